@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.22)
+project(
+  tachy
+  VERSION 0.1.0
+  DESCRIPTION "Inference compiler, runtime and profiler"
+  LANGUAGES CXX)
+
+option(TACHY_BUILD_TESTS "Build the tests" OFF)
+option(TACHY_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+set(TACHY_SANITIZERS "" CACHE STRING "Passed to -fsanitize=, for example address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(src)
+
+if(TACHY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

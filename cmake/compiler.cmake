@@ -1,0 +1,32 @@
+# tachy_options: the flags that every target of the project is compiled with.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_library(tachy_options INTERFACE)
+target_include_directories(tachy_options INTERFACE ${PROJECT_SOURCE_DIR}/include
+                                                   ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(
+  tachy_options
+  INTERFACE -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor
+            # Designated initialisers leave out the fields that keep their defaults.
+            -Wno-missing-field-initializers
+            # An engine's bytes must not depend on whether the host fuses a multiply and an add.
+            -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 reports overlapping copies inside std::string's own operator+ (GCC bug 105329).
+  target_compile_options(tachy_options INTERFACE -Wno-restrict)
+endif()
+if(TACHY_WARNINGS_AS_ERRORS)
+  target_compile_options(tachy_options INTERFACE -Werror)
+endif()
+if(TACHY_SANITIZERS)
+  add_compile_options(-fsanitize=${TACHY_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TACHY_SANITIZERS})
+endif()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+#include "tachy/export.hpp"
+
+namespace tachy {
+
+enum class ErrorKind : std::uint8_t {
+  invalid_input,  ///< A file, tensor or option is wrong; the message says how.
+  unsupported,    ///< The input is valid, but Tachy lacks the feature.
+  internal,       ///< A bug in Tachy.
+};
+
+/// The one exception that Tachy throws, besides std::bad_alloc.
+class TACHY_API Error : public std::runtime_error {
+ public:
+  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+
+  [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
+
+ private:
+  ErrorKind kind_;
+};
+
+}  // namespace tachy

@@ -1,0 +1,40 @@
+// Three failures are kept apart: invalid input, an unsupported feature and our own bug. Messages
+// are lower case, say what was expected and what was found, and gain their file and node on the
+// way up through `with_context`.
+#pragma once
+
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "tachy/error.hpp"
+
+namespace tachy {
+
+template <class... Args>
+[[noreturn]] void fail_invalid(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(ErrorKind::invalid_input, fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <class... Args>
+[[noreturn]] void fail_unsupported(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(ErrorKind::unsupported, fmt::format(format, std::forward<Args>(args)...));
+}
+
+[[noreturn]] void fail_internal(const char* expectation, const char* file, int line);
+
+/// Runs `action`, and puts what `describe` returns in front of the message of any Error.
+template <class Describe, class Action>
+decltype(auto) with_context(const Describe& describe, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw Error(error.kind(), fmt::format("{}: {}", describe(), error.what()));
+  }
+}
+
+}  // namespace tachy
+
+/// For what only a bug in Tachy can make false. It stays on in release builds.
+#define TACHY_ASSERT(condition) \
+  ((condition) ? void() : ::tachy::fail_internal(#condition, __FILE__, __LINE__))

@@ -1,0 +1,80 @@
+#include "base/shape.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+
+namespace tachy {
+
+std::int64_t element_count(std::span<const std::int64_t> shape) {
+  // Zeros are left out of the check, so that the strides of an empty tensor cannot overflow either.
+  std::int64_t count = 1;
+  bool empty = false;
+  for (const std::int64_t size : shape) {
+    if (size < 0) fail_invalid("the shape {} has a negative size", format_shape(shape));
+    empty = empty || size == 0;
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count)) {
+      fail_invalid("the shape {} has too many elements", format_shape(shape));
+    }
+  }
+  return empty ? 0 : count;
+}
+
+std::int64_t byte_count(const TensorType& type) {
+  return checked_multiply(element_count(type.shape), static_cast<std::int64_t>(size_of(type.type)));
+}
+
+Strides row_major_strides(const Shape& shape) {
+  Strides strides(shape.size(), 1);
+  for (std::size_t axis = shape.size(); axis-- > 1;) {
+    strides[axis - 1] = strides[axis] * std::max<std::int64_t>(shape[axis], 1);
+  }
+  return strides;
+}
+
+std::size_t normalize_axis(std::int64_t axis, std::size_t rank) {
+  const auto limit = static_cast<std::int64_t>(rank);
+  if (axis < -limit || axis >= limit) {
+    fail_invalid("axis {} is out of range for a tensor of rank {}", axis, rank);
+  }
+  return static_cast<std::size_t>(axis < 0 ? axis + limit : axis);
+}
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& shorter = a.size() >= b.size() ? b : a;
+  const std::size_t lead = result.size() - shorter.size();
+  for (std::size_t axis = 0; axis < shorter.size(); ++axis) {
+    std::int64_t& size = result[lead + axis];
+    if (size == 1) {
+      size = shorter[axis];
+    } else if (shorter[axis] != 1 && shorter[axis] != size) {
+      fail_invalid("the shapes {} and {} do not broadcast", format_shape(a), format_shape(b));
+    }
+  }
+  return result;
+}
+
+Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shape& target) {
+  TACHY_ASSERT(shape.size() <= target.size());
+  Strides result(target.size(), 0);
+  const std::size_t lead = target.size() - shape.size();
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) result[lead + axis] = strides[axis];
+  }
+  return result;
+}
+
+std::string format_shape(std::span<const std::int64_t> shape) {
+  return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
+}
+
+std::string format_type(const TensorType& type) {
+  return fmt::format("{} {}", name_of(type.type), format_shape(type.shape));
+}
+
+}  // namespace tachy

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "tachy/tensor.hpp"
+
+namespace tachy {
+
+/// The distance between neighbours along each axis, in elements.
+using Strides = std::vector<std::int64_t>;
+
+/// A tensor without its elements.
+struct TensorType {
+  DataType type = DataType::float32;
+  Shape shape;
+
+  bool operator==(const TensorType&) const = default;
+};
+
+/// The product of the sizes; throws on a negative size or on overflow.
+std::int64_t element_count(std::span<const std::int64_t> shape);
+
+std::int64_t byte_count(const TensorType& type);
+
+Strides row_major_strides(const Shape& shape);
+
+/// An axis in [-rank, rank) as an index; throws on any other.
+std::size_t normalize_axis(std::int64_t axis, std::size_t rank);
+
+/// The shape that NumPy's rules give to an operation on `a` and `b`; throws if there is none.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+/// Strides that read a tensor of `shape` and `strides` as if it had the larger shape `target`.
+Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shape& target);
+
+/// "1x3x224x224", or "scalar".
+std::string format_shape(std::span<const std::int64_t> shape);
+
+/// "float32 1x3x224x224".
+std::string format_type(const TensorType& type);
+
+inline TensorType type_of(const Tensor& tensor) { return {tensor.type(), tensor.shape()}; }
+
+}  // namespace tachy

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "base/file.hpp"
+#include "graph/graph.hpp"
+
+namespace tachy {
+
+/// What an engine holds. It is neutral: no packed weights, clock, path, address or timing.
+struct CompiledModel {
+  Graph graph;
+  std::map<std::string, std::string> metadata;  ///< The source model's own key-value pairs.
+  std::shared_ptr<const MappedFile> file;       ///< Where the constants lie, once loaded.
+};
+
+}  // namespace tachy

@@ -1,0 +1,68 @@
+#include "graph/graph.hpp"
+
+#include "base/error.hpp"
+
+namespace tachy {
+
+std::vector<ValueId> Layer::inputs() const {
+  std::vector<ValueId> result;
+  ValueId chained = no_value;
+  for (const Node& node : nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != no_value && id != chained) result.push_back(id);
+    }
+    chained = node.outputs.front();
+  }
+  return result;
+}
+
+const TensorType& Graph::type(ValueId id) const {
+  TACHY_ASSERT(id < values.size());
+  const std::optional<TensorType>& known = values[id].type;
+  TACHY_ASSERT(known.has_value());
+  return *known;
+}
+
+std::optional<std::vector<std::optional<Operand>>> Graph::operands(const Node& node) const {
+  std::vector<std::optional<Operand>> result(node.inputs.size());
+  for (std::size_t index = 0; index < result.size(); ++index) {
+    if (node.inputs[index] == no_value) continue;
+    const Value& value = values[node.inputs[index]];
+    if (!value.type) return std::nullopt;
+    result[index] = Operand{*value.type, value.constant};
+  }
+  return result;
+}
+
+Work Graph::work(const Node& node) const {
+  const auto known = operands(node);
+  TACHY_ASSERT(known.has_value());
+  const auto results = node.op->infer(*known);
+  TACHY_ASSERT(results.has_value());
+  return node.op->work(*known, *results);
+}
+
+Connections::Connections(const Graph& graph)
+    : producers_(graph.values.size()),
+      consumers_(graph.values.size()),
+      outputs_(graph.values.size()) {
+  for (std::size_t index = 0; index < graph.layers.size(); ++index) {
+    for (const ValueId id : graph.layers[index].inputs()) consumers_[id].push_back(index);
+    for (const ValueId id : graph.layers[index].outputs()) {
+      if (id != no_value) producers_[id] = index;
+    }
+  }
+  for (const GraphPort& port : graph.outputs) outputs_[port.value] = true;
+}
+
+std::optional<std::size_t> Connections::sole_consumer(ValueId id) const {
+  if (outputs_[id] || consumers_[id].size() != 1) return std::nullopt;
+  return consumers_[id].front();
+}
+
+std::string describe(const Layer& layer) {
+  if (layer.sources.empty()) return fmt::format("a {} node", layer.main().op->name());
+  return fmt::format("node '{}' ({})", layer.sources.front().name, layer.sources.front().op);
+}
+
+}  // namespace tachy

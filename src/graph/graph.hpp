@@ -1,0 +1,126 @@
+// A network as plain data: values, and the layers that compute them, in running order.
+//
+// A layer is one node followed by its epilogue, a chain of element-wise nodes. The values inside
+// that chain keep their names, so a planner can cut it anywhere.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/shape.hpp"
+#include "graph/operator.hpp"
+
+namespace tachy {
+
+/// An index into Graph::values.
+using ValueId = std::uint32_t;
+
+/// Stands for an optional input or output that was left out.
+inline constexpr ValueId no_value = std::numeric_limits<ValueId>::max();
+
+struct Value {
+  std::string name;                ///< Unique in its graph.
+  std::optional<TensorType> type;  ///< Unknown while it depends on a late size.
+  Tensor constant;                 ///< Empty unless the value is a constant.
+};
+
+struct Node {
+  OperatorPtr op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+};
+
+/// A node of the model that the user gave.
+struct Source {
+  std::string name;
+  std::string op;
+  /// Its model MACs. A product's count is settled as soon as its shapes are known, at build time or
+  /// in a session; until then no pass removes that product or changes its shapes.
+  std::optional<std::int64_t> macs;
+
+  bool operator==(const Source&) const = default;
+};
+
+struct Layer {
+  /// The main node, then the epilogue. Each node of the epilogue reads the one output of the node
+  /// before it exactly once, and nothing else in the graph reads that output.
+  std::vector<Node> nodes;
+  /// In the model's order. The first one names the layer.
+  std::vector<Source> sources;
+
+  [[nodiscard]] const Node& main() const { return nodes.front(); }
+  [[nodiscard]] std::span<const Node> epilogue() const { return std::span(nodes).subspan(1); }
+  [[nodiscard]] const std::vector<ValueId>& outputs() const { return nodes.back().outputs; }
+
+  /// What the nodes read from outside the layer, in order, with repeats and without `no_value`.
+  [[nodiscard]] std::vector<ValueId> inputs() const;
+};
+
+/// One axis of a port: a fixed size, or a late one, which may have a name.
+struct PortAxis {
+  std::optional<std::int64_t> size;
+  std::string symbol;
+
+  bool operator==(const PortAxis&) const = default;
+};
+
+/// An input or output of the graph. Several outputs may be one value, an input or a constant.
+struct GraphPort {
+  std::string name;
+  ValueId value = no_value;
+  DataType type = DataType::float32;
+  std::optional<std::vector<PortAxis>> axes;  ///< `nullopt` if even the rank is late.
+};
+
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Layer> layers;  ///< A layer comes after those whose outputs it reads.
+  std::vector<GraphPort> inputs;
+  std::vector<GraphPort> outputs;
+  /// Products that were folded or found dead: they keep their model MACs and execute none.
+  std::vector<Source> retired;
+  /// The elements of the source model's floating-point weights; no pass changes it.
+  std::int64_t parameters = 0;
+
+  /// The type of a value whose type is known.
+  [[nodiscard]] const TensorType& type(ValueId id) const;
+  [[nodiscard]] const Shape& shape(ValueId id) const { return type(id).shape; }
+
+  /// The inputs of `node` for its shape rule, or `nullopt` while one's type is unknown.
+  [[nodiscard]] std::optional<std::vector<std::optional<Operand>>> operands(const Node& node) const;
+
+  /// The work of a node whose types are known.
+  [[nodiscard]] Work work(const Node& node) const;
+};
+
+/// Who writes and who reads each value. It describes the graph as it was when this was made.
+class Connections {
+ public:
+  explicit Connections(const Graph& graph);
+
+  /// The index of the layer that has `id` among its outputs.
+  [[nodiscard]] std::optional<std::size_t> producer(ValueId id) const { return producers_[id]; }
+
+  /// The layers that have `id` among their inputs, in order, once per use.
+  [[nodiscard]] std::span<const std::size_t> consumers(ValueId id) const { return consumers_[id]; }
+
+  [[nodiscard]] bool is_output(ValueId id) const { return outputs_[id]; }
+
+  /// The layer that reads `id`, if that is its only use and it is no output of the graph.
+  [[nodiscard]] std::optional<std::size_t> sole_consumer(ValueId id) const;
+
+ private:
+  std::vector<std::optional<std::size_t>> producers_;
+  std::vector<std::vector<std::size_t>> consumers_;
+  std::vector<bool> outputs_;
+};
+
+/// "node 'conv1' (Conv)", for messages.
+std::string describe(const Layer& layer);
+
+}  // namespace tachy

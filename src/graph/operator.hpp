@@ -1,0 +1,76 @@
+// An operator is its attributes, shape rule, work count and plain reference implementation, in one
+// canonical form: the newest ONNX spelling, on ONNX's logical axes. Importers translate into that
+// form. Shape rules see concrete shapes only: a graph with late sizes is inferred when a session
+// binds them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/shape.hpp"
+#include "graph/attributes.hpp"
+
+namespace tachy {
+
+/// An input as a shape rule sees it.
+struct Operand : TensorType {
+  Tensor constant;  ///< Its elements, where they are known before running.
+};
+
+/// An optional input that was left out is `nullopt`, or lies beyond the end.
+using Operands = std::span<const std::optional<Operand>>;
+
+struct Work {
+  std::int64_t macs = 0;       ///< Padding taps included, bias excluded.
+  std::int64_t other_ops = 0;  ///< Element-wise, pooling and normalisation work.
+};
+
+enum class OperatorKind : std::uint8_t {
+  product,      ///< Has MACs.
+  elementwise,  ///< One output, each element from the same position of the broadcast inputs.
+  other,
+};
+
+class Operator {
+ public:
+  Operator() = default;
+  Operator(const Operator&) = default;
+  Operator& operator=(const Operator&) = default;
+  virtual ~Operator() = default;
+
+  [[nodiscard]] virtual std::string_view name() const = 0;
+  [[nodiscard]] virtual OperatorKind kind() const { return OperatorKind::other; }
+
+  /// With the name, all that the registry needs to make this operator again.
+  [[nodiscard]] virtual Attributes attributes() const = 0;
+
+  /// Validates the inputs and gives the type of every output that the operator can have; a node
+  /// may use only the first few. `nullopt` if they depend on elements that are not known yet.
+  [[nodiscard]] virtual std::optional<std::vector<TensorType>> infer(Operands inputs) const = 0;
+
+  /// For inputs that `infer` accepted. By default, no arithmetic.
+  [[nodiscard]] virtual Work work(Operands /*inputs*/,
+                                  std::span<const TensorType> /*outputs*/) const {
+    return {};
+  }
+
+  /// The reference: folds constants, checks kernels, and runs whatever has no kernel. It writes
+  /// every element of `outputs`, which have the inferred types, with the same bits on every host.
+  /// Inputs that were left out and outputs that are not wanted are empty handles, or lie beyond
+  /// the end.
+  virtual void evaluate(std::span<const Tensor> inputs, std::span<Tensor> outputs) const = 0;
+
+  /// This operator as a `T`, or null.
+  template <class T>
+  [[nodiscard]] const T* as() const {
+    return dynamic_cast<const T*>(this);
+  }
+};
+
+using OperatorPtr = std::shared_ptr<const Operator>;
+
+}  // namespace tachy
