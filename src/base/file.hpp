@@ -30,7 +30,9 @@ class MappedFile {
   std::span<std::byte> bytes_;
 };
 
-/// A file that appears at its path whole, on `commit`, or not at all.
+/// A file that appears at its path whole, on `commit`, or not at all. It follows symbolic links and
+/// keeps the permissions of the file that it replaces. What cannot be replaced, such as a pipe or
+/// /dev/stdout, is written directly.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
@@ -43,8 +45,9 @@ class AtomicFile {
   void commit();
 
  private:
-  std::filesystem::path path_;
-  std::filesystem::path temporary_;
+  std::filesystem::path path_;       ///< As the user gave it, for messages.
+  std::filesystem::path target_;     ///< What `commit` replaces; empty when writing directly.
+  std::filesystem::path temporary_;  ///< Empty while the new file has no name.
   int descriptor_ = -1;
 };
 
