@@ -1,0 +1,25 @@
+// NumPy's file of one array. Every version, byte order and memory order is read; what is written is
+// little-endian and row-major.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "base/shape.hpp"
+
+namespace tachy {
+
+/// The tensor owns its elements.
+Tensor read_npy(const std::filesystem::path& path);
+
+void write_npy(const std::filesystem::path& path, const Tensor& tensor);
+
+/// The tensor in the contents of an .npy file.
+Tensor decode_npy(std::span<const std::byte> bytes);
+
+/// What an .npy file holds before the elements.
+std::string npy_preamble(const TensorType& type);
+
+}  // namespace tachy

@@ -1,0 +1,21 @@
+// NumPy's archive of named arrays: a zip file of .npy files.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tachy/tensor.hpp"
+
+namespace tachy {
+
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+/// In the archive's order. The tensors own their elements.
+NamedTensors read_npz(const std::filesystem::path& path);
+
+/// Uncompressed and undated: equal tensors give equal bytes.
+void write_npz(const std::filesystem::path& path, const NamedTensors& tensors);
+
+}  // namespace tachy

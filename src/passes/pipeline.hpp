@@ -1,0 +1,20 @@
+// The order of the rewrites. Each keeps the graph's results, its ports and its total of model MACs,
+// and is correct whether or not types are known: what a late size hides from `optimize` is left to
+// `specialize`.
+#pragma once
+
+#include <span>
+
+#include "graph/graph.hpp"
+
+namespace tachy::passes {
+
+/// Build time: folds and fuses all that can be proved without the late sizes.
+void optimize(Graph& graph);
+
+/// An optimised graph for these input shapes, given in the order of its ports; throws if the ports
+/// do not admit them. In the result every port and every value in use has a type, and every source
+/// its MACs. Values keep their ids, and constants share their memory with `graph`.
+Graph specialize(const Graph& graph, std::span<const Shape> input_shapes);
+
+}  // namespace tachy::passes
