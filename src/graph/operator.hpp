@@ -4,7 +4,9 @@
 // binds them.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,6 +25,19 @@ struct Operand : TensorType {
 
 /// An optional input that was left out is `nullopt`, or lies beyond the end.
 using Operands = std::span<const std::optional<Operand>>;
+
+/// Tensors as operands whose elements are known; an empty handle is an input that was left out.
+std::vector<std::optional<Operand>> operands_of(std::span<const Tensor> tensors);
+
+/// How many inputs and outputs a node may have.
+struct Arity {
+  /// As `most_inputs`: any number, none of which may be left out.
+  static constexpr std::size_t variadic = std::numeric_limits<std::size_t>::max();
+
+  std::size_t required_inputs = 1;
+  std::size_t most_inputs = 1;
+  std::size_t most_outputs = 1;
+};
 
 struct Work {
   std::int64_t macs = 0;       ///< Padding taps included, bias excluded.
@@ -44,6 +59,9 @@ class Operator {
 
   [[nodiscard]] virtual std::string_view name() const = 0;
   [[nodiscard]] virtual OperatorKind kind() const { return OperatorKind::other; }
+
+  /// Checked before any shape is known, so that passes can index a node's inputs.
+  [[nodiscard]] virtual Arity arity() const { return {0, Arity::variadic, Arity::variadic}; }
 
   /// With the name, all that the registry needs to make this operator again.
   [[nodiscard]] virtual Attributes attributes() const = 0;

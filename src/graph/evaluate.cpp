@@ -1,0 +1,54 @@
+#include "graph/evaluate.hpp"
+
+#include "base/error.hpp"
+#include "base/float_mode.hpp"
+#include "graph/infer.hpp"
+
+namespace tachy {
+namespace {
+
+void evaluate_node(const Node& node, std::vector<Tensor>& values) {
+  std::vector<Tensor> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const ValueId id : node.inputs) inputs.push_back(id == no_value ? Tensor() : values[id]);
+  const std::vector<Tensor> outputs = evaluate(*node.op, inputs);
+  check_output_count(node.outputs.size(), outputs.size());
+  for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+    if (node.outputs[index] != no_value) values[node.outputs[index]] = outputs[index];
+  }
+}
+
+}  // namespace
+
+std::vector<Tensor> evaluate(const Operator& op, std::span<const Tensor> inputs) {
+  const FloatMode mode(FloatMode::Denormals::keep);
+  const auto types = infer_checked(op, operands_of(inputs));
+  TACHY_ASSERT(types.has_value());
+  std::vector<Tensor> outputs;
+  for (const TensorType& type : *types) outputs.emplace_back(type.type, type.shape);
+  op.evaluate(inputs, outputs);
+  return outputs;
+}
+
+std::vector<Tensor> evaluate(const Graph& graph, std::span<const Tensor> inputs) {
+  if (inputs.size() != graph.inputs.size()) {
+    fail_invalid("expected {} inputs, found {}", graph.inputs.size(), inputs.size());
+  }
+  std::vector<Tensor> values;
+  values.reserve(graph.values.size());
+  for (const Value& value : graph.values) values.push_back(value.constant);
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    values[graph.inputs[index].value] = inputs[index];
+  }
+  for (const Layer& layer : graph.layers) {
+    for (const Node& node : layer.nodes) {
+      with_context([&] { return describe(layer); }, [&] { evaluate_node(node, values); });
+    }
+  }
+  std::vector<Tensor> outputs;
+  outputs.reserve(graph.outputs.size());
+  for (const GraphPort& port : graph.outputs) outputs.push_back(values[port.value]);
+  return outputs;
+}
+
+}  // namespace tachy

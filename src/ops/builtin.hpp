@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "graph/operator.hpp"
+#include "ops/fields.hpp"
+
+namespace tachy::ops {
+
+/// What a shape rule returns.
+using Inferred = std::optional<std::vector<TensorType>>;
+
+using Inputs = std::span<const Tensor>;
+using Outputs = std::span<Tensor>;
+
+/// The base of our own operators. `Op` has the members `op_name` and `op_arity`, and hides
+/// `declare` and `validate` if it has attributes.
+template <class Op, OperatorKind Kind = OperatorKind::other>
+class Builtin : public Operator {
+ public:
+  /// Names each attribute and its field.
+  void declare(Fields& /*fields*/) {}
+
+  /// Throws on attribute values that suit no input.
+  void validate() const {}
+
+  [[nodiscard]] std::string_view name() const final { return self().op_name; }
+  [[nodiscard]] OperatorKind kind() const final { return Kind; }
+  [[nodiscard]] Arity arity() const final { return self().op_arity; }
+
+  [[nodiscard]] Attributes attributes() const final {
+    Fields fields = Fields::writing();
+    Op(self()).declare(fields);
+    return fields.attributes();
+  }
+
+ private:
+  Builtin() = default;
+  friend Op;
+
+  [[nodiscard]] const Op& self() const { return static_cast<const Op&>(*this); }
+};
+
+}  // namespace tachy::ops

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/builtin.hpp"
+
+namespace tachy::ops {
+
+struct Cast final : Builtin<Cast, OperatorKind::elementwise> {
+  static constexpr std::string_view op_name = "Cast";
+  static constexpr Arity op_arity{1, 1};
+
+  DataType to = DataType::float32;
+
+  void declare(Fields& fields);
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+/// A cast to the type of the second input, whose elements it does not read.
+struct CastLike final : Builtin<CastLike> {
+  static constexpr std::string_view op_name = "CastLike";
+  static constexpr Arity op_arity{2, 2};
+
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+}  // namespace tachy::ops

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "graph/attributes.hpp"
+
+namespace tachy::ops {
+
+/// Carries an operator's fields from or to Attributes, so that one `declare` serves both ways.
+/// A field whose attribute is not given keeps its value. All fields are written, defaults included,
+/// except empty lists and unset optionals.
+class Fields {
+ public:
+  static Fields reading(Attributes attributes) { return {std::move(attributes), true}; }
+  static Fields writing() { return {{}, false}; }
+
+  void operator()(std::string_view name, std::int64_t& field);
+  void operator()(std::string_view name, std::optional<std::int64_t>& field);
+  void operator()(std::string_view name, bool& field);
+  void operator()(std::string_view name, float& field);
+  void operator()(std::string_view name, std::vector<std::int64_t>& field);
+  void operator()(std::string_view name, Tensor& field);
+  /// Spelled as ONNX's number for the type.
+  void operator()(std::string_view name, DataType& field);
+
+  /// An enumeration, spelled as one of `spellings`, which are in its order.
+  template <class Enum>
+  void operator()(std::string_view name, Enum& field,
+                  std::initializer_list<std::string_view> spellings) {
+    field = static_cast<Enum>(choose(name, static_cast<std::size_t>(field), spellings));
+  }
+
+  template <class T>
+  void required(std::string_view name, T& field) {
+    expect_given(name);
+    (*this)(name, field);
+  }
+
+  /// What was written; or, after reading, what no field took.
+  [[nodiscard]] const Attributes& attributes() const { return attributes_; }
+
+ private:
+  Fields(Attributes attributes, bool reading)
+      : attributes_(std::move(attributes)), reading_(reading) {}
+
+  template <class T>
+  void carry(std::string_view name, T& field);
+  std::size_t choose(std::string_view name, std::size_t current,
+                     std::initializer_list<std::string_view> spellings);
+  void expect_given(std::string_view name) const;
+
+  Attributes attributes_;
+  bool reading_;
+};
+
+}  // namespace tachy::ops

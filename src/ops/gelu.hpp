@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/builtin.hpp"
+
+namespace tachy::ops {
+
+struct Gelu final : Builtin<Gelu, OperatorKind::elementwise> {
+  static constexpr std::string_view op_name = "Gelu";
+  static constexpr Arity op_arity{1, 1};
+
+  enum class Approximation : std::uint8_t { none, tanh };
+
+  Approximation approximate = Approximation::none;
+
+  void declare(Fields& fields);
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+}  // namespace tachy::ops

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/builtin.hpp"
+
+namespace tachy::ops {
+
+/// [batch..., rows, depth] x [batch..., depth, columns]. A vector counts as one row on the left and
+/// as one column on the right.
+struct ProductSizes {
+  Shape batch;        ///< `left_batch` and `right_batch`, broadcast.
+  Shape left_batch;   ///< The left operand's axes before its matrices.
+  Shape right_batch;  ///< The same for the right operand.
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  std::int64_t depth = 1;
+};
+
+/// alpha * A * B + beta * C, where the optional C broadcasts to [rows, columns].
+struct Gemm final : Builtin<Gemm, OperatorKind::product> {
+  static constexpr std::string_view op_name = "Gemm";
+  static constexpr Arity op_arity{2, 3};
+
+  float alpha = 1;
+  float beta = 1;
+  bool transpose_a = false;
+  bool transpose_b = false;
+
+  [[nodiscard]] ProductSizes sizes(const Shape& a, const Shape& b) const;
+
+  void declare(Fields& fields);
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+struct MatMul final : Builtin<MatMul, OperatorKind::product> {
+  static constexpr std::string_view op_name = "MatMul";
+  static constexpr Arity op_arity{2, 2};
+
+  [[nodiscard]] static ProductSizes sizes(const Shape& a, const Shape& b);
+
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+}  // namespace tachy::ops

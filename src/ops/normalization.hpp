@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/axis_range.hpp"
+#include "ops/builtin.hpp"
+
+namespace tachy::ops {
+
+/// Inputs: X, then a scale and an optional bias that broadcast to it. Outputs: Y, then the mean and
+/// the inverse standard deviation.
+struct LayerNormalization final : Builtin<LayerNormalization> {
+  static constexpr std::string_view op_name = "LayerNormalization";
+  static constexpr Arity op_arity{2, 3, 3};
+
+  std::int64_t axis = -1;
+  float epsilon = 1e-5F;
+  DataType stash_type = DataType::float32;  ///< Of the second and third outputs.
+
+  /// The axes that are normalised together: from `axis` on.
+  [[nodiscard]] AxisRange range(const Shape& input) const;
+
+  void declare(Fields& fields);
+  void validate() const;
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Inputs: X [batch, channels, ...], then scale, bias, mean and variance, each [channels].
+struct BatchNormalization final : Builtin<BatchNormalization> {
+  static constexpr std::string_view op_name = "BatchNormalization";
+  static constexpr Arity op_arity{5, 5};
+
+  float epsilon = 1e-5F;
+
+  void declare(Fields& fields);
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+}  // namespace tachy::ops

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "graph/operator.hpp"
+
+namespace tachy::ops {
+
+/// Attributes that are not given take ONNX's defaults. Throws on an unknown operator, and on an
+/// attribute that is unknown, missing, or of a wrong type or value.
+OperatorPtr make(std::string_view name, const Attributes& attributes = {});
+
+bool is_known(std::string_view name);
+
+/// Every operator, sorted.
+std::vector<std::string_view> names();
+
+}  // namespace tachy::ops
