@@ -1,5 +1,7 @@
 #include "graph/evaluate.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "graph/infer.hpp"
@@ -26,7 +28,8 @@ std::vector<Tensor> evaluate(const Operator& op, std::span<const Tensor> inputs)
   TACHY_ASSERT(types.has_value());
   std::vector<Tensor> outputs;
   for (const TensorType& type : *types) outputs.emplace_back(type.type, type.shape);
-  op.evaluate(inputs, outputs);
+  // An empty tensor can have huge sizes, which loops over its other axes would take ages to count.
+  if (std::ranges::any_of(outputs, &Tensor::size)) op.evaluate(inputs, outputs);
   return outputs;
 }
 

@@ -7,6 +7,9 @@
 
 namespace tachy::ops {
 
+/// Converts the elements of `input` to the type of `output`, by the rules of elements.hpp.
+void cast_into(const Tensor& input, Tensor& output);
+
 struct Cast final : Builtin<Cast, OperatorKind::elementwise> {
   static constexpr std::string_view op_name = "Cast";
   static constexpr Arity op_arity{1, 1};

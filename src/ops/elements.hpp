@@ -8,14 +8,20 @@
 // - to bool: whether the value is not zero.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/data_type.hpp"
 #include "tachy/tensor.hpp"
 
 namespace tachy::ops {
+
+/// How many elements are widened at a time: few enough to stay in the first-level cache.
+inline constexpr std::int64_t chunk_length = 256;
 
 /// Fills `values` with the elements at `offset`, `offset + stride`, ...
 template <class Wide>
@@ -33,11 +39,35 @@ std::vector<Wide> load_all(const Tensor& tensor) {
 }
 
 template <class Wide>
+Wide load_first(const Tensor& tensor) {
+  Wide value{};
+  load<Wide>(tensor, 0, 1, {&value, 1});
+  return value;
+}
+
+template <class Wide>
 Tensor make_tensor(DataType type, Shape shape, std::span<const Wide> values) {
   Tensor tensor(type, std::move(shape));
   store(values, tensor);
   return tensor;
 }
+
+/// Sets each element of `output` to `function` of the same element of `input`.
+template <class Wide, class Function>
+void transform_elements(const Tensor& input, Tensor& output, const Function& function) {
+  std::array<Wide, chunk_length> buffer{};
+  const auto count = static_cast<std::int64_t>(output.size());
+  for (std::int64_t done = 0; done < count; done += chunk_length) {
+    const std::span<Wide> chunk = std::span(buffer).first(std::min(chunk_length, count - done));
+    load(input, done, 1, chunk);
+    for (Wide& value : chunk) value = function(value);
+    store<Wide>(chunk, output, done);
+  }
+}
+
+/// The least and the greatest value of `type`, which are infinite for floats.
+template <class Wide>
+std::pair<Wide, Wide> limits_of(DataType type);
 
 /// Calls `action` with a zero of the wide type that holds every value of `type`.
 template <class Action>

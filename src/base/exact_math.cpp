@@ -1,0 +1,140 @@
+#include "base/exact_math.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <numbers>
+
+namespace tachy::exact {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+// ln 2 in two parts; the first has 32 bits, so that its product with an exponent is exact.
+constexpr double ln2_high = 0x1.62e42feep-1;
+constexpr double ln2_low = 0x1.a39ef35793c76p-33;
+
+// Below this `erf` has a short series; above it `erfc` has a short continued fraction.
+constexpr double erf_series_limit = 2;
+
+/// The coefficients c[0] = 1, c[n] = c[n - 1] * ratio(n).
+template <std::size_t Count>
+consteval std::array<double, Count> series(double (*ratio)(double)) {
+  std::array<double, Count> coefficients{1};
+  for (std::size_t n = 1; n < Count; ++n) {
+    coefficients[n] = coefficients[n - 1] * ratio(static_cast<double>(n));
+  }
+  return coefficients;
+}
+
+template <std::size_t Count>
+double polynomial(const std::array<double, Count>& coefficients, double x) {
+  double sum = 0;
+  for (std::size_t n = Count; n-- > 0;) sum = sum * x + coefficients[n];
+  return sum;
+}
+
+/// For |x| <= ln 2 / 2: x * sum of x^n / (n + 1)!.
+double small_expm1(double x) {
+  static constexpr auto terms = series<14>([](double n) { return 1 / (n + 1); });
+  return x * polynomial(terms, x);
+}
+
+/// 2 / sqrt(pi) * x * exp(-x^2) * sum of (2 x^2)^n / (2n + 1)!!, whose terms are all positive.
+double small_erf(double x) {
+  static constexpr auto terms = series<32>([](double n) { return 2 / (2 * n + 1); });
+  return 2 * std::numbers::inv_sqrtpi * x * exp(-x * x) * polynomial(terms, x * x);
+}
+
+/// Laplace's continued fraction.
+double large_erfc(double x) {
+  double denominator = x;
+  for (int n = 64; n > 0; --n) denominator = x + 0.5 * n / denominator;
+  return std::numbers::inv_sqrtpi * exp(-x * x) / denominator;
+}
+
+/// By squaring, so that small powers are exact wherever they can be.
+double whole_power(double base, unsigned exponent) {
+  double result = 1;
+  for (; exponent != 0; exponent /= 2) {
+    if (exponent % 2 != 0) result *= base;
+    base *= base;
+  }
+  return result;
+}
+
+double positive_power(double base, double exponent) {
+  if (base == 1) return 1;
+  const double magnitude = std::fabs(exponent);
+  if (magnitude > 1024 || 2 * magnitude != std::floor(2 * magnitude)) {
+    return exp(exponent * log(base));
+  }
+  double power = whole_power(base, static_cast<unsigned>(magnitude));
+  if (magnitude != std::floor(magnitude)) power *= std::sqrt(base);
+  return exponent < 0 ? 1 / power : power;
+}
+
+bool is_whole(double x) { return x == std::floor(x); }
+
+}  // namespace
+
+double exp(double x) {
+  if (std::isnan(x)) return x;
+  if (x > 710) return infinity;
+  if (x < -746) return 0;
+  const double twos = std::floor(x * std::numbers::log2e + 0.5);
+  const double rest = (x - twos * ln2_high) - twos * ln2_low;
+  return std::ldexp(1 + small_expm1(rest), static_cast<int>(twos));
+}
+
+double expm1(double x) {
+  return std::fabs(x) <= std::numbers::ln2 / 2 ? small_expm1(x) : exp(x) - 1;
+}
+
+double log(double x) {
+  if (std::isnan(x) || x < 0) return not_a_number;
+  if (x == 0) return -infinity;
+  if (x == infinity) return x;
+  int twos = 0;
+  double rest = std::frexp(x, &twos);
+  if (rest < std::numbers::sqrt2 / 2) {
+    rest *= 2;
+    --twos;
+  }
+  // log(rest) = 2 atanh(s) = 2 s * sum of s^2n / (2n + 1), with |s| < 0.172.
+  static constexpr auto terms = series<12>([](double n) { return (2 * n - 1) / (2 * n + 1); });
+  const double s = (rest - 1) / (rest + 1);
+  return twos * ln2_high + (twos * ln2_low + 2 * s * polynomial(terms, s * s));
+}
+
+double log1p(double x) {
+  const double sum = 1 + x;
+  if (sum == 1 || sum == infinity) return x;
+  // The quotient undoes the rounding of the sum.
+  return log(sum) * (x / (sum - 1));
+}
+
+double pow(double base, double exponent) {
+  if (exponent == 0 || base == 1) return 1;
+  if (std::isnan(base) || std::isnan(exponent)) return not_a_number;
+  if (base < 0 && std::isfinite(base) && !is_whole(exponent)) return not_a_number;
+  const double power = positive_power(std::fabs(base), exponent);
+  const bool odd = is_whole(exponent) && !is_whole(exponent / 2);
+  return odd ? std::copysign(power, base) : power;
+}
+
+double tanh(double x) {
+  const double decay = expm1(-2 * std::fabs(x));
+  return std::copysign(decay / (decay + 2), x);
+}
+
+double erf(double x) {
+  if (std::fabs(x) < erf_series_limit) return small_erf(x);
+  return std::copysign(1 - large_erfc(std::fabs(x)), x);
+}
+
+double erfc(double x) { return x < erf_series_limit ? 1 - erf(x) : large_erfc(x); }
+
+}  // namespace tachy::exact

@@ -1,0 +1,84 @@
+// Activations that have coefficients; those that have none are in unary.cpp.
+#include <algorithm>
+#include <array>
+
+#include "base/exact_math.hpp"
+#include "ops/catalog.hpp"
+#include "ops/elements.hpp"
+#include "ops/operands.hpp"
+
+namespace tachy::ops {
+namespace {
+
+struct Activation final : Builtin<Activation, OperatorKind::elementwise> {
+  static constexpr Arity op_arity{1, 1};
+
+  struct Coefficient {
+    std::string_view name;  ///< Empty if the function has no such coefficient.
+    float value = 0;
+  };
+  using Function = double (*)(double x, double first, double second);
+
+  Activation(std::string_view name, std::array<Coefficient, 2> defaults, Function what)
+      : op_name(name), coefficients(defaults), function(what) {}
+
+  std::string_view op_name;
+  std::array<Coefficient, 2> coefficients;
+  Function function;
+
+  void declare(Fields& fields) {
+    for (Coefficient& coefficient : coefficients) {
+      if (!coefficient.name.empty()) fields(coefficient.name, coefficient.value);
+    }
+  }
+
+  [[nodiscard]] Inferred infer(Operands inputs) const override {
+    const Operand& input = input_at(inputs, 0);
+    expect_type(input, TypeClass::floating, "the input");
+    return one_output(input.type, input.shape);
+  }
+
+  [[nodiscard]] Work work(Operands /*inputs*/, std::span<const TensorType> outputs) const override {
+    return work_over(outputs[0]);
+  }
+
+  void evaluate(Inputs inputs, Outputs outputs) const override {
+    transform_elements<double>(inputs[0], outputs[0], [&](double x) {
+      return function(x, coefficients[0].value, coefficients[1].value);
+    });
+  }
+};
+
+double celu(double x, double alpha, double /*unused*/) {
+  return x < 0 ? alpha * exact::expm1(x / alpha) : x;
+}
+
+double elu(double x, double alpha, double /*unused*/) {
+  return x < 0 ? alpha * exact::expm1(x) : x;
+}
+
+double hard_sigmoid(double x, double alpha, double beta) {
+  return std::clamp(alpha * x + beta, 0.0, 1.0);
+}
+
+double leaky_relu(double x, double alpha, double /*unused*/) { return x < 0 ? alpha * x : x; }
+
+double selu(double x, double alpha, double gamma) { return gamma * elu(x, alpha, 0); }
+
+double swish(double x, double alpha, double /*unused*/) { return x / (1 + exact::exp(-alpha * x)); }
+
+double thresholded_relu(double x, double alpha, double /*unused*/) { return x > alpha ? x : 0; }
+
+}  // namespace
+
+void add_activations(Catalog& catalog) {
+  catalog.add(Activation("Celu", {{{"alpha", 1}}}, celu));
+  catalog.add(Activation("Elu", {{{"alpha", 1}}}, elu));
+  catalog.add(Activation("HardSigmoid", {{{"alpha", 0.2F}, {"beta", 0.5F}}}, hard_sigmoid));
+  catalog.add(Activation("LeakyRelu", {{{"alpha", 0.01F}}}, leaky_relu));
+  catalog.add(Activation("Selu", {{{"alpha", 1.6732632F}, {"gamma", 1.050701F}}}, selu));
+  catalog.add(Activation("Swish", {{{"alpha", 1}}}, swish));
+  catalog.add(Activation("ThresholdedRelu", {{{"alpha", 1}}}, thresholded_relu));
+}
+
+}  // namespace tachy::ops

@@ -1,0 +1,38 @@
+// What the registry is filled from. An operator with a header gets a line in registry.cpp; the
+// others are added by their family's file.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string_view>
+
+#include "ops/builtin.hpp"
+
+namespace tachy::ops {
+
+struct Catalog {
+  std::map<std::string_view, std::function<OperatorPtr(Fields&)>> makers;
+
+  /// Operators of this name start as copies of `prototype`.
+  template <class Op>
+  void add(const Op& prototype) {
+    makers.emplace(prototype.name(), [prototype](Fields& fields) -> OperatorPtr {
+      auto op = std::make_shared<Op>(prototype);
+      op->declare(fields);
+      op->validate();
+      return op;
+    });
+  }
+};
+
+void add_activations(Catalog& catalog);
+void add_binary_operators(Catalog& catalog);
+void add_generators(Catalog& catalog);
+void add_padding_operators(Catalog& catalog);
+void add_reductions(Catalog& catalog);
+void add_reshaping_operators(Catalog& catalog);
+void add_selections(Catalog& catalog);
+void add_unary_operators(Catalog& catalog);
+
+}  // namespace tachy::ops

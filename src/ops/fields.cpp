@@ -1,0 +1,91 @@
+#include "ops/fields.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "base/error.hpp"
+#include "ops/type_codes.hpp"
+
+namespace tachy::ops {
+namespace {
+
+std::string_view kind_of(const Attribute& attribute) {
+  static constexpr std::array<std::string_view, std::variant_size_v<Attribute>> kinds{
+      "an integer", "a float", "a string", "a list of integers", "a list of floats", "a tensor"};
+  return kinds.at(attribute.index());
+}
+
+}  // namespace
+
+template <class T>
+void Fields::carry(std::string_view name, T& field) {
+  if (!reading_) {
+    attributes_.emplace(name, field);
+    return;
+  }
+  const auto found = attributes_.find(name);
+  if (found == attributes_.end()) return;
+  T* given = std::get_if<T>(&found->second);
+  if (given == nullptr) {
+    fail_invalid("attribute '{}': expected {}, found {}", name, kind_of(field),
+                 kind_of(found->second));
+  }
+  field = std::move(*given);
+  attributes_.erase(found);
+}
+
+void Fields::operator()(std::string_view name, std::int64_t& field) { carry(name, field); }
+
+void Fields::operator()(std::string_view name, std::optional<std::int64_t>& field) {
+  if (attributes_.contains(name)) field = 0;
+  if (field) carry(name, *field);
+}
+
+void Fields::operator()(std::string_view name, bool& field) {
+  std::int64_t number = field ? 1 : 0;
+  carry(name, number);
+  if (number != 0 && number != 1) {
+    fail_invalid("attribute '{}': expected 0 or 1, found {}", name, number);
+  }
+  field = number == 1;
+}
+
+void Fields::operator()(std::string_view name, float& field) { carry(name, field); }
+
+void Fields::operator()(std::string_view name, std::vector<std::int64_t>& field) {
+  if (reading_ || !field.empty()) carry(name, field);
+}
+
+void Fields::operator()(std::string_view name, Tensor& field) {
+  if (reading_ || field) carry(name, field);
+}
+
+void Fields::operator()(std::string_view name, DataType& field) {
+  std::int64_t code = code_of(field);
+  carry(name, code);
+  field = with_context([&] { return fmt::format("attribute '{}'", name); },
+                       [&] { return data_type_from_code(code); });
+}
+
+std::size_t Fields::choose(std::string_view name, std::size_t current,
+                           std::initializer_list<std::string_view> spellings) {
+  std::string spelling(spellings.begin()[current]);
+  carry(name, spelling);
+  const auto* found = std::ranges::find(spellings, spelling);
+  if (found == spellings.end()) {
+    std::string known;
+    for (const std::string_view each : spellings)
+      known.append(known.empty() ? "" : ", ").append(each);
+    fail_invalid("attribute '{}': expected one of {}, found '{}'", name, known, spelling);
+  }
+  return static_cast<std::size_t>(found - spellings.begin());
+}
+
+void Fields::expect_given(std::string_view name) const {
+  if (reading_ && !attributes_.contains(name)) fail_invalid("attribute '{}' is missing", name);
+}
+
+}  // namespace tachy::ops

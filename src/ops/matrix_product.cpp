@@ -1,0 +1,179 @@
+#include "ops/matrix_product.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+#include "ops/copy.hpp"
+#include "ops/elements.hpp"
+#include "ops/operands.hpp"
+#include "ops/row_walk.hpp"
+#include "ops/wide_arithmetic.hpp"
+
+namespace tachy::ops {
+namespace {
+
+void expect_same_depth(std::int64_t left, std::int64_t right, const Shape& a, const Shape& b) {
+  if (left != right) {
+    fail_invalid("cannot multiply {} by {}: the inner sizes are {} and {}", format_shape(a),
+                 format_shape(b), left, right);
+  }
+}
+
+void expect_factor_types(const Operand& a, const Operand& b) {
+  expect_type(a, TypeClass::numeric, "the left operand");
+  expect_type(b, a.type, "the right operand");
+}
+
+Work product_work(const ProductSizes& sizes, const TensorType& output) {
+  return {.macs = checked_multiply(element_count(output.shape), sizes.depth)};
+}
+
+Tensor transposed(const Tensor& matrix) {
+  Tensor result(matrix.type(), {matrix.shape()[1], matrix.shape()[0]});
+  copy_strided(matrix, {{1, matrix.shape()[1]}}, result);
+  return result;
+}
+
+/// Adds the product of two row-major matrices to `sums`.
+template <class Wide>
+void add_product(const ProductSizes& sizes, const Wide* left, const Wide* right, Wide* sums) {
+  const std::int64_t columns = sizes.columns;
+  for (std::int64_t row = 0; row < sizes.rows; ++row, sums += columns) {
+    for (std::int64_t k = 0; k < sizes.depth; ++k) {
+      const Wide factor = *left++;
+      for (std::int64_t column = 0; column < columns; ++column) {
+        sums[column] =
+            wrapping_add(sums[column], wrapping_multiply(factor, right[k * columns + column]));
+      }
+    }
+  }
+}
+
+template <class Wide>
+std::vector<Wide> multiply_matrices(const ProductSizes& sizes, const Tensor& a, const Tensor& b) {
+  const std::vector<Wide> left = load_all<Wide>(a);
+  const std::vector<Wide> right = load_all<Wide>(b);
+  std::vector<Wide> sums(element_count(sizes.batch) * sizes.rows * sizes.columns);
+  RowWalk batch(sizes.batch, {strides_within(sizes.left_batch, sizes.batch),
+                              strides_within(sizes.right_batch, sizes.batch)});
+  for (; !batch.done(); batch.advance()) {
+    for (std::int64_t index = 0; index < batch.length(); ++index) {
+      add_product(
+          sizes, left.data() + (batch.offset(0) + index * batch.step(0)) * sizes.rows * sizes.depth,
+          right.data() + (batch.offset(1) + index * batch.step(1)) * sizes.depth * sizes.columns,
+          sums.data() + (batch.position() + index) * sizes.rows * sizes.columns);
+    }
+  }
+  return sums;
+}
+
+template <class Wide>
+Wide factor_as(float factor) {
+  if constexpr (std::is_integral_v<Wide>)
+    return static_cast<Wide>(static_cast<std::int64_t>(factor));
+  return static_cast<Wide>(factor);
+}
+
+bool is_whole_factor(float factor) {
+  return std::fabs(factor) < 0x1p62F && factor == std::floor(factor);
+}
+
+}  // namespace
+
+ProductSizes Gemm::sizes(const Shape& a, const Shape& b) const {
+  if (a.size() != 2 || b.size() != 2) {
+    fail_invalid("expected two matrices, found {} and {}", format_shape(a), format_shape(b));
+  }
+  const std::int64_t depth = a[transpose_a ? 0 : 1];
+  expect_same_depth(depth, b[transpose_b ? 1 : 0], a, b);
+  return {.rows = a[transpose_a ? 1 : 0], .columns = b[transpose_b ? 0 : 1], .depth = depth};
+}
+
+void Gemm::declare(Fields& fields) {
+  fields("alpha", alpha);
+  fields("beta", beta);
+  fields("transA", transpose_a);
+  fields("transB", transpose_b);
+}
+
+Inferred Gemm::infer(Operands inputs) const {
+  const Operand& a = input_at(inputs, 0);
+  const Operand& b = input_at(inputs, 1);
+  expect_factor_types(a, b);
+  if (!is_floating(a.type) && !(is_whole_factor(alpha) && is_whole_factor(beta))) {
+    fail_unsupported("an integer product with alpha {} and beta {} is not supported", alpha, beta);
+  }
+  const ProductSizes product = sizes(a.shape, b.shape);
+  const Shape shape{product.rows, product.columns};
+  if (const Operand* bias = optional_input(inputs, 2)) {
+    expect_type(*bias, a.type, "the bias");
+    expect_broadcast_to(*bias, shape, "the bias");
+  }
+  return one_output(a.type, shape);
+}
+
+Work Gemm::work(Operands inputs, std::span<const TensorType> outputs) const {
+  return product_work(sizes(input_at(inputs, 0).shape, input_at(inputs, 1).shape), outputs[0]);
+}
+
+void Gemm::evaluate(Inputs inputs, Outputs outputs) const {
+  const ProductSizes product = sizes(inputs[0].shape(), inputs[1].shape());
+  const Tensor a = transpose_a ? transposed(inputs[0]) : inputs[0];
+  const Tensor b = transpose_b ? transposed(inputs[1]) : inputs[1];
+  Tensor bias(outputs[0].type(), outputs[0].shape());
+  // As in BLAS, C is not read when beta is zero.
+  if (optional_input(inputs, 2) != nullptr && beta != 0) copy_broadcast(inputs[2], bias);
+  with_wide_type(a.type(), [&]<class Wide>(Wide) {
+    std::vector<Wide> sums = multiply_matrices<Wide>(product, a, b);
+    std::ranges::transform(sums, load_all<Wide>(bias), sums.begin(), [&](Wide sum, Wide added) {
+      return wrapping_add(wrapping_multiply(factor_as<Wide>(alpha), sum),
+                          wrapping_multiply(factor_as<Wide>(beta), added));
+    });
+    store<Wide>(sums, outputs[0]);
+  });
+}
+
+ProductSizes MatMul::sizes(const Shape& a, const Shape& b) {
+  if (a.empty() || b.empty()) {
+    fail_invalid("expected vectors or matrices, found {} and {}", format_shape(a), format_shape(b));
+  }
+  ProductSizes product{.depth = a.back()};
+  if (a.size() > 1) {
+    product.rows = a[a.size() - 2];
+    product.left_batch.assign(a.begin(), a.end() - 2);
+  }
+  if (b.size() > 1) {
+    product.columns = b.back();
+    product.right_batch.assign(b.begin(), b.end() - 2);
+  }
+  expect_same_depth(product.depth, b[product.right_batch.size()], a, b);
+  product.batch = broadcast_shapes(product.left_batch, product.right_batch);
+  return product;
+}
+
+Inferred MatMul::infer(Operands inputs) const {
+  const Operand& a = input_at(inputs, 0);
+  const Operand& b = input_at(inputs, 1);
+  expect_factor_types(a, b);
+  const ProductSizes product = sizes(a.shape, b.shape);
+  Shape shape = product.batch;
+  if (a.shape.size() > 1) shape.push_back(product.rows);
+  if (b.shape.size() > 1) shape.push_back(product.columns);
+  return one_output(a.type, std::move(shape));
+}
+
+Work MatMul::work(Operands inputs, std::span<const TensorType> outputs) const {
+  return product_work(sizes(input_at(inputs, 0).shape, input_at(inputs, 1).shape), outputs[0]);
+}
+
+void MatMul::evaluate(Inputs inputs, Outputs outputs) const {
+  const ProductSizes product = sizes(inputs[0].shape(), inputs[1].shape());
+  with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
+    store<Wide>(multiply_matrices<Wide>(product, inputs[0], inputs[1]), outputs[0]);
+  });
+}
+
+}  // namespace tachy::ops

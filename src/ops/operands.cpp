@@ -1,0 +1,130 @@
+#include "ops/operands.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/arithmetic.hpp"
+#include "base/data_type.hpp"
+#include "base/error.hpp"
+#include "ops/elements.hpp"
+
+namespace tachy::ops {
+
+const Operand& input_at(Operands inputs, std::size_t index) {
+  const Operand* input = optional_input(inputs, index);
+  if (input == nullptr) fail_invalid("input {} is required, but was left out", index);
+  return *input;
+}
+
+const Operand* optional_input(Operands inputs, std::size_t index) {
+  if (index >= inputs.size()) return nullptr;
+  const std::optional<Operand>& input = inputs[index];
+  return input ? &*input : nullptr;
+}
+
+const Tensor* optional_input(Inputs inputs, std::size_t index) {
+  return index < inputs.size() && inputs[index] ? &inputs[index] : nullptr;
+}
+
+Tensor* optional_output(Outputs outputs, std::size_t index) {
+  return index < outputs.size() && outputs[index] ? &outputs[index] : nullptr;
+}
+
+Inferred one_output(DataType type, Shape shape) {
+  return std::vector<TensorType>{{type, std::move(shape)}};
+}
+
+Work work_over(const TensorType& tensor, std::int64_t per_element) {
+  return {.other_ops = checked_multiply(element_count(tensor.shape), per_element)};
+}
+
+void expect_type(const TensorType& input, TypeClass wanted, std::string_view role) {
+  const auto expect = [&](bool holds, std::string_view description) {
+    if (!holds)
+      fail_invalid("expected {} to be {}, found {}", role, description, name_of(input.type));
+  };
+  switch (wanted) {
+    case TypeClass::any:
+      return;
+    case TypeClass::numeric:
+      return expect(input.type != DataType::boolean, "numeric");
+    case TypeClass::floating:
+      return expect(is_floating(input.type), "floating-point");
+    case TypeClass::boolean:
+      return expect(input.type == DataType::boolean, "bool");
+    case TypeClass::index:
+      return expect(input.type == DataType::int64 || input.type == DataType::int32,
+                    "int64 or int32");
+  }
+}
+
+void expect_type(const TensorType& input, DataType wanted, std::string_view role) {
+  if (input.type != wanted) {
+    fail_invalid("expected {} to be {}, found {}", role, name_of(wanted), name_of(input.type));
+  }
+}
+
+void expect_rank(const TensorType& input, std::size_t rank, std::string_view role) {
+  if (input.shape.size() != rank) {
+    fail_invalid("expected {} to have rank {}, found {}", role, rank, format_type(input));
+  }
+}
+
+void expect_rank_at_least(const TensorType& input, std::size_t rank, std::string_view role) {
+  if (input.shape.size() < rank) {
+    fail_invalid("expected {} to have rank {} or more, found {}", role, rank, format_type(input));
+  }
+}
+
+void expect_shape(const TensorType& input, const Shape& shape, std::string_view role) {
+  if (input.shape != shape) {
+    fail_invalid("expected {} to have the shape {}, found {}", role, format_shape(shape),
+                 format_shape(input.shape));
+  }
+}
+
+void expect_one_element(const TensorType& input, std::string_view role) {
+  if (element_count(input.shape) != 1) {
+    fail_invalid("expected {} to have one element, found {}", role, format_type(input));
+  }
+}
+
+void expect_broadcast_to(const TensorType& input, const Shape& shape, std::string_view role) {
+  const auto fits = [](std::int64_t size, std::int64_t target) {
+    return size == 1 || size == target;
+  };
+  if (input.shape.size() > shape.size() ||
+      !std::equal(input.shape.rbegin(), input.shape.rend(), shape.rbegin(), fits)) {
+    fail_invalid("expected {} to broadcast to {}, found {}", role, format_shape(shape),
+                 format_shape(input.shape));
+  }
+}
+
+std::optional<std::vector<std::int64_t>> index_list(const Operand& input, std::string_view role) {
+  expect_type(input, TypeClass::index, role);
+  // Exporters write a scalar for a list of one.
+  if (!input.shape.empty()) expect_rank(input, 1, role);
+  if (element_count(input.shape) == 0) return std::vector<std::int64_t>();
+  if (!input.constant) return std::nullopt;
+  return load_all<std::int64_t>(input.constant);
+}
+
+std::vector<std::size_t> distinct_axes(std::span<const std::int64_t> axes, std::size_t rank) {
+  std::vector<std::size_t> result;
+  std::vector<bool> seen(rank);
+  for (const std::int64_t axis : axes) {
+    result.push_back(normalize_axis(axis, rank));
+    if (seen[result.back()]) fail_invalid("axis {} is given twice", result.back());
+    seen[result.back()] = true;
+  }
+  return result;
+}
+
+std::vector<std::size_t> leading_axes(std::size_t count) {
+  std::vector<std::size_t> axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
+}
+
+}  // namespace tachy::ops

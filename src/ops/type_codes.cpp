@@ -1,0 +1,38 @@
+#include "ops/type_codes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "base/data_type.hpp"
+#include "base/error.hpp"
+
+namespace tachy::ops {
+namespace {
+
+// Indexed by code. The types that we have go by the names that `name_of` gives them.
+constexpr std::array<std::string_view, 29> type_names_by_code{
+    "undefined",      "float32",    "uint8",          "int8",       "uint16",    "int16",
+    "int32",          "int64",      "string",         "bool",       "float16",   "float64",
+    "uint32",         "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn",
+    "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
+    "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2"};
+
+}  // namespace
+
+DataType data_type_from_code(std::int64_t code) {
+  if (code <= 0) fail_invalid("expected an element type, found the code {}", code);
+  if (code >= std::ssize(type_names_by_code)) {
+    fail_unsupported("the element type with code {} is not supported", code);
+  }
+  const std::optional<DataType> type = data_type_named(type_names_by_code[code]);
+  if (!type) fail_unsupported("the element type {} is not supported", type_names_by_code[code]);
+  return *type;
+}
+
+std::int64_t code_of(DataType type) {
+  return std::ranges::find(type_names_by_code, name_of(type)) - type_names_by_code.begin();
+}
+
+}  // namespace tachy::ops

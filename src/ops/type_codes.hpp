@@ -1,0 +1,15 @@
+// ONNX's numbers for element types, which files and attributes such as Cast's `to` hold.
+#pragma once
+
+#include <cstdint>
+
+#include "tachy/tensor.hpp"
+
+namespace tachy::ops {
+
+/// Throws, by name, on a type that Tachy lacks.
+DataType data_type_from_code(std::int64_t code);
+
+std::int64_t code_of(DataType type);
+
+}  // namespace tachy::ops

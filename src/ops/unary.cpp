@@ -1,0 +1,134 @@
+// Element-wise functions of one tensor.
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <tuple>
+#include <utility>
+
+#include "base/exact_math.hpp"
+#include "ops/catalog.hpp"
+#include "ops/elements.hpp"
+#include "ops/operands.hpp"
+#include "ops/wide_arithmetic.hpp"
+
+namespace tachy::ops {
+namespace {
+
+/// A function of one element. Those that only floats can take have no integer forms.
+struct UnaryFunction {
+  TypeClass domain = TypeClass::floating;
+  std::tuple<double (*)(double), std::int64_t (*)(std::int64_t), std::uint64_t (*)(std::uint64_t)>
+      forms;
+  bool is_predicate = false;
+};
+
+UnaryFunction of_floats(double (*function)(double)) {
+  return {.forms = {function, nullptr, nullptr}};
+}
+
+template <class Function>
+UnaryFunction of_any(TypeClass domain, Function function) {
+  return {domain, {function, function, function}};
+}
+
+struct Unary final : Builtin<Unary, OperatorKind::elementwise> {
+  static constexpr Arity op_arity{1, 1};
+
+  Unary(std::string_view name, UnaryFunction what) : op_name(name), function(std::move(what)) {}
+
+  std::string_view op_name;
+  UnaryFunction function;
+
+  [[nodiscard]] Inferred infer(Operands inputs) const override {
+    const Operand& input = input_at(inputs, 0);
+    expect_type(input, function.domain, "the input");
+    return one_output(function.is_predicate ? DataType::boolean : input.type, input.shape);
+  }
+
+  [[nodiscard]] Work work(Operands /*inputs*/, std::span<const TensorType> outputs) const override {
+    return work_over(outputs[0]);
+  }
+
+  void evaluate(Inputs inputs, Outputs outputs) const override {
+    with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
+      transform_elements<Wide>(inputs[0], outputs[0], std::get<Wide (*)(Wide)>(function.forms));
+    });
+  }
+};
+
+struct IsInf final : Builtin<IsInf, OperatorKind::elementwise> {
+  static constexpr std::string_view op_name = "IsInf";
+  static constexpr Arity op_arity{1, 1};
+
+  bool detect_negative = true;
+  bool detect_positive = true;
+
+  void declare(Fields& fields) {
+    fields("detect_negative", detect_negative);
+    fields("detect_positive", detect_positive);
+  }
+
+  [[nodiscard]] Inferred infer(Operands inputs) const override {
+    expect_type(input_at(inputs, 0), TypeClass::floating, "the input");
+    return one_output(DataType::boolean, input_at(inputs, 0).shape);
+  }
+
+  [[nodiscard]] Work work(Operands /*inputs*/, std::span<const TensorType> outputs) const override {
+    return work_over(outputs[0]);
+  }
+
+  void evaluate(Inputs inputs, Outputs outputs) const override {
+    transform_elements<double>(inputs[0], outputs[0], [&](double x) {
+      return std::isinf(x) && (x < 0 ? detect_negative : detect_positive) ? 1.0 : 0.0;
+    });
+  }
+};
+
+double sigmoid(double x) { return 1 / (1 + exact::exp(-x)); }
+
+double softplus(double x) { return maximum(x, 0.0) + exact::log1p(exact::exp(-std::fabs(x))); }
+
+template <class Wide>
+Wide sign_of(Wide x) {
+  if (x == 0 || is_nan(x)) return x;
+  return x > 0 ? Wide{1} : static_cast<Wide>(-1);
+}
+
+}  // namespace
+
+void add_unary_operators(Catalog& catalog) {
+  const auto add = [&](std::string_view name, const UnaryFunction& function) {
+    catalog.add(Unary(name, function));
+  };
+  add("Abs", of_any(TypeClass::numeric, [](auto x) { return absolute(x); }));
+  add("Neg", of_any(TypeClass::numeric, [](auto x) { return wrapping_negate(x); }));
+  add("Relu", of_any(TypeClass::numeric, [](auto x) { return maximum(x, {}); }));
+  add("Sign", of_any(TypeClass::numeric, [](auto x) { return sign_of(x); }));
+  add("Not", of_any(TypeClass::boolean, [](auto x) { return 1 - x; }));
+
+  add("Ceil", of_floats([](double x) { return std::ceil(x); }));
+  add("Floor", of_floats([](double x) { return std::floor(x); }));
+  add("Round", of_floats([](double x) { return std::nearbyint(x); }));
+  add("Reciprocal", of_floats([](double x) { return 1 / x; }));
+  add("Sqrt", of_floats([](double x) { return std::sqrt(x); }));
+  add("Erf", of_floats(exact::erf));
+  add("Exp", of_floats(exact::exp));
+  add("Expm1", of_floats(exact::expm1));
+  add("Log", of_floats(exact::log));
+  add("Log1p", of_floats(exact::log1p));
+  add("Tanh", of_floats(exact::tanh));
+
+  add("HardSwish", of_floats([](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }));
+  add("Mish", of_floats([](double x) { return x * exact::tanh(softplus(x)); }));
+  add("Sigmoid", of_floats(sigmoid));
+  add("Silu", of_floats([](double x) { return x * sigmoid(x); }));
+  add("Softplus", of_floats(softplus));
+  add("Softsign", of_floats([](double x) { return x / (1 + std::fabs(x)); }));
+
+  UnaryFunction nan_test = of_floats([](double x) { return std::isnan(x) ? 1.0 : 0.0; });
+  nan_test.is_predicate = true;
+  add("IsNaN", nan_test);
+  catalog.add(IsInf());
+}
+
+}  // namespace tachy::ops

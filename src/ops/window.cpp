@@ -1,0 +1,134 @@
+#include "ops/window.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+
+namespace tachy::ops {
+namespace {
+
+void expect_at_least(std::span<const std::int64_t> values, std::int64_t least,
+                     std::string_view name) {
+  for (const std::int64_t value : values) {
+    if (value < least) {
+      fail_invalid("attribute '{}': expected values of {} or more, found {}", name, least, value);
+    }
+  }
+}
+
+/// Entry `index` of a list that is either empty or `count` long.
+std::int64_t entry(std::span<const std::int64_t> values, std::size_t index, std::size_t count,
+                   std::int64_t fallback, std::string_view name) {
+  if (values.empty()) return fallback;
+  if (values.size() != count) {
+    fail_invalid("attribute '{}': expected {} values, found {}", name, count, values.size());
+  }
+  return values[index];
+}
+
+/// From the first tap to the last, both included.
+std::int64_t reach_of(const WindowAxis& axis) {
+  return checked_add(checked_multiply(axis.kernel - 1, axis.dilation), 1);
+}
+
+void pad_to_same(WindowAxis& axis, AutoPad mode) {
+  axis.output = divide_up(axis.input, axis.stride);
+  const std::int64_t covered = checked_add((axis.output - 1) * axis.stride, reach_of(axis));
+  const std::int64_t padding = std::max<std::int64_t>(covered - axis.input, 0);
+  axis.pad_before = mode == AutoPad::same_upper ? padding / 2 : padding - padding / 2;
+  axis.pad_after = padding - axis.pad_before;
+}
+
+std::int64_t count_windows(const WindowAxis& axis, bool ceil_mode) {
+  const std::int64_t padded = checked_add(checked_add(axis.input, axis.pad_before), axis.pad_after);
+  const std::int64_t room = checked_add(padded, ceil_mode ? axis.stride - 1 : 0) - reach_of(axis);
+  if (room < 0) {
+    fail_invalid("a window of {} does not fit in an axis of {}, padded to {}", reach_of(axis),
+                 axis.input, padded);
+  }
+  const std::int64_t last = room / axis.stride;
+  // Rounding up must not add a window that starts beyond the input.
+  return ceil_mode && axis.source(last, 0) >= axis.input ? last : last + 1;
+}
+
+}  // namespace
+
+WindowAxis::Taps WindowAxis::taps_within(std::int64_t position, std::int64_t low,
+                                         std::int64_t high) const {
+  const auto taps_before = [&](std::int64_t limit) {
+    const std::int64_t distance = std::max<std::int64_t>(limit - source(position, 0), 0);
+    return std::min(divide_up(distance, dilation), kernel);
+  };
+  return {taps_before(low), taps_before(high)};
+}
+
+void WindowAttributes::declare(Fields& fields) {
+  fields("auto_pad", auto_pad, {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"});
+  fields("kernel_shape", kernel_shape);
+  fields("strides", strides);
+  fields("dilations", dilations);
+  fields("pads", pads);
+}
+
+void WindowAttributes::validate() const {
+  expect_at_least(kernel_shape, 1, "kernel_shape");
+  expect_at_least(strides, 1, "strides");
+  expect_at_least(dilations, 1, "dilations");
+  expect_at_least(pads, 0, "pads");
+  if (auto_pad != AutoPad::not_set && std::ranges::count(pads, 0) != std::ssize(pads)) {
+    fail_invalid("attributes 'auto_pad' and 'pads' cannot both be given");
+  }
+}
+
+Window WindowAttributes::resolve(const Shape& input, std::span<const std::int64_t> kernel,
+                                 bool ceil_mode) const {
+  const std::size_t rank = kernel.size();
+  if (rank == 0 || input.size() != rank + 2) {
+    fail_invalid(
+        "expected an input with batch, channels and an axis for each of the kernel's ({}), found "
+        "{}",
+        format_shape(kernel), format_shape(input));
+  }
+  if (rank > 3) fail_unsupported("windows of {} dimensions are not supported", rank);
+  expect_at_least(kernel, 1, "kernel_shape");
+
+  Window window;
+  for (std::size_t index = 0; index < rank; ++index) {
+    WindowAxis axis{.input = input[index + 2],
+                    .kernel = kernel[index],
+                    .stride = entry(strides, index, rank, 1, "strides"),
+                    .dilation = entry(dilations, index, rank, 1, "dilations"),
+                    .pad_before = entry(pads, index, 2 * rank, 0, "pads"),
+                    .pad_after = entry(pads, rank + index, 2 * rank, 0, "pads")};
+    if (auto_pad == AutoPad::same_upper || auto_pad == AutoPad::same_lower) {
+      pad_to_same(axis, auto_pad);
+    } else {
+      axis.output = count_windows(axis, ceil_mode && auto_pad == AutoPad::not_set);
+    }
+    window.push_back(axis);
+  }
+  return window;
+}
+
+Shape output_shape(std::int64_t batch, std::int64_t channels, const Window& window) {
+  Shape shape{batch, channels};
+  for (const WindowAxis& axis : window) shape.push_back(axis.output);
+  return shape;
+}
+
+std::int64_t kernel_area(const Window& window) {
+  std::int64_t area = 1;
+  for (const WindowAxis& axis : window) area = checked_multiply(area, axis.kernel);
+  return area;
+}
+
+std::array<WindowAxis, 3> as_volume(const Window& window) {
+  std::array<WindowAxis, 3> volume;
+  TACHY_ASSERT(window.size() <= volume.size());
+  std::ranges::copy_backward(window, volume.end());
+  return volume;
+}
+
+}  // namespace tachy::ops
