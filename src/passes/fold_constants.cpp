@@ -1,0 +1,119 @@
+#include "passes/fold_constants.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+#include "graph/evaluate.hpp"
+#include "graph/infer.hpp"
+#include "ops/cast.hpp"
+#include "ops/shape_query.hpp"
+#include "passes/settle_macs.hpp"
+
+namespace tachy::passes {
+namespace {
+
+/// A result may be larger than its inputs up to here: room for anchor grids and attention masks.
+constexpr std::int64_t small_result = std::int64_t{1} << 18;
+/// About a second of a reference implementation.
+constexpr std::int64_t affordable_work = std::int64_t{1} << 30;
+
+class ConstantFolder {
+ public:
+  explicit ConstantFolder(Graph& graph) : graph_(graph) {
+    // Every weight can be transposed, cast and scaled a few times over, but many modest results
+    // cannot add up to an immodest engine.
+    constexpr std::int64_t rewrites_per_weight = 8;
+    for (const Value& value : graph.values) {
+      if (!value.constant) continue;
+      allowance_ += rewrites_per_weight * static_cast<std::int64_t>(value.constant.size());
+    }
+  }
+
+  /// Whether the outputs of `node`, whose types are known, have become constants.
+  bool fold(Node& node) {
+    if (node.op->as<ops::CastLike>() != nullptr) fix_cast_type(node);
+    const std::optional<std::vector<Tensor>> results = compute(node);
+    if (!results) return false;
+    for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+      if (node.outputs[index] == no_value) continue;
+      graph_.values[node.outputs[index]].constant = (*results)[index];
+    }
+    return true;
+  }
+
+ private:
+  void fix_cast_type(Node& node) const {
+    auto cast = std::make_shared<ops::Cast>();
+    cast->to = graph_.type(node.inputs[1]).type;
+    node = {std::move(cast), {node.inputs[0]}, node.outputs};
+  }
+
+  std::optional<std::vector<Tensor>> compute(const Node& node) {
+    if (const auto* query = node.op->as<ops::ShapeOf>()) {
+      return std::vector{query->result(graph_.shape(node.inputs[0]))};
+    }
+    if (node.op->as<ops::SizeOf>() != nullptr) {
+      return std::vector{ops::SizeOf::result(graph_.shape(node.inputs[0]))};
+    }
+    std::vector<Tensor> inputs;
+    for (const ValueId id : node.inputs) {
+      if (id != no_value && !graph_.values[id].constant) return std::nullopt;
+      inputs.push_back(id == no_value ? Tensor() : graph_.values[id].constant);
+    }
+    if (!afford(node)) return std::nullopt;
+    return evaluate(*node.op, inputs);
+  }
+
+  bool afford(const Node& node) {
+    const std::int64_t made = distinct_elements(node.outputs);
+    if (made > std::max(small_result, distinct_elements(node.inputs)) || made > allowance_) {
+      return false;
+    }
+    const Work work = graph_.work(node);
+    if (std::max(work.macs, work.other_ops - made) > affordable_work) return false;
+    allowance_ -= made;
+    return true;
+  }
+
+  [[nodiscard]] std::int64_t distinct_elements(std::vector<ValueId> ids) const {
+    std::erase(ids, no_value);
+    std::ranges::sort(ids);
+    ids.erase(std::ranges::unique(ids).begin(), ids.end());
+    std::int64_t count = 0;
+    for (const ValueId id : ids) count = checked_add(count, element_count(graph_.shape(id)));
+    return count;
+  }
+
+  Graph& graph_;
+  std::int64_t allowance_ = 256 * small_result;  ///< Elements that may still be made.
+};
+
+bool is_inferred(const Graph& graph, const Layer& layer) {
+  const ValueId first = layer.outputs().front();
+  return first != no_value && graph.values[first].type;
+}
+
+}  // namespace
+
+void fold_constants(Graph& graph) {
+  ConstantFolder folder(graph);
+  std::vector<Layer> kept;
+  for (Layer& layer : graph.layers) {
+    const bool typed = is_inferred(graph, layer) || infer_types(graph, layer);
+    if (typed && layer.epilogue().empty() &&
+        with_context([&] { return describe(layer); },
+                     [&] { return folder.fold(layer.nodes.front()); })) {
+      retire(graph, layer);
+    } else {
+      kept.push_back(std::move(layer));
+    }
+  }
+  graph.layers = std::move(kept);
+}
+
+}  // namespace tachy::passes

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace tachy::passes {
+
+/// Infers the types that are missing, and replaces by constants the layers whose results follow
+/// from constants and shapes. The two go together because each feeds the other. A layer that would
+/// give far more than it is given, or take long, is left to run.
+void fold_constants(Graph& graph);
+
+}  // namespace tachy::passes

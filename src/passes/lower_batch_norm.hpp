@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace tachy::passes {
+
+/// Spells each BatchNormalization as a Mul and an Add, which can join an epilogue.
+void lower_batch_norm(Graph& graph);
+
+}  // namespace tachy::passes
