@@ -1,0 +1,178 @@
+#include "engine/decode.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/data_type.hpp"
+#include "base/error.hpp"
+#include "engine/message.hpp"
+#include "engine/schema.hpp"
+#include "engine/validate.hpp"
+#include "ops/registry.hpp"
+
+namespace tachy {
+namespace {
+
+class Decoder {
+ public:
+  Decoder(std::span<const std::byte> weights, std::shared_ptr<const void> owner)
+      : weights_(weights), owner_(std::move(owner)) {}
+
+  CompiledModel model(std::string_view bytes) {
+    using Field = schema::Model;
+    const MessageReader reader(bytes, "the model", Field::end);
+    CompiledModel model;
+    Graph& graph = model.graph;
+    for (const auto each : reader.texts(Field::value)) graph.values.push_back(value(each));
+    value_count_ = std::ssize(graph.values);
+    for (const auto each : reader.texts(Field::layer)) graph.layers.push_back(layer(each));
+    for (const auto each : reader.texts(Field::input)) graph.inputs.push_back(port(each));
+    for (const auto each : reader.texts(Field::output)) graph.outputs.push_back(port(each));
+    for (const auto each : reader.texts(Field::retired)) graph.retired.push_back(source(each));
+    graph.parameters = reader.integer(Field::parameters);
+    for (const auto each : reader.texts(Field::metadata)) {
+      const MessageReader entry(each, "a metadata entry", schema::Entry::end);
+      const std::string_view key = entry.text(schema::Entry::key);
+      if (!model.metadata.emplace(key, entry.text(schema::Entry::value)).second) {
+        fail_invalid("the metadata has the key '{}' twice", key);
+      }
+    }
+    return model;
+  }
+
+ private:
+  [[nodiscard]] ValueId id_of(std::int64_t index) const {
+    if (index == schema::absent) return no_value;
+    if (index < 0 || index >= value_count_) {
+      fail_invalid("there is no value {} among the {} of the graph", index, value_count_);
+    }
+    return static_cast<ValueId>(index);
+  }
+
+  static DataType data_type(std::string_view name) {
+    const std::optional<DataType> type = data_type_named(name);
+    if (!type) fail_unsupported("the data type '{}' is unknown; a newer Tachy may read it", name);
+    return *type;
+  }
+
+  [[nodiscard]] Value value(std::string_view bytes) const {
+    using Field = schema::Value;
+    const MessageReader reader(bytes, "a value", Field::end);
+    Value value{.name = std::string(reader.text(Field::name))};
+    if (reader.has(Field::constant)) {
+      value.constant = with_context([&] { return fmt::format("constant '{}'", value.name); },
+                                    [&] { return tensor(reader.text(Field::constant)); });
+      value.type = type_of(value.constant);
+    }
+    return value;
+  }
+
+  [[nodiscard]] Tensor tensor(std::string_view bytes) const {
+    using Field = schema::Tensor;
+    const MessageReader reader(bytes, "a tensor", Field::end);
+    const TensorType type{data_type(reader.text(Field::type)), reader.integers(Field::size)};
+    const std::int64_t size = byte_count(type);
+    const std::int64_t offset = reader.integer(Field::offset);
+    if (offset < 0 || offset % schema::alignment != 0 || offset > std::ssize(weights_) - size) {
+      fail_invalid("a {} tensor cannot lie at offset {} of {} bytes of weights", format_type(type),
+                   offset, weights_.size());
+    }
+    const auto elements =
+        weights_.subspan(static_cast<std::size_t>(offset), static_cast<std::size_t>(size));
+    if (type.type == DataType::boolean &&
+        std::ranges::any_of(elements, [](std::byte flag) { return flag > std::byte{1}; })) {
+      fail_invalid("a bool tensor holds something other than 0 and 1");
+    }
+    return Tensor::borrow(type.type, type.shape, elements.data(), owner_);
+  }
+
+  [[nodiscard]] Layer layer(std::string_view bytes) const {
+    using Field = schema::Layer;
+    const MessageReader reader(bytes, "a layer", Field::end);
+    Layer layer;
+    for (const auto each : reader.texts(Field::source)) layer.sources.push_back(source(each));
+    if (layer.sources.empty()) fail_invalid("a layer has no source");
+    for (const auto each : reader.texts(Field::node)) {
+      layer.nodes.push_back(
+          with_context([&] { return describe(layer); }, [&] { return node(each); }));
+    }
+    return layer;
+  }
+
+  [[nodiscard]] Node node(std::string_view bytes) const {
+    using Field = schema::Node;
+    const MessageReader reader(bytes, "a node", Field::end);
+    Attributes attributes;
+    for (const auto each : reader.texts(Field::attribute)) {
+      const MessageReader entry(each, "an attribute", schema::Attribute::end);
+      const std::string_view name = entry.text(schema::Attribute::name);
+      if (entry.field_count() != 2 || !attributes.emplace(name, attribute(entry)).second) {
+        fail_invalid("expected one value for the attribute '{}'", name);
+      }
+    }
+    Node node{.op = ops::make(reader.text(Field::op), attributes)};
+    for (const auto index : reader.integers(Field::input)) node.inputs.push_back(id_of(index));
+    for (const auto index : reader.integers(Field::output)) node.outputs.push_back(id_of(index));
+    return node;
+  }
+
+  [[nodiscard]] Attribute attribute(const MessageReader& reader) const {
+    using Field = schema::Attribute;
+    constexpr auto item = schema::List::item;
+    if (reader.has(Field::integer)) return reader.integer(Field::integer);
+    if (reader.has(Field::real)) return reader.real(Field::real);
+    if (reader.has(Field::text)) return std::string(reader.text(Field::text));
+    if (reader.has(Field::integers)) return list(reader.text(Field::integers)).integers(item);
+    if (reader.has(Field::reals)) return list(reader.text(Field::reals)).reals(item);
+    return tensor(reader.text(Field::tensor));
+  }
+
+  static MessageReader list(std::string_view bytes) { return {bytes, "a list", schema::List::end}; }
+
+  static Source source(std::string_view bytes) {
+    using Field = schema::Source;
+    const MessageReader reader(bytes, "a source", Field::end);
+    Source source{std::string(reader.text(Field::name)), std::string(reader.text(Field::op))};
+    if (reader.has(Field::macs)) source.macs = reader.integer(Field::macs);
+    return source;
+  }
+
+  [[nodiscard]] GraphPort port(std::string_view bytes) const {
+    using Field = schema::Port;
+    const MessageReader reader(bytes, "a port", Field::end);
+    GraphPort port{.name = std::string(reader.text(Field::name)),
+                   .value = id_of(reader.integer(Field::value)),
+                   .type = data_type(reader.text(Field::type))};
+    if (reader.has(Field::axes)) {
+      port.axes.emplace();
+      for (const auto each : list(reader.text(Field::axes)).texts(schema::List::item)) {
+        port.axes->push_back(axis(each));
+      }
+    }
+    return port;
+  }
+
+  static PortAxis axis(std::string_view bytes) {
+    using Field = schema::Axis;
+    const MessageReader reader(bytes, "an axis", Field::end);
+    PortAxis axis;
+    if (reader.has(Field::size)) axis.size = reader.integer(Field::size);
+    if (reader.has(Field::symbol)) axis.symbol = reader.text(Field::symbol);
+    return axis;
+  }
+
+  std::span<const std::byte> weights_;
+  std::shared_ptr<const void> owner_;
+  std::int64_t value_count_ = 0;
+};
+
+}  // namespace
+
+CompiledModel decode_description(std::string_view description, std::span<const std::byte> weights,
+                                 const std::shared_ptr<const void>& owner) {
+  CompiledModel model = Decoder(weights, owner).model(description);
+  validate_and_infer(model.graph);
+  return model;
+}
+
+}  // namespace tachy

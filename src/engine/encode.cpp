@@ -1,0 +1,143 @@
+#include "engine/encode.hpp"
+
+#include <variant>
+#include <vector>
+
+#include "engine/message.hpp"
+#include "engine/schema.hpp"
+
+namespace tachy {
+namespace {
+
+class Encoder {
+ public:
+  Encoder(const Graph& graph, WeightSection& weights)
+      : graph_(graph), weights_(weights), indices_(graph.values.size(), schema::absent) {}
+
+  MessageWriter model(const std::map<std::string, std::string>& metadata) {
+    using Field = schema::Model;
+    MessageWriter writer;
+    for (const GraphPort& input : graph_.inputs) writer.message(Field::input, port(input));
+    for (const Layer& each : graph_.layers) writer.message(Field::layer, layer(each));
+    for (const GraphPort& output : graph_.outputs) writer.message(Field::output, port(output));
+    for (const ValueId id : used_) writer.message(Field::value, value(graph_.values[id]));
+    for (const Source& each : graph_.retired) writer.message(Field::retired, source(each));
+    writer.integer(Field::parameters, graph_.parameters);
+    for (const auto& [key, text] : metadata) {
+      writer.message(
+          Field::metadata,
+          MessageWriter().text(schema::Entry::key, key).text(schema::Entry::value, text));
+    }
+    return writer;
+  }
+
+ private:
+  std::int64_t index_of(ValueId id) {
+    if (id == no_value) return schema::absent;
+    if (indices_[id] == schema::absent) {
+      indices_[id] = std::ssize(used_);
+      used_.push_back(id);
+    }
+    return indices_[id];
+  }
+
+  MessageWriter value(const Value& value) {
+    MessageWriter writer;
+    writer.text(schema::Value::name, value.name);
+    if (value.constant) writer.message(schema::Value::constant, tensor(value.constant));
+    return writer;
+  }
+
+  MessageWriter tensor(const Tensor& tensor) {
+    using Field = schema::Tensor;
+    MessageWriter writer;
+    writer.text(Field::type, name_of(tensor.type()));
+    for (const std::int64_t size : tensor.shape()) writer.integer(Field::size, size);
+    writer.integer(Field::offset, weights_.add(tensor));
+    return writer;
+  }
+
+  MessageWriter layer(const Layer& layer) {
+    MessageWriter writer;
+    for (const Node& each : layer.nodes) writer.message(schema::Layer::node, node(each));
+    for (const Source& each : layer.sources) writer.message(schema::Layer::source, source(each));
+    return writer;
+  }
+
+  MessageWriter node(const Node& node) {
+    using Field = schema::Node;
+    MessageWriter writer;
+    writer.text(Field::op, node.op->name());
+    for (const auto& [name, each] : node.op->attributes()) {
+      writer.message(Field::attribute, attribute(name, each));
+    }
+    for (const ValueId id : node.inputs) writer.integer(Field::input, index_of(id));
+    for (const ValueId id : node.outputs) writer.integer(Field::output, index_of(id));
+    return writer;
+  }
+
+  MessageWriter attribute(std::string_view name, const Attribute& attribute) {
+    using Field = schema::Attribute;
+    MessageWriter writer;
+    MessageWriter list;
+    writer.text(Field::name, name);
+    if (const auto* integer = std::get_if<std::int64_t>(&attribute)) {
+      writer.integer(Field::integer, *integer);
+    } else if (const auto* real = std::get_if<float>(&attribute)) {
+      writer.real(Field::real, *real);
+    } else if (const auto* text = std::get_if<std::string>(&attribute)) {
+      writer.text(Field::text, *text);
+    } else if (const auto* integers = std::get_if<std::vector<std::int64_t>>(&attribute)) {
+      for (const std::int64_t item : *integers) list.integer(schema::List::item, item);
+      writer.message(Field::integers, list);
+    } else if (const auto* reals = std::get_if<std::vector<float>>(&attribute)) {
+      for (const float item : *reals) list.real(schema::List::item, item);
+      writer.message(Field::reals, list);
+    } else {
+      writer.message(Field::tensor, tensor(std::get<Tensor>(attribute)));
+    }
+    return writer;
+  }
+
+  static MessageWriter source(const Source& source) {
+    using Field = schema::Source;
+    MessageWriter writer;
+    writer.text(Field::name, source.name).text(Field::op, source.op);
+    if (source.macs) writer.integer(Field::macs, *source.macs);
+    return writer;
+  }
+
+  MessageWriter port(const GraphPort& port) {
+    using Field = schema::Port;
+    MessageWriter writer;
+    writer.text(Field::name, port.name)
+        .integer(Field::value, index_of(port.value))
+        .text(Field::type, name_of(port.type));
+    if (port.axes) {
+      MessageWriter list;
+      for (const PortAxis& each : *port.axes) list.message(schema::List::item, axis(each));
+      writer.message(Field::axes, list);
+    }
+    return writer;
+  }
+
+  static MessageWriter axis(const PortAxis& axis) {
+    MessageWriter writer;
+    if (axis.size) writer.integer(schema::Axis::size, *axis.size);
+    if (!axis.symbol.empty()) writer.text(schema::Axis::symbol, axis.symbol);
+    return writer;
+  }
+
+  const Graph& graph_;
+  WeightSection& weights_;
+  std::vector<std::int64_t> indices_;  ///< By ValueId.
+  std::vector<ValueId> used_;          ///< By index.
+};
+
+}  // namespace
+
+std::string encode_description(const CompiledModel& model, WeightSection& weights) {
+  return Encoder(model.graph, weights).model(model.metadata).bytes();
+}
+
+}  // namespace tachy
