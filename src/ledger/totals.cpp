@@ -1,0 +1,36 @@
+#include "ledger/totals.hpp"
+
+#include "base/arithmetic.hpp"
+
+namespace tachy {
+namespace {
+
+Total add_up_column(const Ledger& ledger, std::optional<std::int64_t> LedgerRow::* column) {
+  Total total{.complete = ledger.omitted.empty()};
+  for (const LedgerRow& row : ledger.rows) {
+    const std::optional<std::int64_t>& count = row.*column;
+    total.known = checked_add(total.known, count.value_or(0));
+    total.complete = total.complete && count.has_value();
+  }
+  return total;
+}
+
+}  // namespace
+
+Totals add_up(const Ledger& ledger) {
+  Totals totals{.model_macs = add_up_column(ledger, &LedgerRow::model_macs),
+                .executed_macs = add_up_column(ledger, &LedgerRow::executed_macs),
+                .other_ops = add_up_column(ledger, &LedgerRow::other_ops),
+                .bytes = add_up_column(ledger, &LedgerRow::bytes)};
+  for (const LedgerRow& row : ledger.rows) {
+    if (row.path) totals.executed_macs_by_path[*row.path] += row.executed_macs.value_or(0);
+  }
+  return totals;
+}
+
+std::optional<double> tera_ops_per_second(std::int64_t macs, double time_ms) {
+  if (time_ms <= 0) return std::nullopt;
+  return 2 * static_cast<double>(macs) / (time_ms * 1e9);
+}
+
+}  // namespace tachy

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "ledger/ledger.hpp"
+
+namespace tachy {
+
+/// A sum over the rows of a ledger.
+struct Total {
+  std::int64_t known = 0;
+  bool complete = true;  ///< False if a row's count is unknown, or a node has no row.
+
+  /// The sum of what is known; `nullopt` where that would pass an unknown off as 0.
+  [[nodiscard]] std::optional<std::int64_t> value() const {
+    if (!complete && known == 0) return std::nullopt;
+    return known;
+  }
+};
+
+struct Totals {
+  Total model_macs;
+  Total executed_macs;
+  Total other_ops;
+  Total bytes;
+  std::map<ExecutionPath, std::int64_t> executed_macs_by_path;
+};
+
+/// Throws if a sum does not fit in 64 bits.
+Totals add_up(const Ledger& ledger);
+
+/// Two operations per MAC, in units of 10^12 a second; `nullopt` if the time is not positive.
+std::optional<double> tera_ops_per_second(std::int64_t macs, double time_ms);
+
+}  // namespace tachy

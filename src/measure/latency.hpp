@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace tachy {
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double elapsed_ms() const {
+    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+/// In milliseconds. Percentiles are by nearest rank, so each is a time that was seen.
+struct Latency {
+  std::int64_t runs = 0;
+  double min = 0;
+  double median = 0;
+  double p90 = 0;
+  double p99 = 0;
+  double mean = 0;
+
+  [[nodiscard]] double runs_per_second() const { return 1000 / mean; }
+
+  /// Whether the runs agree well enough for the median to be quoted.
+  [[nodiscard]] bool is_steady() const;
+};
+
+/// How long to measure. A count that is given replaces the time beside it.
+struct Schedule {
+  std::optional<std::int64_t> warmup_runs;
+  double warmup_seconds = 0.3;
+  std::optional<std::int64_t> runs;
+  double seconds = 2;
+};
+
+/// For one sample or more.
+Latency summarize_latency(std::vector<double> samples_ms);
+
+/// Warms `run` up, then times each call of it.
+Latency measure_latency(const std::function<void()>& run, const Schedule& schedule);
+
+}  // namespace tachy

@@ -1,0 +1,58 @@
+#include <string>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "report/report.hpp"
+#include "report/text.hpp"
+
+namespace tachy {
+namespace {
+
+std::string text_cell(std::string_view raw) {
+  std::string text = printable(raw);
+  // A spreadsheet runs a cell that starts like a formula; an apostrophe makes it text.
+  const std::size_t start = text.find_first_not_of(' ');
+  if (start != std::string::npos && text.find_first_of("=+-@") == start) text.insert(0, 1, '\'');
+  // Some locales split lines at semicolons, so those are quoted too.
+  if (text.find_first_of(",;\"") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char character : text) quoted.append(character == '"' ? 2 : 1, character);
+  return quoted + '"';
+}
+
+template <class Number>
+std::string number_cell(const std::optional<Number>& number) {
+  return number ? fmt::format("{}", *number) : "";
+}
+
+std::string sources_cell(const std::vector<std::string>& sources) {
+  std::string text;
+  for (const std::string& source : sources) text += (text.empty() ? "" : " ") + source;
+  return text_cell(text);
+}
+
+std::string csv_line(const LedgerRow& row) {
+  return fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}\n", text_cell(row.name),
+                     text_cell(row.op), sources_cell(row.sources), format_shapes(row.input_shapes),
+                     format_shapes(row.output_shapes), text_cell(row.precision),
+                     text_cell(row.tactic), number_cell(row.model_macs),
+                     number_cell(row.executed_macs), number_cell(row.other_ops),
+                     number_cell(row.bytes), number_cell(row.time_ms));
+}
+
+}  // namespace
+
+std::string format_csv(const Ledger& ledger) {
+  std::string text =
+      "name,op,sources,input_shapes,output_shapes,precision,tactic,model_macs,executed_macs,"
+      "other_ops,bytes,time_ms\n";
+  for (const LedgerRow& row : ledger.rows) text += csv_line(row);
+  for (const Omission& node : ledger.omitted) {
+    text +=
+        csv_line({.name = node.name, .op = node.op, .sources = {node.name}, .tactic = "omitted"});
+  }
+  return text;
+}
+
+}  // namespace tachy

@@ -1,0 +1,78 @@
+#include "report/table.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "report/text.hpp"
+
+namespace tachy {
+namespace {
+
+std::size_t line_width(const std::vector<std::size_t>& widths, std::size_t gap) {
+  std::size_t total = 0;
+  for (const std::size_t width : widths) {
+    if (width != 0) total += (total == 0 ? 0 : gap) + width;
+  }
+  return total;
+}
+
+}  // namespace
+
+Table::Table(std::vector<Column> columns) : columns_(std::move(columns)), rows_(1) {
+  for (const Column& column : columns_) rows_.front().push_back(column.title);
+}
+
+void Table::add_row(std::vector<std::string> cells) {
+  TACHY_ASSERT(cells.size() == columns_.size());
+  for (std::string& cell : cells) cell = printable(cell);
+  rows_.push_back(std::move(cells));
+}
+
+std::vector<std::size_t> Table::fit(std::size_t width, std::size_t gap) const {
+  const std::size_t count = columns_.size();
+  std::vector<std::size_t> wanted(count);
+  std::vector<std::size_t> widths(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    for (const auto& row : rows_)
+      wanted[index] = std::max(wanted[index], display_width(row[index]));
+    const std::size_t narrowest = columns_[index].narrowest;
+    widths[index] = narrowest == 0 ? wanted[index] : std::min(narrowest, wanted[index]);
+  }
+
+  for (int order = std::ranges::max(columns_, {}, &Column::drop_order).drop_order;
+       order > 0 && line_width(widths, gap) > width; --order) {
+    for (std::size_t index = 0; index < count; ++index) {
+      if (columns_[index].drop_order == order) widths[index] = wanted[index] = 0;
+    }
+  }
+
+  // What room is left goes round the elided columns, one place at a time.
+  while (widths != wanted && line_width(widths, gap) < width) {
+    for (std::size_t index = 0; index < count; ++index) {
+      if (widths[index] < wanted[index] && line_width(widths, gap) < width) ++widths[index];
+    }
+  }
+  return widths;
+}
+
+std::string Table::format(std::size_t width) const {
+  const std::size_t gap = width >= 100 ? 2 : 1;
+  const std::vector<std::size_t> widths = fit(width, gap);
+  std::string text;
+  for (const auto& row : rows_) {
+    std::string line;
+    for (std::size_t index = 0; index < row.size(); ++index) {
+      if (widths[index] == 0) continue;
+      const std::string cell = elide(row[index], widths[index]);
+      const std::string padding(widths[index] - display_width(cell), ' ');
+      line += columns_[index].align == Align::left ? cell + padding : padding + cell;
+      line.append(gap, ' ');
+    }
+    line.erase(line.find_last_not_of(' ') + 1);
+    text += line + '\n';
+  }
+  return text;
+}
+
+}  // namespace tachy

@@ -1,0 +1,124 @@
+// Reports for people to read.
+#include <string>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "ledger/totals.hpp"
+#include "report/report.hpp"
+#include "report/table.hpp"
+#include "report/text.hpp"
+
+namespace tachy {
+namespace {
+
+std::string field(std::string_view label, std::string_view value) {
+  return fmt::format("{:<16}{}\n", label, value);
+}
+
+std::string format_total(const Total& total) {
+  const std::string count = format_count(total.value());
+  return total.complete ? count : count + " (incomplete)";
+}
+
+std::string format_share(std::optional<std::int64_t> macs, std::int64_t total) {
+  if (!macs) return "?";
+  if (*macs == 0) return "";
+  return fmt::format("{:.1f}%", 100 * static_cast<double>(*macs) / static_cast<double>(total));
+}
+
+std::string format_backend(const Report& report) {
+  return fmt::format("{} ({}), {} thread{}", report.backend, report.instruction_set, report.threads,
+                     report.threads == 1 ? "" : "s");
+}
+
+/// Three significant digits or more, and never an exponent.
+std::string format_measure(double value) {
+  int decimals = 0;
+  for (double scaled = value; scaled < 100 && scaled > 0 && decimals < 9; scaled *= 10) ++decimals;
+  return fmt::format("{:.{}f}", value, decimals);
+}
+
+Table port_table(const Report& report) {
+  Table table({{.title = "port"}, {.title = "name", .narrowest = 10}, {"type"}, {"shape"}});
+  for (const auto& [name, type] : report.inputs) {
+    table.add_row({"input", name, std::string(name_of(type.type)), format_shape(type.shape)});
+  }
+  for (const auto& [name, type] : report.outputs) {
+    table.add_row({"output", name, std::string(name_of(type.type)), format_shape(type.shape)});
+  }
+  return table;
+}
+
+Table row_table(const Ledger& ledger, std::int64_t model_macs) {
+  using enum Table::Align;
+  Table table({{.title = "layer", .narrowest = 14},
+               {.title = "op", .narrowest = 12, .drop_order = 5},
+               {.title = "input", .narrowest = 14, .drop_order = 6},
+               {.title = "output", .narrowest = 12, .drop_order = 2},
+               {.title = "prec", .drop_order = 4},
+               {.title = "tactic", .narrowest = 12, .drop_order = 3},
+               {.title = "model MACs", .align = right},
+               {.title = "executed", .align = right, .drop_order = 1},
+               {.title = "share", .align = right}});
+  for (const LedgerRow& row : ledger.rows) {
+    table.add_row({row.name, row.op, format_shapes(row.input_shapes),
+                   format_shapes(row.output_shapes), row.precision, row.tactic,
+                   format_count(row.model_macs), format_count(row.executed_macs),
+                   format_share(row.model_macs, model_macs)});
+  }
+  return table;
+}
+
+Table omission_table(const Ledger& ledger) {
+  Table table({{.title = "left out", .narrowest = 14},
+               {.title = "op", .narrowest = 14},
+               {.title = "reason", .narrowest = 30}});
+  for (const auto& [name, op, reason] : ledger.omitted) table.add_row({name, op, reason});
+  return table;
+}
+
+}  // namespace
+
+std::string format_ledger(const Report& report, std::size_t width) {
+  const Ledger& ledger = report.ledger;
+  const Totals totals = add_up(ledger);
+  std::string text = port_table(report).format(width) + '\n';
+  text += row_table(ledger, totals.model_macs.known).format(width) + '\n';
+  if (!ledger.omitted.empty()) text += omission_table(ledger).format(width) + '\n';
+  text += field("planned for", format_backend(report));
+  text += field("parameters", format_count(ledger.parameters));
+  text += field("model MACs", format_total(totals.model_macs));
+  text += field("executed MACs", format_total(totals.executed_macs));
+  text += field("other ops", format_total(totals.other_ops));
+  return text;
+}
+
+std::string format_benchmark(const Report& report) {
+  TACHY_ASSERT(report.benchmark.has_value());
+  const auto& [latency, load_ms, peak_bytes] = *report.benchmark;
+  const Totals totals = add_up(report.ledger);
+  const auto tops = tera_ops_per_second(totals.model_macs.known, latency.median);
+
+  std::string text = field("back end", format_backend(report));
+  for (const auto& [name, type] : report.inputs) {
+    text += field("input", fmt::format("{}: {}", printable(name), format_type(type)));
+  }
+  text += field("runs", format_count(latency.runs));
+  text +=
+      field("latency (ms)", fmt::format("min {}  median {}  p90 {}  p99 {}",
+                                        format_measure(latency.min), format_measure(latency.median),
+                                        format_measure(latency.p90), format_measure(latency.p99)));
+  text += field("throughput", format_measure(latency.runs_per_second()) + " runs/s");
+  text += field("model MACs", format_total(totals.model_macs));
+  text += field("executed MACs", format_total(totals.executed_macs));
+  text += field("effective TOPS", tops ? format_measure(*tops) : "?");
+  text += field("load time", format_measure(load_ms) + " ms");
+  text +=
+      field("peak memory",
+            peak_bytes ? format_measure(static_cast<double>(*peak_bytes) / 0x1p20) + " MiB" : "?");
+  return text;
+}
+
+}  // namespace tachy

@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "measure/latency.hpp"
+#include "measure/memory.hpp"
+#include "measure/stand_in.hpp"
+#include "support/tensors.hpp"
+
+namespace tachy::test {
+
+TEST(Latency, TakesPercentilesByNearestRank) {
+  std::vector<double> samples(200);
+  std::iota(samples.rbegin(), samples.rend(), 1.0);
+  const Latency latency = summarize_latency(samples);
+  EXPECT_EQ(latency.min, 1);
+  EXPECT_EQ(latency.median, 100);
+  EXPECT_EQ(latency.p90, 180);
+  EXPECT_EQ(latency.p99, 198);
+  EXPECT_EQ(latency.mean, 100.5);
+  EXPECT_EQ(summarize_latency({4}).p99, 4);
+}
+
+TEST(Latency, NoticesUnsteadyTimings) {
+  EXPECT_TRUE(summarize_latency({10, 10.1, 10.2, 10.3, 10.4}).is_steady());
+  EXPECT_FALSE(summarize_latency({10, 10.1, 10.2, 14, 19}).is_steady());
+  EXPECT_FALSE(summarize_latency({10, 15, 15.1, 15.2, 15.3}).is_steady());
+}
+
+TEST(Latency, LeavesTheWarmUpOutOfTheRuns) {
+  int calls = 0;
+  EXPECT_EQ(measure_latency([&] { ++calls; }, {.warmup_runs = 3, .runs = 7}).runs, 7);
+  EXPECT_EQ(calls, 10);
+}
+
+TEST(Memory, CountsTouchedPages) {
+  constexpr std::int64_t elements = 1 << 24;
+  const Tensor large = filled({elements}, 1);
+  EXPECT_GE(peak_resident_bytes(), elements * 4);
+}
+
+TEST(StandIn, FillsFloatsAndLeavesIndicesValid) {
+  const std::vector<float> floats = elements(stand_in_input({DataType::float32, {3, 1000}}));
+  EXPECT_NEAR(std::reduce(floats.begin(), floats.end()) / 3000, 0.5, 0.03);
+  EXPECT_GT(std::ranges::min(floats), 0);
+  EXPECT_EQ(elements<std::int64_t>(stand_in_input({DataType::int64, {2}})),
+            (std::vector<std::int64_t>{0, 0}));
+}
+
+}  // namespace tachy::test
