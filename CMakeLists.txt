@@ -5,7 +5,8 @@ project(
   DESCRIPTION "Inference compiler, runtime and profiler"
   LANGUAGES CXX)
 
-option(TACHY_BUILD_TESTS "Build the tests" OFF)
+option(TACHY_BUILD_PYTHON "Build the Python package (needs nanobind)" OFF)
+option(TACHY_BUILD_TESTS "Build the tests and the C++ example" OFF)
 option(TACHY_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 set(TACHY_SANITIZERS "" CACHE STRING "Passed to -fsanitize=, for example address,undefined")
 
@@ -17,8 +18,18 @@ include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
+if(TARGET tachy)
+include(cmake/install.cmake)
+endif()
+
+if(TACHY_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(TACHY_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+if(TARGET tachy)
+  add_subdirectory(examples)
+endif()
 endif()

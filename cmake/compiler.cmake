@@ -1,5 +1,10 @@
 # tachy_options: the flags that every target of the project is compiled with.
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  message(FATAL_ERROR "Tachy needs GCC 12 or later, found ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "On Ubuntu 22.04: apt install g++-12, then set CXX=g++-12.")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -7,6 +12,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Under CMAKE_UNITY_BUILD, a whole folder is one translation unit.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(tachy_options INTERFACE)
 target_include_directories(tachy_options INTERFACE ${PROJECT_SOURCE_DIR}/include

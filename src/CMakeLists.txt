@@ -5,7 +5,7 @@ set(components base graph ops import passes engine ledger runtime cpu media meas
 set(objects "")
 foreach(component IN LISTS components)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${component}/*.cpp)
-  if(sources)
+  if(sources AND (TARGET tachy_cpu OR NOT component STREQUAL api))
     add_library(tachy_${component} OBJECT ${sources})
     target_link_libraries(tachy_${component} PRIVATE tachy_options tachy_dependencies)
     list(APPEND objects $<TARGET_OBJECTS:tachy_${component}>)
@@ -18,3 +18,32 @@ endif()
 # Everything, internals included: what the command, the Python module and the tests link.
 add_library(tachy_core STATIC ${objects})
 target_link_libraries(tachy_core PUBLIC tachy_options tachy_dependencies)
+
+if(NOT TARGET tachy_api)
+  return()
+endif()
+target_compile_definitions(tachy_api PRIVATE TACHY_VERSION="${PROJECT_VERSION}")
+# Formatting and argument parsing are never hot, and their templates are slow to optimise.
+target_compile_options(tachy_report PRIVATE $<$<CONFIG:Release>:-O1>)
+
+# libtachy.so: the same objects, of which only include/tachy/ is exported.
+add_library(tachy_shared SHARED ${objects})
+add_library(tachy::tachy ALIAS tachy_shared)
+target_compile_features(tachy_shared PUBLIC cxx_std_20)
+target_include_directories(tachy_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(tachy_shared PRIVATE tachy_dependencies)
+target_link_options(tachy_shared PRIVATE
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(
+  tachy_shared
+  PROPERTIES OUTPUT_NAME tachy
+             EXPORT_NAME tachy
+             VERSION ${PROJECT_VERSION}
+             SOVERSION ${PROJECT_VERSION_MAJOR}
+             LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(tachy ${sources})
+target_link_libraries(tachy PRIVATE tachy_core CLI11::CLI11)
+target_compile_options(tachy PRIVATE $<$<CONFIG:Release>:-O1>)
+set_target_properties(tachy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,4 +1,3 @@
-find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # One program per folder of src/; support/ holds what they share.
@@ -14,13 +13,13 @@ list(REMOVE_DUPLICATES suites)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(tachy_test_support STATIC ${support_sources})
 target_include_directories(tachy_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tachy_test_support PUBLIC tachy_core GTest::gmock GTest::gtest)
+target_link_libraries(tachy_test_support PUBLIC tachy_core ${tachy_test_framework})
 # Test code is compiled far more often than it is hot.
 target_compile_options(tachy_test_support PUBLIC -O0)
 
 foreach(suite IN LISTS suites)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(${suite}_tests ${sources})
-  target_link_libraries(${suite}_tests PRIVATE tachy_test_support GTest::gtest_main)
+  target_link_libraries(${suite}_tests PRIVATE tachy_test_support)
   gtest_discover_tests(${suite}_tests TEST_PREFIX ${suite}. DISCOVERY_MODE PRE_TEST)
 endforeach()

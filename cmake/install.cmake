@@ -1,0 +1,18 @@
+# A wheel gets the command beside the Python package. Any other installation gets the command, the
+# shared library, its headers and the CMake package.
+
+if(SKBUILD)
+  install(TARGETS tachy RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tachy)
+install(TARGETS tachy)
+install(TARGETS tachy_shared EXPORT tachy INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/tachy TYPE INCLUDE)
+install(EXPORT tachy NAMESPACE tachy:: FILE tachy-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(tachy-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/tachy-config-version.cmake DESTINATION ${package_folder})

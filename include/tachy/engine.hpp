@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tachy/export.hpp"
+#include "tachy/tensor.hpp"
+
+namespace tachy {
+
+enum class Precision : std::uint8_t { fp32, fp16, int16, int8 };
+
+/// How a model becomes an engine. Setters can be chained.
+class TACHY_API BuildOptions {
+ public:
+  struct State;
+
+  /// Fixes or overrides the shape of an input.
+  BuildOptions& set_shape(std::string input, Shape shape);
+
+  /// FP32 by default. `build` refuses a precision that this release lacks.
+  BuildOptions& set_precision(Precision precision);
+
+ private:
+  friend struct Internals;
+
+  std::shared_ptr<const State> state_;
+};
+
+/// One axis of a port: a fixed size, or a late one, which each run sets.
+struct Axis {
+  std::optional<std::int64_t> size;
+  std::string symbol;  ///< Late axes with the same symbol have the same size. May be empty.
+};
+
+/// An input or output of an engine.
+struct Port {
+  std::string name;
+  DataType type = DataType::float32;
+  std::optional<std::vector<Axis>> axes;  ///< `nullopt` if even the rank is late.
+};
+
+/// A compiled model. It is immutable, cheap to copy, and shared by any number of sessions.
+class TACHY_API Engine {
+ public:
+  struct State;
+
+  // Copying is all there is to moving, so that no engine is ever empty.
+  Engine(const Engine&) = default;
+  Engine& operator=(const Engine&) = default;
+  ~Engine() = default;
+
+  [[nodiscard]] const std::vector<Port>& inputs() const;
+  [[nodiscard]] const std::vector<Port>& outputs() const;
+
+  /// The source model's own key-value pairs.
+  [[nodiscard]] const std::map<std::string, std::string>& metadata() const;
+
+  /// What `build` decided on the user's behalf. Notes are not saved.
+  [[nodiscard]] const std::vector<std::string>& notes() const;
+
+  /// The file appears whole or not at all.
+  void save(const std::filesystem::path& path) const;
+
+  /// The bytes that `save` writes.
+  [[nodiscard]] std::vector<std::byte> serialize() const;
+
+ private:
+  friend struct Internals;
+
+  explicit Engine(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Compiles an ONNX model. The same model and options give the same engine on every machine.
+TACHY_API Engine build(const std::filesystem::path& model, const BuildOptions& options = {});
+
+/// Maps and validates an engine file. Replace the file freely, but do not write into it while the
+/// engine is in use.
+TACHY_API Engine load(const std::filesystem::path& path);
+
+/// The inverse of `Engine::serialize`; it keeps its own copy of the bytes.
+TACHY_API Engine deserialize(std::span<const std::byte> bytes);
+
+}  // namespace tachy

@@ -1,0 +1,8 @@
+// The whole public API.
+#pragma once
+
+#include "tachy/engine.hpp"
+#include "tachy/error.hpp"
+#include "tachy/session.hpp"
+#include "tachy/tensor.hpp"
+#include "tachy/version.hpp"

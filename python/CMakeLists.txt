@@ -1,0 +1,24 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT
+  OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(CMAKE_UNITY_BUILD OFF)
+nanobind_add_module(tachy_python NB_SUPPRESS_WARNINGS native.cpp)
+target_link_libraries(tachy_python PRIVATE tachy_core)
+
+# With PYTHONPATH=<build folder>/python, the package imports without being installed.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tachy)
+set_target_properties(tachy_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB files CONFIGURE_DEPENDS tachy/*.py tachy/*.pyi tachy/py.typed)
+foreach(file IN LISTS files)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC COPY_ON_ERROR)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS tachy_python LIBRARY DESTINATION tachy)
+endif()

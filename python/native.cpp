@@ -1,0 +1,172 @@
+// tachy._native: the C++ API, one to one. The package's Python files turn it into Python's idiom.
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/precision.hpp"
+#include "base/data_type.hpp"
+#include "base/error.hpp"
+#include "base/shape.hpp"
+#include "tachy/tachy.hpp"
+
+namespace nb = nanobind;
+
+namespace tachy::python {
+namespace {
+
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// Elements cross as plain bytes beside the name of their type, which also serves bfloat16.
+template <class Byte>
+using Bytes = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+/// Text from a file need not be UTF-8.
+nb::str decode(std::string_view text) {
+  PyObject* const decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(decoded);
+}
+
+const char* kind_name(ErrorKind kind) {
+  if (kind == ErrorKind::invalid_input) return "invalid_input";
+  return kind == ErrorKind::unsupported ? "unsupported" : "internal";
+}
+
+void raise_in_python(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("tachy._error").attr("Error");
+    PyErr_SetObject(type.ptr(), type(decode(error.what()), kind_name(error.kind())).ptr());
+  }
+}
+
+template <class Byte>
+Tensor borrow_bytes(std::string_view type_name, const Shape& shape, const Bytes<Byte>& bytes) {
+  const std::optional<DataType> type = data_type_named(type_name);
+  if (!type) fail_invalid("expected an array of numbers, found one of {}", type_name);
+  TACHY_ASSERT(std::cmp_equal(byte_count({*type, shape}), bytes.size()));
+  return Tensor::borrow(*type, shape, bytes.data(), std::make_shared<Bytes<Byte>>(bytes));
+}
+
+void bind_tensor(nb::module_& module) {
+  nb::class_<Tensor>(module, "Tensor")
+      .def_static("reading", &borrow_bytes<const std::uint8_t>)
+      .def_static("writing", &borrow_bytes<std::uint8_t>)
+      .def_prop_ro("type", [](const Tensor& tensor) { return name_of(tensor.type()); })
+      .def_prop_ro("shape", &Tensor::shape)
+      .def(
+          "bytes",
+          [](Tensor& tensor) {
+            const std::span<std::byte> bytes = tensor.mutable_bytes();
+            return nb::ndarray<nb::numpy, std::uint8_t>(bytes.data(), {bytes.size()});
+          },
+          nb::rv_policy::reference_internal);
+}
+
+void bind_ports(nb::module_& module) {
+  nb::class_<Axis>(module, "Axis")
+      .def_ro("size", &Axis::size)
+      .def_prop_ro("symbol", [](const Axis& axis) { return decode(axis.symbol); });
+  nb::class_<Port>(module, "Port")
+      .def_prop_ro("name", [](const Port& port) { return decode(port.name); })
+      .def_prop_ro("type", [](const Port& port) { return name_of(port.type); })
+      .def_ro("axes", &Port::axes, nb::rv_policy::copy);
+}
+
+void bind_engine(nb::module_& module) {
+  nb::class_<Engine>(module, "Engine")
+      .def("inputs", &Engine::inputs, nb::rv_policy::copy)
+      .def("outputs", &Engine::outputs, nb::rv_policy::copy)
+      .def("metadata",
+           [](const Engine& engine) {
+             nb::dict metadata;
+             for (const auto& [key, value] : engine.metadata())
+               metadata[decode(key)] = decode(value);
+             return metadata;
+           })
+      .def("notes",
+           [](const Engine& engine) {
+             nb::list notes;
+             for (const std::string& note : engine.notes()) notes.append(decode(note));
+             return notes;
+           })
+      .def("save", &Engine::save, WithoutGil())
+      .def("serialize", [](const Engine& engine) {
+        const std::vector<std::byte> bytes = [&] {
+          const nb::gil_scoped_release released;
+          return engine.serialize();
+        }();
+        return nb::bytes(bytes.data(), bytes.size());
+      });
+
+  module.def(
+      "build",
+      [](const std::filesystem::path& model, const NamedShapes& shapes,
+         std::string_view precision) {
+        BuildOptions options;
+        options.set_precision(precision_named(precision));
+        for (const auto& [name, shape] : shapes) options.set_shape(name, shape);
+        return build(model, options);
+      },
+      WithoutGil());
+  module.def("load", &load, WithoutGil());
+  module.def("deserialize", [](const nb::bytes& bytes) {
+    const std::span view(static_cast<const std::byte*>(bytes.data()), bytes.size());
+    const nb::gil_scoped_release released;
+    return deserialize(view);
+  });
+}
+
+void bind_session(nb::module_& module) {
+  nb::class_<Session>(module, "Session")
+      .def(
+          "__init__",
+          [](Session* self, const Engine& engine, std::optional<int> threads, std::string backend) {
+            SessionOptions options;
+            options.set_backend(std::move(backend));
+            if (threads) options.set_threads(*threads);
+            new (self) Session(engine, options);
+          },
+          nb::arg(), nb::arg().none(), nb::arg())
+      .def("threads", &Session::threads)
+      .def(
+          "run",
+          [](Session& session, const NamedTensors& inputs, const NamedTensors& buffers) {
+            std::vector<Tensor> results;
+            for (const auto& [name, tensor] : session.run(inputs, buffers))
+              results.push_back(tensor);
+            return results;
+          },
+          WithoutGil())
+      .def("prepare", &Session::prepare, WithoutGil())
+      .def("output_shapes", &Session::output_shapes, WithoutGil())
+      .def("ledger", &Session::ledger, WithoutGil());
+}
+
+}  // namespace
+}  // namespace tachy::python
+
+NB_MODULE(_native, module) {
+  using namespace tachy::python;
+  // Objects that a daemon thread holds at exit are no leak worth a page of warnings.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(raise_in_python);
+  module.def("version", &tachy::version);
+  bind_tensor(module);
+  bind_ports(module);
+  bind_engine(module);
+  bind_session(module);
+}

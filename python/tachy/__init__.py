@@ -1,0 +1,13 @@
+"""Tachy compiles a network into a reproducible engine, runs it, and counts its work.
+
+>>> engine = tachy.build("model.onnx")
+>>> outputs = tachy.Session(engine).run({"images": array})
+"""
+
+from tachy import _native
+from tachy._engine import Engine, Port, build, deserialize, load
+from tachy._error import Error
+from tachy._session import Session
+
+__all__ = ["Engine", "Error", "Port", "Session", "build", "deserialize", "load"]
+__version__: str = _native.version()

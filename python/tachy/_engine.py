@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from tachy import _native
+from tachy._arrays import Shapes, plain_shapes
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of an engine.
+
+    In `shape`, a late size is its symbol, or `None` if it has none. The whole shape is `None` if
+    even the rank is late. `dtype` is NumPy's name for the type.
+    """
+
+    name: str
+    dtype: str
+    shape: tuple[int | str | None, ...] | None
+
+
+class Engine:
+    """A compiled model, from `build` or `load`. It is immutable, can be shared, and pickles."""
+
+    def __init__(self, native: _native.Engine) -> None:
+        self._native = native
+
+    @property
+    def inputs(self) -> list[Port]:
+        return [_port(port) for port in self._native.inputs()]
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [_port(port) for port in self._native.outputs()]
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The source model's own key-value pairs."""
+        return self._native.metadata()
+
+    @property
+    def notes(self) -> list[str]:
+        """What `build` decided on the user's behalf. Notes are not saved."""
+        return self._native.notes()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the engine file. It appears whole or not at all."""
+        self._native.save(path)
+
+    def serialize(self) -> bytes:
+        """The bytes that `save` writes."""
+        return self._native.serialize()
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Engine], tuple[bytes]]:
+        return deserialize, (self.serialize(),)
+
+    def __repr__(self) -> str:
+        return f"<tachy.Engine inputs={self.inputs} outputs={self.outputs}>"
+
+
+def build(
+    model: str | os.PathLike[str],
+    *,
+    shapes: Shapes | None = None,
+    precision: Literal["fp32", "fp16", "int16", "int8"] = "fp32",
+) -> Engine:
+    """Compile an ONNX model. `shapes` fixes or overrides the shapes of inputs, by name."""
+    return Engine(_native.build(model, plain_shapes(shapes), precision))
+
+
+def load(path: str | os.PathLike[str]) -> Engine:
+    """Map and validate an engine file."""
+    return Engine(_native.load(path))
+
+
+def deserialize(data: bytes) -> Engine:
+    """The inverse of `Engine.serialize`."""
+    return Engine(_native.deserialize(data))
+
+
+def _port(port: _native.Port) -> Port:
+    if port.axes is None:
+        return Port(port.name, port.type, None)
+    shape = tuple((axis.symbol or None) if axis.size is None else axis.size for axis in port.axes)
+    return Port(port.name, port.type, shape)

@@ -1,0 +1,68 @@
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from tachy import _native
+from tachy._arrays import Array, Shapes, array_of, buffer_tensor, input_tensor, plain_shapes
+from tachy._engine import Engine
+from tachy._error import Error
+
+
+class Session:
+    """Runs an engine on its own threads and memory, without holding the GIL.
+
+    A session belongs to one thread at a time; sessions of one engine share their weights. By
+    default it uses as many threads as the process's CPU affinity and container quota allow.
+
+    Where a method takes `shapes`, only inputs with late sizes need one; those that are left out
+    keep their shape of the latest run.
+    """
+
+    def __init__(self, engine: Engine, *, threads: int | None = None, backend: str = "cpu") -> None:
+        if not isinstance(engine, Engine):
+            raise Error(f"expected an engine from tachy.build or tachy.load, found {engine!r}")
+        self._engine = engine
+        self._output_names = [port.name for port in engine.outputs]
+        self._native = _native.Session(engine._native, threads, backend)
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine
+
+    @property
+    def threads(self) -> int:
+        return self._native.threads()
+
+    def run(
+        self, inputs: Mapping[str, ArrayLike], buffers: Mapping[str, Array] | None = None
+    ) -> dict[str, Array]:
+        """Return every output, in the model's order.
+
+        Those named in `buffers` are written into these arrays; the others own their memory.
+        """
+        if not isinstance(inputs, Mapping):
+            raise Error(f"expected a dict of inputs by name, found {type(inputs).__name__}")
+        buffers = buffers or {}
+        results = self._native.run(
+            [(name, input_tensor(name, value)) for name, value in inputs.items()],
+            [(name, buffer_tensor(name, array)) for name, array in buffers.items()],
+        )
+        return {
+            name: buffers[name] if name in buffers else array_of(result)
+            for name, result in zip(self._output_names, results, strict=True)
+        }
+
+    def prepare(self, shapes: Shapes | None = None) -> None:
+        """Plan and pack weights now, so that the first run is as fast as the rest."""
+        self._native.prepare(plain_shapes(shapes))
+
+    def output_shapes(self, shapes: Shapes | None = None) -> dict[str, tuple[int, ...]]:
+        found = self._native.output_shapes(plain_shapes(shapes))
+        return {name: tuple(found[name]) for name in self._output_names}
+
+    def ledger(self, shapes: Shapes | None = None) -> dict[str, Any]:
+        """The account of every step: what `tachy inspect --json` prints."""
+        ledger: dict[str, Any] = json.loads(self._native.ledger(plain_shapes(shapes)))
+        return ledger

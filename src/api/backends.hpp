@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "runtime/backend.hpp"
+
+namespace tachy {
+
+/// Throws, with the names that there are, if this build has no such back end.
+std::shared_ptr<const Backend> backend_named(std::string_view name);
+
+}  // namespace tachy

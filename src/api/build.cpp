@@ -1,0 +1,53 @@
+// The way of a model: import, then the passes.
+#include <utility>
+
+#include "api/internals.hpp"
+#include "api/precision.hpp"
+#include "base/error.hpp"
+#include "base/float_mode.hpp"
+#include "engine/engine_file.hpp"
+#include "import/onnx/importer.hpp"
+#include "passes/pipeline.hpp"
+
+namespace tachy {
+namespace {
+
+Engine compile(const std::filesystem::path& path, const BuildOptions::State& options,
+               bool allow_unsupported) {
+  expect_supported(options.precision);
+  if (is_engine_file(path)) {
+    fail_invalid("{}: expected an ONNX model, found an engine, which is built already",
+                 path.string());
+  }
+
+  const FloatMode ieee(FloatMode::Denormals::keep);
+  ImportedModel imported =
+      import_onnx(path, {.shapes = options.shapes, .allow_unsupported = allow_unsupported});
+  with_context([&] { return path.string(); }, [&] { passes::optimize(imported.graph); });
+
+  std::vector<Omission> omitted;
+  omitted.reserve(imported.left_out.size());
+  for (const auto& node : imported.left_out) omitted.push_back({node.name, node.op, node.reason});
+  return Internals::make_engine(
+      {.graph = std::move(imported.graph), .metadata = std::move(imported.metadata)},
+      std::move(imported.notes), std::move(omitted));
+}
+
+}  // namespace
+
+bool is_engine_file(const std::filesystem::path& path) {
+  // A pipe can be read only once, so it is left to the importer.
+  std::error_code unreadable;
+  return std::filesystem::is_regular_file(path, unreadable) &&
+         looks_like_engine(MappedFile::open(path)->bytes());
+}
+
+Engine build(const std::filesystem::path& model, const BuildOptions& options) {
+  return compile(model, Internals::settings(options), /*allow_unsupported=*/false);
+}
+
+Engine build_known_part(const std::filesystem::path& model, const BuildOptions& options) {
+  return compile(model, Internals::settings(options), /*allow_unsupported=*/true);
+}
+
+}  // namespace tachy

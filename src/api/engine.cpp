@@ -1,0 +1,57 @@
+#include "tachy/engine.hpp"
+
+#include <utility>
+
+#include "api/internals.hpp"
+#include "engine/engine_file.hpp"
+
+namespace tachy {
+namespace {
+
+Port public_port(const GraphPort& port) {
+  Port result{.name = port.name, .type = port.type};
+  if (port.axes) {
+    std::vector<Axis>& axes = result.axes.emplace();
+    for (const PortAxis& axis : *port.axes) axes.push_back({axis.size, axis.symbol});
+  }
+  return result;
+}
+
+}  // namespace
+
+Engine Internals::make_engine(CompiledModel model, std::vector<std::string> notes,
+                              std::vector<Omission> omitted) {
+  Engine::State state{.model = std::make_shared<const CompiledModel>(std::move(model)),
+                      .weights = std::make_shared<WeightStore>(),
+                      .notes = std::move(notes),
+                      .omitted = std::move(omitted)};
+  for (const GraphPort& port : state.model->graph.inputs) state.inputs.push_back(public_port(port));
+  for (const GraphPort& port : state.model->graph.outputs) {
+    state.outputs.push_back(public_port(port));
+  }
+  return Engine(std::make_shared<const Engine::State>(std::move(state)));
+}
+
+Engine::Engine(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+const std::vector<Port>& Engine::inputs() const { return state_->inputs; }
+
+const std::vector<Port>& Engine::outputs() const { return state_->outputs; }
+
+const std::map<std::string, std::string>& Engine::metadata() const {
+  return state_->model->metadata;
+}
+
+const std::vector<std::string>& Engine::notes() const { return state_->notes; }
+
+void Engine::save(const std::filesystem::path& path) const { save_engine(*state_->model, path); }
+
+std::vector<std::byte> Engine::serialize() const { return engine_to_bytes(*state_->model); }
+
+Engine load(const std::filesystem::path& path) { return Internals::make_engine(load_engine(path)); }
+
+Engine deserialize(std::span<const std::byte> bytes) {
+  return Internals::make_engine(engine_from_bytes(bytes));
+}
+
+}  // namespace tachy

@@ -1,0 +1,62 @@
+// What lies behind the public classes, for their implementation and for the command line.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/compiled_model.hpp"
+#include "report/report.hpp"
+#include "runtime/weight_store.hpp"
+#include "tachy/session.hpp"
+
+namespace tachy {
+
+struct BuildOptions::State {
+  NamedShapes shapes;
+  Precision precision = Precision::fp32;
+};
+
+struct SessionOptions::State {
+  std::optional<int> threads;
+  std::string backend = "cpu";
+};
+
+struct Engine::State {
+  std::shared_ptr<const CompiledModel> model;
+  std::shared_ptr<WeightStore> weights;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<std::string> notes;
+  std::vector<Omission> omitted;  ///< Only an engine from `build_known_part` has any.
+};
+
+/// The one friend of the public classes.
+struct Internals {
+  /// Options hold nothing until they are first set.
+  template <class Options>
+  static typename Options::State settings(const Options& options) {
+    return options.state_ ? *options.state_ : typename Options::State{};
+  }
+
+  static Engine make_engine(CompiledModel model, std::vector<std::string> notes = {},
+                            std::vector<Omission> omitted = {});
+
+  static const std::shared_ptr<const Engine::State>& state(const Engine& engine) {
+    return engine.state_;
+  }
+
+  /// What `Session::ledger` prints.
+  static Report report(Session& session, const NamedShapes& input_shapes);
+};
+
+/// Whether the file is meant to be an engine, to judge by its first bytes.
+bool is_engine_file(const std::filesystem::path& path);
+
+/// As `build`, but nodes that are unsupported, and those whose shapes they hide, are left out. Such
+/// an engine is good for its ledger only.
+Engine build_known_part(const std::filesystem::path& model, const BuildOptions& options);
+
+}  // namespace tachy

@@ -1,0 +1,92 @@
+#include "api/ports.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.hpp"
+
+namespace tachy {
+namespace {
+
+using SymbolSizes = std::map<std::string, std::int64_t>;
+
+std::string format_axes(const Port& port) {
+  if (!port.axes) return "of any rank";
+  if (port.axes->empty()) return "scalar";
+  const bool spaced = std::ranges::any_of(*port.axes, [](const Axis& axis) { return !axis.size; });
+  std::string text;
+  for (const Axis& axis : *port.axes) {
+    if (!text.empty()) text += spaced ? " x " : "x";
+    if (axis.size) {
+      text += std::to_string(*axis.size);
+    } else {
+      text += axis.symbol.empty() ? "?" : axis.symbol;
+    }
+  }
+  return text;
+}
+
+void learn_symbols(const Port& port, const Shape& shape, SymbolSizes& sizes) {
+  if (!port.axes || port.axes->size() != shape.size()) return;
+  for (std::size_t index = 0; index < shape.size(); ++index) {
+    const std::string& symbol = (*port.axes)[index].symbol;
+    if (!symbol.empty()) sizes.emplace(symbol, shape[index]);
+  }
+}
+
+std::optional<Shape> implied_shape(const Port& port, const SymbolSizes& sizes) {
+  if (!port.axes) return std::nullopt;
+  Shape shape;
+  for (const Axis& axis : *port.axes) {
+    if (!axis.size && !sizes.contains(axis.symbol)) return std::nullopt;
+    shape.push_back(axis.size ? *axis.size : sizes.at(axis.symbol));
+  }
+  return shape;
+}
+
+}  // namespace
+
+std::string describe(const Port& port) {
+  return fmt::format("'{}' ({} {})", port.name, name_of(port.type), format_axes(port));
+}
+
+std::size_t find_port(std::span<const Port> ports, std::string_view name, std::string_view role) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  if (found != ports.end()) return static_cast<std::size_t>(found - ports.begin());
+  std::string known;
+  for (const Port& port : ports) known += (known.empty() ? "" : ", ") + describe(port);
+  fail_invalid("there is no {} '{}'; the model has {}", role, name, known.empty() ? "none" : known);
+}
+
+std::vector<Tensor> in_port_order(std::span<const Port> ports, const NamedTensors& tensors,
+                                  std::string_view role) {
+  std::vector<Tensor> ordered(ports.size());
+  for (const auto& [name, tensor] : tensors) {
+    const std::size_t index = find_port(ports, name, role);
+    if (ordered[index]) fail_invalid("{} '{}' is given twice", role, name);
+    if (!tensor) fail_invalid("{} '{}': the tensor handle is empty", role, name);
+    if (tensor.type() != ports[index].type) {
+      fail_invalid("{0} '{1}': expected {2}, found {3}; convert it, in NumPy with astype(\"{2}\")",
+                   role, name, name_of(ports[index].type), name_of(tensor.type()));
+    }
+    ordered[index] = tensor;
+  }
+  return ordered;
+}
+
+std::vector<std::optional<Shape>> bind_shapes(std::span<const Port> inputs,
+                                              const NamedShapes& given) {
+  std::vector<std::optional<Shape>> shapes(inputs.size());
+  SymbolSizes sizes;
+  for (const auto& [name, shape] : given) {
+    const std::size_t index = find_port(inputs, name, "input");
+    shapes[index] = shape;
+    learn_symbols(inputs[index], shape, sizes);
+  }
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    if (!shapes[index]) shapes[index] = implied_shape(inputs[index], sizes);
+  }
+  return shapes;
+}
+
+}  // namespace tachy

@@ -1,0 +1,7 @@
+#include "tachy/version.hpp"
+
+namespace tachy {
+
+std::string_view version() { return TACHY_VERSION; }
+
+}  // namespace tachy

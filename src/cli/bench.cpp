@@ -1,0 +1,47 @@
+#include <fmt/core.h>
+
+#include "api/internals.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inputs.hpp"
+#include "cli/model.hpp"
+#include "measure/memory.hpp"
+#include "measure/stand_in.hpp"
+
+namespace tachy::cli {
+
+void execute(const BenchArguments& arguments) {
+  const Stopwatch opening;
+  const Engine engine = open_engine(arguments.model);
+  const double open_ms = opening.elapsed_ms();
+
+  NamedTensors inputs = read_inputs(engine, locate_inputs(engine, arguments.inputs));
+  const NamedShapes shapes = complete_shapes(engine, merge_shapes(arguments.model.shapes, inputs));
+
+  const Stopwatch preparing;
+  Session session(engine, arguments.session);
+  session.prepare(shapes);
+  const double load_ms = open_ms + preparing.elapsed_ms();
+
+  for (const Port& port : engine.inputs()) {
+    if (!has_input(inputs, port.name)) {
+      inputs.emplace_back(port.name, stand_in_input({port.type, shapes.at(port.name)}));
+    }
+  }
+  // The timed runs write where the first one did, as a program that cares about latency would.
+  const NamedTensors buffers = session.run(inputs);
+  const Latency latency =
+      measure_latency([&] { session.run(inputs, buffers); }, arguments.schedule);
+  const Benchmark benchmark{latency, load_ms, peak_resident_bytes()};
+
+  Report report = Internals::report(session, shapes);
+  report.benchmark = benchmark;
+  print(arguments.json ? format_json(report) : format_benchmark(report));
+  if (!latency.is_steady()) {
+    tell("warning", fmt::format("timings are unsteady (min {:.3f}, median {:.3f}, p90 {:.3f} ms); "
+                                "stop other work, or use fewer --threads",
+                                latency.min, latency.median, latency.p90));
+  }
+}
+
+}  // namespace tachy::cli

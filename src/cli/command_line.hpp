@@ -1,0 +1,28 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <variant>
+
+#include "cli/commands.hpp"
+
+namespace tachy::cli {
+
+/// The answer to --help or --version.
+struct Information {
+  std::string text;
+};
+
+using Command =
+    std::variant<Information, BuildArguments, InspectArguments, RunArguments, BenchArguments>;
+
+/// A call that is wrong whatever the files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Throws UsageError.
+Command parse_command_line(int argc, const char* const* argv);
+
+}  // namespace tachy::cli

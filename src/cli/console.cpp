@@ -1,0 +1,47 @@
+#include "cli/console.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <system_error>
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "report/text.hpp"
+
+namespace tachy::cli {
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail_invalid("cannot write to standard output: {}", std::generic_category().message(errno));
+  }
+}
+
+void tell(std::string_view severity, std::string_view message) {
+  std::string text = fmt::format("tachy: {}: ", severity);
+  while (!message.empty()) {
+    const std::string_view line = message.substr(0, message.find('\n'));
+    text += printable(line) + '\n';
+    message.remove_prefix(std::min(line.size() + 1, message.size()));
+  }
+  std::fputs(text.c_str(), stderr);
+}
+
+std::size_t console_width() {
+  if (const char* const variable = std::getenv("COLUMNS")) {
+    const std::string_view text = variable;
+    std::size_t columns = 0;
+    std::from_chars(text.begin(), text.end(), columns);
+    if (columns > 0) return columns;
+  }
+  winsize window{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col > 0) return window.ws_col;
+  return 120;
+}
+
+}  // namespace tachy::cli

@@ -1,0 +1,18 @@
+// Results go to standard output, and everything else to standard error.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace tachy::cli {
+
+/// Throws if the text cannot be written, so that a cut result never passes for a whole one.
+void print(std::string_view text);
+
+/// "tachy: warning: ...". The message may hold any bytes.
+void tell(std::string_view severity, std::string_view message);
+
+/// From COLUMNS, or else the terminal; 120 for a pipe or a file.
+std::size_t console_width();
+
+}  // namespace tachy::cli

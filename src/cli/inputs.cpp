@@ -1,0 +1,88 @@
+#include "cli/inputs.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "api/ports.hpp"
+#include "base/error.hpp"
+#include "media/npy.hpp"
+#include "media/npz.hpp"
+
+namespace tachy::cli {
+namespace {
+
+InputFile locate_input(const Engine& engine, const std::string& argument) {
+  for (const Port& port : engine.inputs()) {
+    if (argument.starts_with(port.name + '=')) {
+      return {port.name, argument.substr(port.name.size() + 1)};
+    }
+  }
+  const std::size_t equals = argument.find('=');
+  std::error_code missing;
+  if (equals == std::string::npos || std::filesystem::exists(argument, missing)) {
+    return {.path = argument};
+  }
+  const std::string name = argument.substr(0, equals);
+  find_port(engine.inputs(), name, "input");  // Throws, with the names that there are.
+  return {name, argument.substr(equals + 1)};
+}
+
+NamedTensors read_archive(const InputFile& file) {
+  NamedTensors arrays = read_npz(file.path);
+  if (!file.name) return arrays;
+  const auto found = arrays.size() == 1
+                         ? arrays.begin()
+                         : std::ranges::find(arrays, *file.name, &NamedTensors::value_type::first);
+  if (found == arrays.end()) {
+    fail_invalid("{}: none of its {} arrays is named '{}'", file.path.string(), arrays.size(),
+                 *file.name);
+  }
+  return {{*file.name, found->second}};
+}
+
+NamedTensors read_input_file(const Engine& engine, const InputFile& file) {
+  if (file.path.extension() == ".npz") return read_archive(file);
+  if (!file.name && engine.inputs().size() != 1) {
+    fail_invalid("{0}: the model has {1} inputs; say which this is with --input NAME={0}",
+                 file.path.string(), engine.inputs().size());
+  }
+  return {{file.name ? *file.name : engine.inputs().front().name, read_npy(file.path)}};
+}
+
+}  // namespace
+
+std::vector<InputFile> locate_inputs(const Engine& engine, std::span<const std::string> arguments) {
+  std::vector<InputFile> files;
+  files.reserve(arguments.size());
+  for (const std::string& argument : arguments) files.push_back(locate_input(engine, argument));
+  return files;
+}
+
+NamedTensors read_inputs(const Engine& engine, std::span<const InputFile> files) {
+  NamedTensors inputs;
+  for (const InputFile& file : files) {
+    const NamedTensors arrays = read_input_file(engine, file);
+    inputs.insert(inputs.end(), arrays.begin(), arrays.end());
+    // Checked file by file, so that a wrong name or type is blamed on the right one.
+    with_context([&] { return file.path.string(); },
+                 [&] { in_port_order(engine.inputs(), inputs, "input"); });
+  }
+  return inputs;
+}
+
+bool has_input(const NamedTensors& inputs, const std::string& name) {
+  return std::ranges::count(inputs, name, &NamedTensors::value_type::first) != 0;
+}
+
+NamedShapes merge_shapes(NamedShapes shapes, const NamedTensors& inputs) {
+  for (const auto& [name, tensor] : inputs) {
+    const Shape& shape = shapes.emplace(name, tensor.shape()).first->second;
+    if (shape != tensor.shape()) {
+      fail_invalid("input '{}': --shape says {}, but its file holds {}", name, format_shape(shape),
+                   format_shape(tensor.shape()));
+    }
+  }
+  return shapes;
+}
+
+}  // namespace tachy::cli

@@ -1,0 +1,28 @@
+#include <fmt/core.h>
+
+#include "api/internals.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/model.hpp"
+
+namespace tachy::cli {
+
+void execute(const InspectArguments& arguments) {
+  const Engine engine = open_engine(arguments.model, Unsupported::leave_out);
+  Session session(engine, arguments.session);
+  const Report report = Internals::report(session, complete_shapes(engine, arguments.model.shapes));
+
+  if (arguments.json) {
+    print(format_json(report));
+  } else if (arguments.csv) {
+    print(format_csv(report.ledger));
+  } else {
+    print(format_ledger(report, console_width()));
+  }
+  if (const std::size_t count = report.ledger.omitted.size(); count != 0) {
+    tell("warning", fmt::format("this model cannot be built; the totals leave out {} node{}", count,
+                                count == 1 ? "" : "s"));
+  }
+}
+
+}  // namespace tachy::cli

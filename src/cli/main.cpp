@@ -1,0 +1,35 @@
+#include <csignal>
+#include <exception>
+#include <new>
+#include <variant>
+
+#include "cli/command_line.hpp"
+#include "cli/console.hpp"
+
+namespace tachy::cli {
+
+static void execute(const Information& information) { print(information.text); }
+
+}  // namespace tachy::cli
+
+int main(int argc, char** argv) {
+  using namespace tachy::cli;
+  constexpr int failure = 1;
+  constexpr int wrong_call = 2;
+
+  // Passing a limit on file size is then an error to report, like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    std::visit([](const auto& command) { execute(command); }, parse_command_line(argc, argv));
+    return 0;
+  } catch (const UsageError& error) {
+    tell("error", error.what());
+    return wrong_call;
+  } catch (const std::bad_alloc&) {
+    tell("error", "out of memory");
+    return failure;
+  } catch (const std::exception& error) {
+    tell("error", error.what());
+    return failure;
+  }
+}

@@ -1,0 +1,69 @@
+#include "cli/model.hpp"
+
+#include "api/internals.hpp"
+#include "api/ports.hpp"
+#include "api/precision.hpp"
+#include "base/error.hpp"
+#include "cli/console.hpp"
+
+namespace tachy::cli {
+namespace {
+
+/// "images=1x3xSIZExSIZE", with SIZE where the user has to choose.
+std::string shape_to_fill_in(const Port& port) {
+  if (!port.axes) return port.name + "=SIZExSIZEx...";
+  std::string sizes;
+  for (const Axis& axis : *port.axes) {
+    sizes += (sizes.empty() ? "" : "x") + (axis.size ? std::to_string(*axis.size) : "SIZE");
+  }
+  return fmt::format("{}={}", port.name, sizes);
+}
+
+}  // namespace
+
+Engine build_model(const ModelArguments& model, Unsupported unsupported) {
+  BuildOptions options;
+  options.set_precision(model.precision);
+  for (const auto& [name, shape] : model.shapes) options.set_shape(name, shape);
+  Engine engine = unsupported == Unsupported::refuse ? build(model.path, options)
+                                                     : build_known_part(model.path, options);
+  for (const std::string& note : engine.notes()) tell("note", note);
+  return engine;
+}
+
+Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
+  // The name counts too, so that an engine whose first bytes are damaged is reported as that.
+  if (model.path.extension() != ".engine" && !is_engine_file(model.path)) {
+    return build_model(model, unsupported);
+  }
+  expect_supported(model.precision);
+  return load(model.path);
+}
+
+NamedShapes complete_shapes(const Engine& engine, const NamedShapes& given) {
+  const std::vector<std::optional<Shape>> bound = bind_shapes(engine.inputs(), given);
+  NamedShapes shapes;
+  std::string problems;
+  for (std::size_t index = 0; index < bound.size(); ++index) {
+    const Port& port = engine.inputs()[index];
+    if (const std::optional<Shape>& shape = bound[index]) {
+      shapes[port.name] = *shape;
+    } else {
+      problems += fmt::format("{}input {} has late sizes; give them with --shape {}",
+                              problems.empty() ? "" : "\n", describe(port), shape_to_fill_in(port));
+    }
+  }
+  if (!problems.empty()) fail_invalid("{}", problems);
+  return shapes;
+}
+
+void expect_different_files(const std::filesystem::path& output,
+                            const std::filesystem::path& source) {
+  std::error_code missing;
+  if (std::filesystem::equivalent(output, source, missing)) {
+    fail_invalid("{}: this command reads that file; choose another name for the output",
+                 output.string());
+  }
+}
+
+}  // namespace tachy::cli

@@ -1,0 +1,56 @@
+#include "api/ports.hpp"
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inputs.hpp"
+#include "cli/model.hpp"
+#include "media/npy.hpp"
+#include "media/npz.hpp"
+#include "report/summary.hpp"
+
+namespace tachy::cli {
+namespace {
+
+void expect_every_input(const Engine& engine, const NamedTensors& inputs) {
+  for (const Port& port : engine.inputs()) {
+    if (!has_input(inputs, port.name)) {
+      fail_invalid("input {} is missing; give it with --input {}=FILE.npy", describe(port),
+                   port.name);
+    }
+  }
+}
+
+void write_outputs(const std::filesystem::path& path, const NamedTensors& outputs) {
+  if (path.extension() != ".npy") {
+    write_npz(path, outputs);
+  } else if (outputs.size() == 1) {
+    write_npy(path, outputs.front().second);
+  } else {
+    fail_invalid("{}: an .npy file holds one array, but there are {} outputs; write an .npz file",
+                 path.string(), outputs.size());
+  }
+}
+
+}  // namespace
+
+void execute(const RunArguments& arguments) {
+  const Engine engine = open_engine(arguments.model);
+  const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
+  if (arguments.output) {
+    expect_different_files(*arguments.output, arguments.model.path);
+    for (const InputFile& file : files) expect_different_files(*arguments.output, file.path);
+  }
+  const NamedTensors inputs = read_inputs(engine, files);
+  expect_every_input(engine, inputs);
+
+  Session session(engine, arguments.session);
+  session.prepare(merge_shapes(arguments.model.shapes, inputs));
+  const NamedTensors outputs = session.run(inputs);
+  if (arguments.output) {
+    write_outputs(*arguments.output, outputs);
+  } else {
+    for (const auto& [name, tensor] : outputs) print(format_summary(name, tensor));
+  }
+}
+
+}  // namespace tachy::cli

@@ -1,0 +1,92 @@
+#include "tachy/session.hpp"
+
+#include <array>
+#include <thread>
+
+#include <gtest/gtest.h>
+
+#include "api/internals.hpp"
+#include "support/errors.hpp"
+#include "support/graph_builder.hpp"
+#include "support/tensors.hpp"
+
+namespace tachy::test {
+namespace {
+
+/// Multiplies x, of any number of rows, by [[1, 2], [3, 4]].
+Engine product_engine() {
+  GraphBuilder builder;
+  const ValueId x = builder.input("x", {-1, 2});
+  const ValueId weights = builder.constant(tensor({2, 2}, {1, 2, 3, 4}));
+  Graph graph = builder.finish({builder.add("MatMul", {x, weights})});
+  graph.outputs.front().name = "y";
+  return Internals::make_engine({.graph = std::move(graph)});
+}
+
+std::vector<float> run_on(Session& session, const Tensor& x) {
+  return elements(session.run({{"x", x}}).front().second);
+}
+
+}  // namespace
+
+TEST(Session, OutlivesItsEngineAndTheBytesItCameFrom) {
+  Session session(deserialize(product_engine().serialize()));
+  EXPECT_EQ(run_on(session, tensor({1, 2}, {1, 1})), (std::vector<float>{4, 6}));
+}
+
+TEST(Session, WritesIntoTheCallersBuffer) {
+  Session session(product_engine());
+  std::array<float, 2> memory{};
+  const Tensor buffer = Tensor::borrow(DataType::float32, {1, 2}, memory.data());
+  session.run({{"x", tensor({1, 2}, {0, 1})}}, {{"y", buffer}});
+  EXPECT_EQ(memory, (std::array<float, 2>{3, 4}));
+
+  const Tensor frozen = Tensor::borrow(DataType::float32, {1, 2}, std::as_const(memory).data());
+  const Tensor x = filled({1, 2}, 1);
+  EXPECT_THAT([&] { session.run({{"x", buffer}}, {{"y", buffer}}); }, is_invalid("overlaps"));
+  EXPECT_THAT([&] { session.run({{"x", x}}, {{"y", frozen}}); }, is_invalid("read-only"));
+  EXPECT_THAT([&] { session.run({{"x", x}}, {{"y", filled({2}, 0)}}); }, is_invalid("shape 1x2"));
+}
+
+TEST(Session, StaysUsableAfterWrongInput) {
+  Session session(product_engine());
+  const Tensor x = filled({1, 2}, 1);
+  EXPECT_THAT([&] { session.run({}); }, is_invalid("is missing"));
+  EXPECT_THAT([&] { session.run({{"z", x}}); }, is_invalid("no input 'z'; the model has 'x'"));
+  EXPECT_THAT([&] { session.run({{"x", x}, {"x", x}}); }, is_invalid("given twice"));
+  EXPECT_THAT([&] { run_on(session, integers({1})); }, is_invalid("expected float32, found int64"));
+  EXPECT_THAT([&] { run_on(session, filled({1, 3}, 1)); }, is_invalid("1x3"));
+  EXPECT_EQ(run_on(session, x), (std::vector<float>{4, 6}));
+}
+
+TEST(Session, TakesLateSizesFromTheCallOrTheLatestRun) {
+  Session session(product_engine());
+  EXPECT_THAT([&] { (void)session.ledger(); }, is_invalid("late sizes"));
+  EXPECT_EQ(session.output_shapes({{"x", {5, 2}}}).at("y"), (Shape{5, 2}));
+  run_on(session, filled({3, 2}, 1));
+  EXPECT_THAT(session.ledger(), testing::HasSubstr(R"("model_macs": 12,)"));
+}
+
+TEST(Session, RunsBesideOthersOfItsEngine) {
+  const Engine engine = product_engine();
+  const auto work = [&](float value) {
+    Session session(engine, SessionOptions().set_threads(2));
+    for (int round = 0; round < 20; ++round) {
+      EXPECT_EQ(run_on(session, filled({1, 2}, value)), (std::vector{4 * value, 6 * value}));
+    }
+  };
+  const std::jthread other(work, 2.0F);
+  work(3.0F);
+}
+
+TEST(SessionOptions, AreValues) {
+  SessionOptions first;
+  first.set_threads(3);
+  SessionOptions second = first;
+  second.set_threads(1);
+  EXPECT_EQ(Session(product_engine(), first).threads(), 3);
+  EXPECT_EQ(Session(product_engine(), second).threads(), 1);
+  EXPECT_THAT([&] { first.set_threads(0); }, is_invalid("found 0"));
+}
+
+}  // namespace tachy::test
