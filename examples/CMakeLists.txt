@@ -1,0 +1,10 @@
+# This folder also builds alone, against an installed Tachy.
+cmake_minimum_required(VERSION 3.22)
+project(tachy_examples LANGUAGES CXX)
+
+if(NOT TARGET tachy::tachy)
+  find_package(tachy REQUIRED)
+endif()
+
+add_executable(classify classify.cpp)
+target_link_libraries(classify PRIVATE tachy::tachy)
