@@ -34,7 +34,8 @@ class MemoryStream {
             .zseek64_file = [](void* self, void*, ZPOS64_T offset,
                                int origin) { return from(self).seek(offset, origin); },
             .zclose_file = [](void*, void*) { return 0; },
-            .zerror_file = [](void*, void*) { return 0; },
+            // Asked only after a short read, which minizip would otherwise take for zeros.
+            .zerror_file = [](void*, void*) { return 1; },
             .opaque = this};
   }
 
