@@ -1,0 +1,101 @@
+#include "passes/fixture.hpp"
+
+namespace tachy::test {
+
+class Recognize : public PassTest {
+ protected:
+  ValueId times(ValueId a, ValueId b) { return add("Mul", {a, b}); }
+  ValueId plus(ValueId a, ValueId b) { return add("Add", {a, b}); }
+  ValueId erf_of(ValueId x) { return add("Erf", {add("Div", {x, scalar(1.4142135F)})}); }
+
+  ValueId mean(ValueId x, const Shape& axes) {
+    return add("ReduceMean", {x, constant(integers(axes))});
+  }
+  ValueId centre(ValueId x, const Shape& axes) { return add("Sub", {x, mean(x, axes)}); }
+  ValueId normalize(ValueId centred, const Shape& axes) {
+    const ValueId variance = mean(add("Pow", {centred, scalar(2)}), axes);
+    return add("Div", {centred, add("Sqrt", {plus(variance, scalar(0.1F))})});
+  }
+};
+
+TEST_F(Recognize, Silu) {
+  const ValueId x = input("x", {-1, 8});
+  const Graph graph = optimized({times(x, add("Sigmoid", {x})), times(add("Sigmoid", {x}), x)});
+  ASSERT_THAT(layers_of(graph), ElementsAre("Silu", "Silu"));
+  EXPECT_THAT(source_names(graph.layers[0]), ElementsAre("Sigmoid_0", "Mul_1"));
+}
+
+TEST_F(Recognize, GeluInEveryAssociation) {
+  const ValueId x = input("x", {4, 8});
+  const ValueId half = scalar(0.5);
+  const ValueId one = scalar(1);
+  const ValueId multiplied = add("Erf", {times(scalar(0.70710678F), x)});
+  const Graph graph = optimized({
+      times(times(x, plus(erf_of(x), one)), half),
+      times(times(half, x), plus(one, erf_of(x))),
+      times(x, times(plus(multiplied, one), half)),
+      times(plus(times(erf_of(x), half), half), x),
+      add("Div", {times(x, plus(erf_of(x), one)), scalar(2)}),
+  });
+  EXPECT_EQ(layers_of(graph), std::vector<std::string>(5, "Gelu"));
+}
+
+TEST_F(Recognize, GeluByTanh) {
+  const ValueId x = input("x", {4, 8});
+  const ValueId root = scalar(0.7978846F);
+  const ValueId cubic = scalar(0.044715F);
+  const auto gelu = [&](ValueId argument) {
+    return times(times(x, scalar(0.5)), plus(add("Tanh", {argument}), scalar(1)));
+  };
+  const Graph graph = optimized({
+      gelu(times(root, plus(x, times(cubic, add("Pow", {x, scalar(3)}))))),
+      gelu(times(times(x, root), plus(scalar(1), times(times(cubic, x), x)))),
+  });
+  EXPECT_THAT(layers_of(graph), ElementsAre("Gelu", "Gelu"));
+}
+
+TEST_F(Recognize, HardSwish) {
+  const ValueId x = input("x", {4, 8});
+  const ValueId clipped = add("Clip", {plus(x, scalar(3)), scalar(0), scalar(6)});
+  const Graph graph = optimized({add("Div", {times(x, clipped), scalar(6)}),
+                                 times(x, add("HardSigmoid", {x}, {{"alpha", 1.0F / 6}}))});
+  EXPECT_THAT(layers_of(graph), ElementsAre("HardSwish", "HardSwish"));
+}
+
+TEST_F(Recognize, NoLookalikeOfAnActivation) {
+  const ValueId x = input("x", {4, 8});
+  const ValueId exposed = add("Sigmoid", {x});
+  const Graph graph = optimized({
+      times(x, exposed),
+      exposed,
+      times(input("other", {4, 8}), add("Sigmoid", {x})),
+      times(x, add("Sigmoid", {times(x, scalar(1.702F))})),
+      times(times(x, plus(erf_of(x), scalar(1))), scalar(0.501F)),
+      times(x, add("HardSigmoid", {x})),
+  });
+  EXPECT_THAT(layers_of(graph), ElementsAre("Sigmoid", "Mul", "Sigmoid+Mul", "Mul+Sigmoid+Mul",
+                                            "Div+Erf+Add+Mul+Mul", "HardSigmoid+Mul"));
+}
+
+TEST_F(Recognize, LayerNormWithScaleAndBias) {
+  const ValueId y = normalize(centre(input("x", {-1, 4, 8}), {-1}), {2});
+  const Graph graph = specialized({plus(times(weights({8}), y), weights({1, 1, 8}))});
+  ASSERT_THAT(layers_of(graph), ElementsAre("LayerNormalization"));
+  EXPECT_EQ(graph.layers[0].sources.size(), 9U);
+}
+
+TEST_F(Recognize, LayerNormOverTwoAxesWithAForeignScale) {
+  const ValueId y = normalize(centre(input("x", {2, 4, 8}), {1, 2}), {1, 2});
+  EXPECT_THAT(layers_of(optimized({times(y, weights({2, 1, 1}))})),
+              ElementsAre("LayerNormalization", "Mul"));
+}
+
+TEST_F(Recognize, NoLookalikeOfLayerNorm) {
+  const ValueId x = input("x", {2, 4, 4});
+  const ValueId exposed = centre(x, {2});
+  const Graph graph = optimized({normalize(centre(x, {1}), {1}), normalize(centre(x, {1}), {2}),
+                                 normalize(exposed, {2}), exposed});
+  EXPECT_THAT(layers_of(graph), testing::Not(testing::Contains("LayerNormalization")));
+}
+
+}  // namespace tachy::test
