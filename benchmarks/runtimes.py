@@ -1,0 +1,135 @@
+"""Each runtime behind one interface, in FP32 throughout and with its best settings for latency."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Feed = dict[str, NDArray[Any]]
+Run = Callable[[Feed], list[NDArray[Any]]]
+
+
+class Runtime(Protocol):
+    """Making one imports its library, so that the import is no part of any time."""
+
+    def convert(self, model: Path, folder: Path) -> None:
+        """Writes into `folder` the file that one would deploy."""
+
+    def open(self, folder: Path, threads: int) -> Run: ...
+
+
+class Tachy:
+    def __init__(self) -> None:
+        import tachy
+
+        self.tachy = tachy
+
+    def convert(self, model: Path, folder: Path) -> None:
+        self.tachy.build(model).save(folder / "model.engine")
+
+    def open(self, folder: Path, threads: int) -> Run:
+        session = self.tachy.Session(self.tachy.load(folder / "model.engine"), threads=threads)
+        return lambda feed: list(session.run(feed).values())
+
+
+class OnnxRuntime:
+    def __init__(self) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        self.ort = onnxruntime
+
+    def convert(self, model: Path, folder: Path) -> None:
+        (folder / "model.onnx").symlink_to(model)
+
+    def open(self, folder: Path, threads: int) -> Run:
+        session = self.session((folder / "model.onnx").resolve(), threads)
+        return lambda feed: session.run(None, feed)
+
+    def session(self, model: Path, threads: int, optimize: bool = True) -> Any:
+        options = self.ort.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        if optimize:
+            options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        else:
+            options.graph_optimization_level = self.ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        return self.ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+
+
+class OpenVino:
+    def __init__(self) -> None:
+        # Without this module, OpenVINO sends no usage statistics.
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+        import openvino
+
+        self.openvino = openvino
+
+    def convert(self, model: Path, folder: Path) -> None:
+        network = self.openvino.Core().read_model(model)
+        self.openvino.save_model(network, folder / "model.xml", compress_to_fp16=False)
+
+    def open(self, folder: Path, threads: int) -> Run:
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_HYPER_THREADING": True,  # Or it may use fewer threads than the others get.
+        }
+        compiled = self.openvino.Core().compile_model(folder / "model.xml", "CPU", settings)
+        request = compiled.create_infer_request()
+        return lambda feed: list(
+            request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()
+        )
+
+
+class Ncnn:
+    def __init__(self) -> None:
+        import ncnn
+
+        self.ncnn = ncnn
+
+    def convert(self, model: Path, folder: Path) -> None:
+        # The package's Python wrapper imports PyTorch; the program beside it does the work.
+        package = find_spec("pnnx")
+        if package is None or package.origin is None:
+            raise ModuleNotFoundError("No module named 'pnnx'")
+        (folder / "model.onnx").symlink_to(model)
+        program = Path(package.origin).with_name("pnnx")
+        subprocess.run([program, "model.onnx", "fp16=0"], cwd=folder, check=True)
+
+    def open(self, folder: Path, threads: int) -> Run:
+        net = self.ncnn.Net()
+        net.opt.num_threads = threads
+        net.opt.use_vulkan_compute = False
+        for form in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
+            setattr(net.opt, f"use_{form}", False)
+        stem = folder / "model.ncnn"
+        if net.load_param(f"{stem}.param") != 0 or net.load_model(f"{stem}.bin") != 0:
+            raise RuntimeError("ncnn cannot load the converted model")
+
+        def run(feed: Feed) -> list[NDArray[Any]]:
+            extractor = net.create_extractor()
+            for name, array in zip(net.input_names(), feed.values(), strict=True):
+                if len(array) != 1:
+                    raise ValueError("only a batch of 1 is run on ncnn")
+                # ncnn has no batch axis or 64-bit integers, and may write into its input.
+                sample = array[0].astype(np.int32) if array.dtype == np.int64 else array[0]
+                extractor.input(name, self.ncnn.Mat(sample).clone())
+            return [np.array(extractor.extract(name)[1]) for name in sorted(net.output_names())]
+
+        return run
+
+
+RUNTIMES: dict[str, Callable[[], Runtime]] = {
+    "tachy": Tachy,
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+    "ncnn": Ncnn,
+}
