@@ -1,0 +1,57 @@
+"""What is installed works from outside the checkout."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import tachy
+from harness import BUILD, ROOT, SHAPES_MODEL, execute
+
+SHAPES = ["bar", "cross", "disc", "ring", "square", "triangle"]
+
+
+def assert_classifies_samples(command: object, *program: object, suffix: str) -> None:
+    execute(sys.executable, ROOT / "examples/shapes/draw.py", ".")
+    execute(command, "build", SHAPES_MODEL, "-o", "shapes.engine")
+    pictures = [shape + suffix for shape in SHAPES]
+    answers = execute(*program, "shapes.engine", *pictures).stdout
+    assert re.findall(r": (\w+) ", answers) == SHAPES
+
+
+def test_the_python_example() -> None:
+    program = (sys.executable, ROOT / "examples/classify.py")
+    assert_classifies_samples(BUILD / "tachy", *program, suffix=".npy")
+
+
+def test_the_cpp_example_builds_against_an_installation(tmp_path: Path) -> None:
+    execute("cmake", "--install", BUILD, "--prefix", "prefix")
+    execute(
+        *("cmake", "-S", ROOT / "examples", "-B", "example", "-G", "Ninja"),
+        f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}",
+    )
+    execute("cmake", "--build", "example")
+    assert_classifies_samples("prefix/bin/tachy", "example/classify", suffix=".pgm")
+
+
+def test_the_library_exports_only_the_public_api() -> None:
+    headers = "".join(path.read_text() for path in (ROOT / "include/tachy").iterdir())
+    listing = execute("nm", "-DC", "--defined-only", "-j", BUILD / "libtachy.so").stdout
+    names = [re.split(r"[(\[]", line.split(" for ")[-1])[0] for line in listing.splitlines()]
+    assert "tachy::Session::run" in names
+    for name in names:
+        assert name.startswith("tachy::")
+        assert all(part.lstrip("~") in headers for part in name.split("::")), name
+
+
+def test_the_package_and_the_library_have_one_version() -> None:
+    assert f'\nversion = "{tachy.__version__}"\n' in (ROOT / "pyproject.toml").read_text()
+
+
+@pytest.mark.slow
+def test_pip_installs_the_module_and_the_command() -> None:
+    execute(sys.executable, "-m", "venv", "venv")
+    execute("venv/bin/pip", "install", ROOT, timeout=1800)
+    program = ("venv/bin/python", "-I", ROOT / "examples/classify.py")
+    assert_classifies_samples("venv/bin/tachy", *program, suffix=".npy")
