@@ -56,7 +56,9 @@ class LiteralReader {
   void items_until(std::string_view closer, const ReadItem& read_item) {
     while (!accept(closer)) {
       read_item();
-      if (!accept(",")) return expect(closer);
+      if (accept(",")) continue;
+      expect(closer);
+      break;
     }
   }
 

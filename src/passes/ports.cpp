@@ -9,7 +9,7 @@
 namespace tachy::passes {
 namespace {
 
-/// "batchx3x?x?" would be hard to read, so: "[batch, 3, ?, ?]".
+/// "1x3x224x224", or with late sizes "[batch, 3, ?, ?]".
 std::string format_axes(const GraphPort& port, const std::vector<PortAxis>& axes) {
   if (const auto type = fixed_type(port)) return format_shape(type->shape);
   std::string text;

@@ -27,7 +27,7 @@ struct GatedForm {
   double offset;
   double factor;
   std::string_view op;
-  std::string_view approximate = {};
+  std::string_view approximate;
 };
 
 constexpr double root_two_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -171,7 +171,8 @@ void recognize_activations(Graph& graph) {
     for (const std::size_t gate_side : {1U, 0U}) {
       ActivationMatch candidate(rewriter);
       if (const std::optional<Node> node = candidate.match(last, gate_side)) {
-        return rewriter.replace(std::move(candidate.group), {*node});
+        rewriter.replace(std::move(candidate.group), {*node});
+        return;
       }
     }
   });
