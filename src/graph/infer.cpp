@@ -30,7 +30,10 @@ void check_arity(const Node& node) {
   check_output_count(node.outputs.size(), arity.most_outputs);
 }
 
-bool infer_node(Graph& graph, const Node& node) {
+}  // namespace
+
+bool infer_node_types(Graph& graph, const Node& node) {
+  check_arity(node);
   const auto operands = graph.operands(node);
   if (!operands) return false;
   auto types = infer_checked(*node.op, *operands);
@@ -43,18 +46,13 @@ bool infer_node(Graph& graph, const Node& node) {
   return true;
 }
 
-}  // namespace
-
 bool infer_types(Graph& graph, const Layer& layer) {
-  return with_context([&] { return describe(layer); },
-                      [&] {
-                        bool known = true;
-                        for (const Node& node : layer.nodes) {
-                          check_arity(node);
-                          known = known && infer_node(graph, node);
-                        }
-                        return known;
-                      });
+  bool known = true;
+  for (const Node& node : layer.nodes) {
+    known &= with_context([&] { return describe(layer); },
+                          [&] { return infer_node_types(graph, node); });
+  }
+  return known;
 }
 
 std::optional<std::vector<TensorType>> infer_checked(const Operator& op, Operands inputs) {

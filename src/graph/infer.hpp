@@ -13,6 +13,9 @@ namespace tachy {
 /// inputs and outputs are checked in either case. Errors name the layer.
 bool infer_types(Graph& graph, const Layer& layer);
 
+/// The same for one node, whose name the caller must add to errors.
+bool infer_node_types(Graph& graph, const Node& node);
+
 /// `op.infer`, with the number of inputs checked before it and the size of each output after.
 std::optional<std::vector<TensorType>> infer_checked(const Operator& op, Operands inputs);
 

@@ -84,6 +84,9 @@ bool is_whole_factor(float factor) {
 }  // namespace
 
 ProductSizes Gemm::sizes(const Shape& a, const Shape& b) const {
+  if (!a.empty() && a.size() != 2 && b.size() == 2) {
+    fail_unsupported("a left operand of rank {} is not supported; use MatMul", a.size());
+  }
   if (a.size() != 2 || b.size() != 2) {
     fail_invalid("expected two matrices, found {} and {}", format_shape(a), format_shape(b));
   }

@@ -21,6 +21,11 @@ constexpr std::array<std::string_view, 29> type_names_by_code{
 
 }  // namespace
 
+bool is_supported_code(std::int64_t code) {
+  return code > 0 && code < std::ssize(type_names_by_code) &&
+         data_type_named(type_names_by_code[code]);
+}
+
 DataType data_type_from_code(std::int64_t code) {
   if (code <= 0) fail_invalid("expected an element type, found the code {}", code);
   if (code >= std::ssize(type_names_by_code)) {

@@ -7,6 +7,8 @@
 
 namespace tachy::ops {
 
+bool is_supported_code(std::int64_t code);
+
 /// Throws, by name, on a type that Tachy lacks.
 DataType data_type_from_code(std::int64_t code);
 

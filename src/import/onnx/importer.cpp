@@ -1,0 +1,108 @@
+#include "import/onnx/importer.hpp"
+
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <unordered_set>
+#include <utility>
+
+#include "base/arithmetic.hpp"
+#include "base/data_type.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/float_mode.hpp"
+#include "import/onnx/graph_assembler.hpp"
+#include "import/onnx/node_order.hpp"
+#include "ops/type_codes.hpp"
+
+namespace tachy {
+namespace {
+
+std::int64_t checked_opset(const onnx::ModelMessage& model, std::vector<std::string>& notes) {
+  const bool needs_opset =
+      std::ranges::any_of(model.graph.nodes, onnx::is_default_domain, &onnx::NodeMessage::domain);
+  if (!needs_opset) return onnx::newest_opset;
+  if (!model.opset) fail_invalid("the model names no opset for ONNX's own operators");
+  if (*model.opset < onnx::oldest_opset) {
+    fail_unsupported(
+        "opset {} is not supported; convert the model to opset {} or later with "
+        "onnx.version_converter",
+        *model.opset, onnx::oldest_opset);
+  }
+  if (*model.opset > onnx::newest_opset) {
+    notes.push_back(
+        fmt::format("opset {} is newer than this release; its operators are read as in opset {}",
+                    *model.opset, onnx::newest_opset));
+  }
+  return *model.opset;
+}
+
+/// A line for each operator and reason, however many nodes share them.
+std::string list_unsupported(const std::vector<LeftOutNode>& nodes) {
+  std::map<std::pair<std::string_view, std::string_view>, std::string> groups;
+  for (const LeftOutNode& node : nodes) {
+    std::string& names = groups[{node.op, node.reason}];
+    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", node.name);
+  }
+  std::string text =
+      fmt::format("{} unsupported {}", nodes.size(), nodes.size() == 1 ? "node" : "nodes");
+  for (const auto& [kind, names] : groups)
+    text += fmt::format("\n  {} ({}): {}", kind.first, names, kind.second);
+  return text;
+}
+
+/// Weights are the floating-point initializers, and the Constant nodes that products read: some
+/// exporters store every weight that way.
+std::int64_t count_parameters(const onnx::GraphMessage& source, const Graph& graph) {
+  std::int64_t count = 0;
+  std::unordered_set<std::string_view> counted;
+  for (const onnx::TensorMessage& tensor : source.initializers) {
+    counted.insert(tensor.name);
+    if (ops::is_supported_code(tensor.type_code) &&
+        is_floating(ops::data_type_from_code(tensor.type_code))) {
+      count = checked_add(count, element_count(tensor.dims));
+    }
+  }
+  for (const Layer& layer : graph.layers) {
+    if (layer.main().op->kind() != OperatorKind::product) continue;
+    for (const ValueId id : layer.inputs()) {
+      const Value& value = graph.values[id];
+      if (value.constant && is_floating(value.constant.type()) &&
+          counted.insert(value.name).second) {
+        count = checked_add(count, element_count(value.constant.shape()));
+      }
+    }
+  }
+  return count;
+}
+
+ImportedModel import_model(const onnx::ModelMessage& source, const ImportOptions& options,
+                           onnx::TensorReader& tensors) {
+  if (source.graph.has_sparse_initializers)
+    fail_unsupported("sparse initializers are not supported");
+  if (source.graph.outputs.empty()) fail_invalid("the graph has no outputs");
+  ImportedModel model;
+  const std::int64_t opset = checked_opset(source, model.notes);
+  onnx::GraphAssembler assembler(source.graph, opset, options, tensors, model);
+  for (const onnx::NodeMessage* node : onnx::sort_nodes(source.graph)) assembler.add_node(*node);
+  if (!options.allow_unsupported && !assembler.unsupported().empty()) {
+    fail_unsupported("{}", list_unsupported(assembler.unsupported()));
+  }
+  assembler.add_outputs();
+  model.graph.parameters = count_parameters(source.graph, model.graph);
+  for (const auto& [key, value] : source.metadata) model.metadata.emplace(key, value);
+  return model;
+}
+
+}  // namespace
+
+ImportedModel import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
+  const FloatMode mode(FloatMode::Denormals::keep);  // some shape rules multiply floats
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  onnx::TensorReader tensors(path, file);
+  return with_context(
+      [&] { return path.string(); },
+      [&] { return import_model(onnx::parse_model(file->bytes()), options, tensors); });
+}
+
+}  // namespace tachy

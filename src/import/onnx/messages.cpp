@@ -1,0 +1,350 @@
+#include "import/onnx/messages.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <protozero/exception.hpp>
+#include <protozero/pbf_reader.hpp>
+
+#include "base/error.hpp"
+
+namespace tachy::onnx {
+namespace {
+
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
+using protozero::tag_and_type;
+
+// A field is its number in onnx.proto and its encoding. As in any protobuf reader, one that matches
+// no case is skipped.
+constexpr std::uint32_t varint(std::uint32_t number) {
+  return tag_and_type(number, pbf_wire_type::varint);
+}
+constexpr std::uint32_t fixed32(std::uint32_t number) {
+  return tag_and_type(number, pbf_wire_type::fixed32);
+}
+constexpr std::uint32_t fixed64(std::uint32_t number) {
+  return tag_and_type(number, pbf_wire_type::fixed64);
+}
+constexpr std::uint32_t delimited(std::uint32_t number) {
+  return tag_and_type(number, pbf_wire_type::length_delimited);
+}
+
+std::string_view get_text(pbf_reader& reader) {
+  const protozero::data_view view = reader.get_view();
+  return {view.data(), view.size()};
+}
+
+template <class T, class Packed>
+void append_packed(std::vector<T>& values, const Packed& packed) {
+  for (const T value : packed) values.push_back(value);
+}
+
+void parse_property(pbf_reader reader, Properties& properties) {
+  std::string_view key;
+  std::string_view value;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1):
+        key = get_text(reader);
+        break;
+      case delimited(2):
+        value = get_text(reader);
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  properties[key] = value;
+}
+
+TensorMessage parse_tensor(pbf_reader reader) {
+  TensorMessage tensor;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case varint(1):
+        tensor.dims.push_back(reader.get_int64());
+        break;
+      case delimited(1):
+        append_packed(tensor.dims, reader.get_packed_int64());
+        break;
+      case varint(2):
+        tensor.type_code = reader.get_int64();
+        break;
+      case fixed32(4):
+        tensor.floats.push_back(reader.get_float());
+        break;
+      case delimited(4):
+        append_packed(tensor.floats, reader.get_packed_float());
+        break;
+      case varint(5):
+      case varint(7):
+      case varint(11):
+        tensor.integers.push_back(reader.get_int64());
+        break;
+      case delimited(5):
+      case delimited(7):
+      case delimited(11):
+        append_packed(tensor.integers, reader.get_packed_int64());
+        break;
+      case delimited(8):
+        tensor.name = get_text(reader);
+        break;
+      case delimited(9):
+        tensor.raw = get_text(reader);
+        break;
+      case fixed64(10):
+        tensor.doubles.push_back(reader.get_double());
+        break;
+      case delimited(10):
+        append_packed(tensor.doubles, reader.get_packed_double());
+        break;
+      case delimited(13):
+        parse_property(reader.get_message(), tensor.external_data);
+        break;
+      case varint(14):
+        tensor.is_external = reader.get_int64() == 1;
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return tensor;
+}
+
+AttributeMessage parse_attribute(pbf_reader reader) {
+  AttributeMessage attribute;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1):
+        attribute.name = get_text(reader);
+        break;
+      case fixed32(2):
+        attribute.real = reader.get_float();
+        break;
+      case varint(3):
+        attribute.integer = reader.get_int64();
+        break;
+      case delimited(4):
+        attribute.text = get_text(reader);
+        break;
+      case delimited(5):
+        attribute.tensor = parse_tensor(reader.get_message());
+        break;
+      case fixed32(7):
+        attribute.reals.push_back(reader.get_float());
+        break;
+      case delimited(7):
+        append_packed(attribute.reals, reader.get_packed_float());
+        break;
+      case varint(8):
+        attribute.integers.push_back(reader.get_int64());
+        break;
+      case delimited(8):
+        append_packed(attribute.integers, reader.get_packed_int64());
+        break;
+      case varint(20):
+        attribute.type =
+            static_cast<AttributeMessage::Type>(std::min<std::uint64_t>(reader.get_uint64(), 255));
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return attribute;
+}
+
+NodeMessage parse_node(pbf_reader reader) {
+  NodeMessage node;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1):
+        node.inputs.push_back(get_text(reader));
+        break;
+      case delimited(2):
+        node.outputs.push_back(get_text(reader));
+        break;
+      case delimited(3):
+        node.name = get_text(reader);
+        break;
+      case delimited(4):
+        node.op = get_text(reader);
+        break;
+      case delimited(5):
+        node.attributes.push_back(parse_attribute(reader.get_message()));
+        break;
+      case delimited(7):
+        node.domain = get_text(reader);
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return node;
+}
+
+DimensionMessage parse_dimension(pbf_reader reader) {
+  DimensionMessage dimension;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case varint(1):
+        dimension.value = reader.get_int64();
+        break;
+      case delimited(2):
+        dimension.symbol = get_text(reader);
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return dimension;
+}
+
+std::vector<DimensionMessage> parse_shape(pbf_reader reader) {
+  std::vector<DimensionMessage> shape;
+  while (reader.next(1, pbf_wire_type::length_delimited))
+    shape.push_back(parse_dimension(reader.get_message()));
+  return shape;
+}
+
+void parse_tensor_type(pbf_reader reader, ValueInfoMessage& info) {
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case varint(1):
+        info.type_code = reader.get_int64();
+        break;
+      case delimited(2):
+        info.shape = parse_shape(reader.get_message());
+        break;
+      default:
+        reader.skip();
+    }
+  }
+}
+
+void parse_type(pbf_reader reader, ValueInfoMessage& info) {
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1):
+        parse_tensor_type(reader.get_message(), info);
+        break;
+      case delimited(4):
+      case delimited(5):
+      case delimited(8):
+      case delimited(9):
+        info.is_container = true;
+        [[fallthrough]];
+      default:
+        reader.skip();
+    }
+  }
+}
+
+ValueInfoMessage parse_value_info(pbf_reader reader) {
+  ValueInfoMessage info;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1):
+        info.name = get_text(reader);
+        break;
+      case delimited(2):
+        parse_type(reader.get_message(), info);
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return info;
+}
+
+GraphMessage parse_graph(pbf_reader reader) {
+  GraphMessage graph;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1):
+        graph.nodes.push_back(parse_node(reader.get_message()));
+        break;
+      case delimited(5):
+        graph.initializers.push_back(parse_tensor(reader.get_message()));
+        break;
+      case delimited(11):
+        graph.inputs.push_back(parse_value_info(reader.get_message()));
+        break;
+      case delimited(12):
+        graph.outputs.push_back(parse_value_info(reader.get_message()));
+        break;
+      case delimited(13):
+        graph.value_infos.push_back(parse_value_info(reader.get_message()));
+        break;
+      case delimited(15):
+        graph.has_sparse_initializers = true;
+        [[fallthrough]];
+      default:
+        reader.skip();
+    }
+  }
+  return graph;
+}
+
+void parse_opset(pbf_reader reader, ModelMessage& model) {
+  std::string_view domain;
+  std::int64_t version = 0;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1):
+        domain = get_text(reader);
+        break;
+      case varint(2):
+        version = reader.get_int64();
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  if (is_default_domain(domain)) model.opset = version;
+}
+
+ModelMessage parse_whole_model(pbf_reader reader) {
+  ModelMessage model;
+  bool has_graph = false;
+  bool has_opsets = false;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(7):
+        model.graph = parse_graph(reader.get_message());
+        has_graph = true;
+        break;
+      case delimited(8):
+        parse_opset(reader.get_message(), model);
+        has_opsets = true;
+        break;
+      case delimited(14):
+        parse_property(reader.get_message(), model.metadata);
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  if (!has_graph) fail_invalid("not an ONNX model, or a truncated one: it has no graph");
+  if (!has_opsets) fail_invalid("not an ONNX model, or a truncated one: it names no opset");
+  return model;
+}
+
+}  // namespace
+
+ModelMessage parse_model(std::span<const std::byte> file) {
+  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  if (text.empty()) fail_invalid("the file is empty");
+  if (text.starts_with("version https://git-lfs")) {
+    fail_invalid("this is a Git LFS pointer, not a model; fetch the model with `git lfs pull`");
+  }
+  try {
+    return parse_whole_model({text.data(), text.size()});
+  } catch (const protozero::end_of_buffer_exception&) {
+    fail_invalid("not an ONNX model, or a truncated or corrupt one: a field runs past its end");
+  } catch (const protozero::exception&) {
+    fail_invalid("not an ONNX model, or a corrupt one: its protobuf encoding is broken");
+  }
+}
+
+}  // namespace tachy::onnx

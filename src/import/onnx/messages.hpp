@@ -1,0 +1,95 @@
+// The parts of onnx.proto that inference needs, as plain data. Strings and raw tensor data are
+// views of the file.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace tachy::onnx {
+
+using Properties = std::map<std::string_view, std::string_view>;
+
+struct TensorMessage {
+  std::string_view name;
+  std::vector<std::int64_t> dims;
+  std::int64_t type_code = 0;
+  // The elements are in one of these.
+  std::optional<std::string_view> raw;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  std::vector<std::int64_t> integers;  ///< Of any width; the bits of 16-bit floats too.
+  bool is_external = false;
+  Properties external_data;
+};
+
+struct AttributeMessage {
+  /// ONNX's numbers. Others are graphs, sparse tensors, types and lists of those.
+  enum class Type : std::uint8_t {
+    undefined = 0,
+    real = 1,
+    integer = 2,
+    text = 3,
+    tensor = 4,
+    reals = 6,
+    integers = 7,
+  };
+
+  std::string_view name;
+  Type type = Type::undefined;
+  float real = 0;
+  std::int64_t integer = 0;
+  std::string_view text;
+  TensorMessage tensor;
+  std::vector<float> reals;
+  std::vector<std::int64_t> integers;
+};
+
+struct NodeMessage {
+  std::string_view name;
+  std::string_view op;
+  std::string_view domain;
+  std::vector<std::string_view> inputs;  ///< An empty name is an input that was left out.
+  std::vector<std::string_view> outputs;
+  std::vector<AttributeMessage> attributes;
+};
+
+struct DimensionMessage {
+  std::optional<std::int64_t> value;
+  std::string_view symbol;
+};
+
+struct ValueInfoMessage {
+  std::string_view name;
+  bool is_container = false;  ///< A sequence, map, optional or sparse tensor.
+  std::int64_t type_code = 0;
+  std::optional<std::vector<DimensionMessage>> shape;
+};
+
+struct GraphMessage {
+  std::vector<NodeMessage> nodes;
+  std::vector<TensorMessage> initializers;
+  std::vector<ValueInfoMessage> inputs;
+  std::vector<ValueInfoMessage> outputs;
+  std::vector<ValueInfoMessage> value_infos;
+  bool has_sparse_initializers = false;
+};
+
+struct ModelMessage {
+  GraphMessage graph;
+  std::optional<std::int64_t> opset;  ///< Of the default domain.
+  Properties metadata;
+};
+
+inline bool is_default_domain(std::string_view domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+/// Throws if `file` holds no ONNX model.
+ModelMessage parse_model(std::span<const std::byte> file);
+
+}  // namespace tachy::onnx

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "base/file.hpp"
+#include "base/shape.hpp"
+#include "import/onnx/messages.hpp"
+
+namespace tachy::onnx {
+
+/// Copies tensors out of a model file, and out of the files beside it that hold external data.
+class TensorReader {
+ public:
+  TensorReader(std::filesystem::path model_path, std::shared_ptr<const MappedFile> model_file)
+      : model_path_(std::move(model_path)), model_file_(std::move(model_file)) {}
+
+  Tensor read(const TensorMessage& message);
+
+ private:
+  Tensor read_external(const TensorType& type, const Properties& place);
+  const MappedFile& open_external(std::string_view location);
+
+  std::filesystem::path model_path_;
+  std::shared_ptr<const MappedFile> model_file_;
+  std::map<std::string_view, std::shared_ptr<const MappedFile>> external_files_;
+};
+
+}  // namespace tachy::onnx

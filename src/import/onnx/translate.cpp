@@ -1,0 +1,213 @@
+#include "import/onnx/translate.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "base/error.hpp"
+#include "ops/registry.hpp"
+
+namespace tachy::onnx {
+namespace {
+
+/// A node on its way to the canonical form.
+struct Draft {
+  std::string_view op;
+  Attributes attributes;
+  std::vector<TranslatedInput> inputs;
+  std::size_t output_count = 0;
+
+  /// Removes an integer attribute and gives its value.
+  std::int64_t take(const std::string& name, std::int64_t fallback) {
+    const auto entry = attributes.extract(name);
+    if (!entry) return fallback;
+    const auto* value = std::get_if<std::int64_t>(&entry.mapped());
+    if (value == nullptr) fail_invalid("attribute '{}': expected an integer", name);
+    return *value;
+  }
+
+  template <class T>
+  [[nodiscard]] bool has(std::string_view name, const T& value) const {
+    const auto found = attributes.find(name);
+    const T* held = found == attributes.end() ? nullptr : std::get_if<T>(&found->second);
+    return held != nullptr && *held == value;
+  }
+};
+
+Attribute read_attribute(const AttributeMessage& message, TensorReader& tensors) {
+  using enum AttributeMessage::Type;
+  switch (message.type) {
+    case undefined:
+      fail_invalid("it has no type");
+    case real:
+      return message.real;
+    case integer:
+      return message.integer;
+    case text:
+      return std::string(message.text);
+    case tensor:
+      return tensors.read(message.tensor);
+    case reals:
+      return message.reals;
+    case integers:
+      return message.integers;
+  }
+  fail_unsupported("graphs, sparse tensors and lists of strings or tensors are not supported");
+}
+
+Attributes read_attributes(const NodeMessage& node, TensorReader& tensors) {
+  Attributes attributes;
+  for (const AttributeMessage& message : node.attributes) {
+    with_context([&] { return fmt::format("attribute '{}'", message.name); },
+                 [&] {
+                   if (!attributes.emplace(message.name, read_attribute(message, tensors)).second) {
+                     fail_invalid("it is given twice");
+                   }
+                 });
+  }
+  return attributes;
+}
+
+template <class T>
+Tensor tensor_of(Shape shape, std::span<const T> values) {
+  return Tensor::borrow(data_type_of<T>(), std::move(shape), values.data()).clone();
+}
+
+Tensor as_tensor(const Attribute& attribute) {
+  return std::visit(
+      []<class T>(const T& value) -> Tensor {
+        if constexpr (std::is_same_v<T, Tensor>) {
+          return value;
+        } else if constexpr (std::is_same_v<T, std::string>) {
+          fail_unsupported("strings are not supported");
+        } else if constexpr (std::is_arithmetic_v<T>) {
+          return tensor_of<T>({}, {&value, 1});
+        } else {
+          return tensor_of<typename T::value_type>({std::ssize(value)}, value);
+        }
+      },
+      attribute);
+}
+
+/// Attributes that later opsets made the inputs after the first, in this order.
+void make_inputs(Draft& draft, std::initializer_list<std::string_view> names) {
+  std::size_t index = 0;
+  for (const std::string_view name : names) {
+    ++index;
+    const auto entry = draft.attributes.extract(std::string(name));
+    if (!entry) continue;
+    draft.inputs.resize(std::max(draft.inputs.size(), index + 1));
+    if (!draft.inputs[index].name.empty())
+      fail_invalid("'{}' is given both as an attribute and as an input", name);
+    draft.inputs[index] = {name, as_tensor(entry.mapped())};
+  }
+}
+
+void translate_split(Draft& draft, const NodeMessage& node) {
+  make_inputs(draft, {"split"});
+  draft.output_count = node.outputs.size();
+  const std::int64_t parts = std::ssize(node.outputs);
+  if (draft.inputs.size() < 2) draft.attributes.emplace("num_outputs", parts);
+  if (draft.attributes.contains("num_outputs") && !draft.has("num_outputs", parts)) {
+    fail_invalid("attribute 'num_outputs' differs from the number of outputs, {}", parts);
+  }
+}
+
+/// Upsample, and Resize in opset 10.
+void translate_old_resize(Draft& draft) {
+  make_inputs(draft, {"scales"});
+  if (draft.inputs.size() != 2) fail_invalid("expected 2 inputs, found {}", draft.inputs.size());
+  draft.op = "Resize";
+  draft.inputs.emplace(draft.inputs.begin() + 1);
+  if (draft.has<std::string>("mode", "bilinear"))
+    draft.attributes["mode"].emplace<std::string>("linear");
+  draft.attributes.emplace("coordinate_transformation_mode", "asymmetric");
+  draft.attributes.emplace("nearest_mode", "floor_up_ceil_down");
+}
+
+void translate_old_softmax(Draft& draft) {
+  draft.attributes.emplace("axis", std::int64_t{1});
+  if (!draft.has<std::int64_t>("axis", -1)) draft.attributes.emplace("flatten", std::int64_t{1});
+}
+
+void translate_batch_normalization(Draft& draft, const NodeMessage& node) {
+  const bool gives_statistics =
+      std::ranges::count_if(node.outputs, [](std::string_view name) { return !name.empty(); }) > 1;
+  if (draft.take("training_mode", 0) != 0 || gives_statistics)
+    fail_unsupported("training mode is not supported");
+  if (draft.take("spatial", 1) != 1) fail_unsupported("spatial = 0 is not supported");
+  draft.attributes.erase("momentum");  // only training uses it
+}
+
+void translate_dropout(Draft& draft, std::int64_t opset) {
+  if (opset < 10 && draft.output_count > 1)
+    fail_unsupported("the mask is not supported before opset 10");
+  // Only training uses them.
+  draft.attributes.erase("ratio");
+  draft.attributes.erase("seed");
+}
+
+void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
+  const std::string_view op = draft.op;
+  if (op == "Clip") {
+    make_inputs(draft, {"min", "max"});
+  } else if (op == "Pad") {
+    make_inputs(draft, {"pads", "value"});
+  } else if (op == "Slice") {
+    make_inputs(draft, {"starts", "ends", "axes"});
+  } else if (op == "Squeeze" || op == "Unsqueeze" || op.starts_with("Reduce")) {
+    make_inputs(draft, {"axes"});
+  } else if (op == "Split") {
+    translate_split(draft, node);
+  } else if (op == "Upsample" || (op == "Resize" && opset < 11)) {
+    translate_old_resize(draft);
+  } else if ((op == "Softmax" || op == "LogSoftmax") && opset < 13) {
+    translate_old_softmax(draft);
+  } else if (op == "BatchNormalization") {
+    translate_batch_normalization(draft, node);
+  } else if (op == "Dropout") {
+    translate_dropout(draft, opset);
+  } else if (op == "Cast" || op == "CastLike") {
+    // They apply only to 8-bit floats, which are refused.
+    draft.attributes.erase("saturate");
+    draft.attributes.erase("round_mode");
+  } else if (op == "Range") {
+    draft.attributes.erase("stash_type");  // the reference computes in the widest type anyway
+  } else if (op == "Swish" && (draft.attributes.empty() || draft.has("alpha", 1.0F))) {
+    draft.op = "Silu";
+    draft.attributes.erase("alpha");
+  }
+}
+
+}  // namespace
+
+TranslatedNode translate(const NodeMessage& node, std::int64_t opset, std::size_t needed_outputs,
+                         TensorReader& tensors) {
+  if (!is_default_domain(node.domain))
+    fail_unsupported("the domain '{}' is not supported", node.domain);
+  if (!ops::is_known(node.op) && node.op != "Upsample")
+    fail_unsupported("the operator is not supported");
+  if (node.outputs.empty()) fail_invalid("it has no outputs");
+
+  Draft draft{
+      node.op, read_attributes(node, tensors), {}, std::max<std::size_t>(needed_outputs, 1)};
+  for (const std::string_view name : node.inputs) draft.inputs.push_back({name});
+  while (!draft.inputs.empty() && draft.inputs.back().name.empty()) draft.inputs.pop_back();
+  make_canonical(draft, node, opset);
+  return {ops::make(draft.op, draft.attributes), std::move(draft.inputs), draft.output_count};
+}
+
+bool is_constant(const NodeMessage& node) {
+  return node.op == "Constant" && is_default_domain(node.domain);
+}
+
+Tensor read_constant(const NodeMessage& node, TensorReader& tensors) {
+  if (!node.inputs.empty() || node.outputs.size() != 1 || node.attributes.size() != 1) {
+    fail_invalid("expected no inputs, one output and one attribute");
+  }
+  return as_tensor(read_attributes(node, tensors).begin()->second);
+}
+
+}  // namespace tachy::onnx
