@@ -33,7 +33,7 @@ template <class Byte>
 using Bytes = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 /// Text from a file need not be UTF-8.
-nb::str decode(std::string_view text) {
+nb::str decode(const std::string& text) {
   PyObject* const decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(decoded);

@@ -74,7 +74,7 @@ std::vector<Character> characters_of(std::string_view text) {
 
 /// The bytes in the longest run of characters from `first` on that fits in `width` columns.
 template <class Iterator>
-std::size_t bytes_that_fit(Iterator first, Iterator last, std::size_t width) {
+std::size_t bytes_that_fit(Iterator first, const Iterator& last, std::size_t width) {
   std::size_t bytes = 0;
   for (; first != last && first->width() <= width; ++first) {
     width -= first->width();
