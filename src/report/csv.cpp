@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <string>
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "report/report.hpp"
 #include "report/text.hpp"
@@ -26,16 +28,20 @@ std::string number_cell(const std::optional<Number>& number) {
   return number ? fmt::format("{}", *number) : "";
 }
 
-std::string sources_cell(const std::vector<std::string>& sources) {
-  std::string text;
-  for (const std::string& source : sources) text += (text.empty() ? "" : " ") + source;
-  return text_cell(text);
+std::string list_cell(const std::vector<std::string>& items) {
+  return text_cell(fmt::format("{}", fmt::join(items, " ")));
+}
+
+std::string shapes_cell(const std::vector<Shape>& shapes) {
+  std::vector<std::string> items(shapes.size());
+  std::ranges::transform(shapes, items.begin(), format_shape);
+  return list_cell(items);
 }
 
 std::string csv_line(const LedgerRow& row) {
   return fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}\n", text_cell(row.name),
-                     text_cell(row.op), sources_cell(row.sources), format_shapes(row.input_shapes),
-                     format_shapes(row.output_shapes), text_cell(row.precision),
+                     text_cell(row.op), list_cell(row.sources), shapes_cell(row.input_shapes),
+                     shapes_cell(row.output_shapes), text_cell(row.precision),
                      text_cell(row.tactic), number_cell(row.model_macs),
                      number_cell(row.executed_macs), number_cell(row.other_ops),
                      number_cell(row.bytes), number_cell(row.time_ms));

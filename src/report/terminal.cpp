@@ -28,6 +28,13 @@ std::string format_share(std::optional<std::int64_t> macs, std::int64_t total) {
   return fmt::format("{:.1f}%", 100 * static_cast<double>(*macs) / static_cast<double>(total));
 }
 
+/// "1x3x8x8 +2" for three shapes.
+std::string format_first_shape(const std::vector<Shape>& shapes) {
+  if (shapes.empty()) return "";
+  const std::string first = format_shape(shapes.front());
+  return shapes.size() == 1 ? first : fmt::format("{} +{}", first, shapes.size() - 1);
+}
+
 std::string format_backend(const Report& report) {
   return fmt::format("{} ({}), {} thread{}", report.backend, report.instruction_set, report.threads,
                      report.threads == 1 ? "" : "s");
@@ -53,18 +60,18 @@ Table port_table(const Report& report) {
 
 Table row_table(const Ledger& ledger, std::int64_t model_macs) {
   using enum Table::Align;
-  Table table({{.title = "layer", .narrowest = 14},
+  Table table({{.title = "layer", .narrowest = 12},
                {.title = "op", .narrowest = 12, .drop_order = 5},
-               {.title = "input", .narrowest = 14, .drop_order = 6},
-               {.title = "output", .narrowest = 12, .drop_order = 2},
+               {.title = "input", .drop_order = 6},
+               {.title = "output", .drop_order = 2},
                {.title = "prec", .drop_order = 4},
-               {.title = "tactic", .narrowest = 12, .drop_order = 3},
+               {.title = "tactic", .narrowest = 10, .drop_order = 3},
                {.title = "model MACs", .align = right},
                {.title = "executed", .align = right, .drop_order = 1},
                {.title = "share", .align = right}});
   for (const LedgerRow& row : ledger.rows) {
-    table.add_row({row.name, row.op, format_shapes(row.input_shapes),
-                   format_shapes(row.output_shapes), row.precision, row.tactic,
+    table.add_row({row.name, row.op, format_first_shape(row.input_shapes),
+                   format_first_shape(row.output_shapes), row.precision, row.tactic,
                    format_count(row.model_macs), format_count(row.executed_macs),
                    format_share(row.model_macs, model_macs)});
   }

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include <fmt/core.h>
-
-#include "base/shape.hpp"
 
 namespace tachy {
 namespace {
@@ -122,15 +121,6 @@ std::string format_count(std::optional<std::int64_t> count) {
   std::string digits = std::to_string(*count);
   for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
   return digits;
-}
-
-std::string format_shapes(std::span<const Shape> shapes) {
-  std::string text;
-  for (const Shape& shape : shapes) {
-    if (!text.empty()) text += ' ';
-    text += format_shape(shape);
-  }
-  return text;
 }
 
 }  // namespace tachy

@@ -5,11 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
-
-#include "tachy/tensor.hpp"
 
 namespace tachy {
 
@@ -24,8 +21,5 @@ std::string elide(std::string_view text, std::size_t width);
 
 /// "7,247,757,312" in every locale, or "?".
 std::string format_count(std::optional<std::int64_t> count);
-
-/// "1x3x8x8 1x3x1x1".
-std::string format_shapes(std::span<const Shape> shapes);
 
 }  // namespace tachy
