@@ -10,7 +10,8 @@ std::vector<Shape> trial_shapes(const Graph& graph) {
   std::vector<Shape> shapes;
   for (const GraphPort& port : graph.inputs) {
     Shape& shape = shapes.emplace_back();
-    for (const PortAxis& axis : port.axes.value()) shape.push_back(axis.size.value_or(3));
+    if (!port.axes) continue;
+    for (const PortAxis& axis : *port.axes) shape.push_back(axis.size.value_or(3));
   }
   return shapes;
 }

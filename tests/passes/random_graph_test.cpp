@@ -2,6 +2,7 @@
 // nodes that the passes look for.
 #include <array>
 #include <random>
+#include <utility>
 
 #include "passes/fixture.hpp"
 
@@ -18,9 +19,9 @@ class RandomGraph : public PassTest {
 
     const Graph graph = specialized({values_.back(), values_[below(values_.size())]});
     std::int64_t macs = 0;
-    for (const Source& source : graph.retired) macs += source.macs.value();
+    for (const Source& source : graph.retired) macs += source.macs.value_or(0);
     for (const Layer& layer : graph.layers) {
-      for (const Source& source : layer.sources) macs += source.macs.value();
+      for (const Source& source : layer.sources) macs += source.macs.value_or(0);
     }
     EXPECT_EQ(macs, std::exchange(expected_macs_, 0));
   }

@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "passes/fixture.hpp"
 
 namespace tachy::test {
@@ -6,7 +8,9 @@ class Recognize : public PassTest {
  protected:
   ValueId times(ValueId a, ValueId b) { return add("Mul", {a, b}); }
   ValueId plus(ValueId a, ValueId b) { return add("Add", {a, b}); }
-  ValueId erf_of(ValueId x) { return add("Erf", {add("Div", {x, scalar(1.4142135F)})}); }
+  ValueId erf_of(ValueId x) {
+    return add("Erf", {add("Div", {x, scalar(std::numbers::sqrt2_v<float>)})});
+  }
 
   ValueId mean(ValueId x, const Shape& axes) {
     return add("ReduceMean", {x, constant(integers(axes))});

@@ -92,7 +92,7 @@ TEST_F(Specialize, FinishesWhatLateSizesHeldUp) {
   const Graph graph = specialized({y});
   ASSERT_THAT(layers_of(graph), ElementsAre("MatMul+Div+Relu"));
   EXPECT_EQ(graph.layers[0].sources[0].macs, 3 * 4 * 5);
-  EXPECT_THAT(graph.outputs[0].axes.value(), ElementsAre(PortAxis{3}, PortAxis{5}));
+  EXPECT_THAT(graph.outputs[0].axes, testing::Optional(ElementsAre(PortAxis{3}, PortAxis{5})));
 }
 
 TEST_F(Specialize, SharesTheWeights) {
@@ -104,7 +104,7 @@ TEST_F(Specialize, SharesTheWeights) {
 
 TEST_F(Specialize, ChecksShapesAgainstThePorts) {
   Graph graph = finish({add("Add", {input("a", {-1, 4}), input("b", {-1, 4})})});
-  for (GraphPort& port : graph.inputs) port.axes.value()[0].symbol = "batch";
+  for (GraphPort& port : graph.inputs) port.axes = {{.symbol = "batch"}, {.size = 4}};
   const auto binding = [&](const std::vector<Shape>& shapes) {
     return [&, shapes] { passes::specialize(graph, shapes); };
   };
