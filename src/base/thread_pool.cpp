@@ -1,0 +1,125 @@
+#include "base/thread_pool.hpp"
+
+#include <chrono>
+#include <limits>
+#include <optional>
+#include <system_error>
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/float_mode.hpp"
+
+namespace tachy {
+namespace {
+
+// Longer than the gap between two layers, far shorter than the gap between two camera frames.
+constexpr std::chrono::microseconds spin_time{500};
+
+/// Waits a few microseconds at most for `ready`, then offers the CPU to whoever else needs it.
+template <class Ready>
+bool spin_briefly(const Ready& ready) {
+  for (int attempt = 0; attempt < 256; ++attempt) {
+    if (ready()) return true;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    asm volatile("yield");
+#endif
+  }
+  std::this_thread::yield();
+  return false;
+}
+
+std::optional<std::int64_t> claim(std::atomic<std::uint64_t>& range, bool from_front) {
+  std::uint64_t seen = range.load(std::memory_order_relaxed);
+  while (true) {
+    const auto begin = static_cast<std::uint32_t>(seen);
+    const auto end = static_cast<std::uint32_t>(seen >> 32U);
+    if (begin == end) return std::nullopt;
+    const std::uint64_t rest = from_front ? seen + 1 : seen - (std::uint64_t{1} << 32U);
+    if (range.compare_exchange_weak(seen, rest, std::memory_order_acquire)) {
+      return from_front ? begin : end - 1;
+    }
+  }
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads)
+    : shares_(static_cast<std::size_t>(threads)),
+      workers_(std::make_unique<std::vector<std::thread>>()),
+      process_(getpid()) {
+  TACHY_ASSERT(threads >= 1);
+  try {
+    for (int thread = 1; thread < threads; ++thread) {
+      workers_->emplace_back([this, thread] { serve(thread); });
+    }
+  } catch (const std::system_error& error) {
+    stop();
+    fail_invalid("cannot start {} threads: {}", threads, error.what());
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  if (getpid() == process_) {
+    stop();
+  } else {
+    // After a fork the workers do not exist: the caller has done all tasks, and cannot join them.
+    [[maybe_unused]] const auto* abandoned = workers_.release();
+  }
+}
+
+void ThreadPool::stop() {
+  stopping_.store(true);
+  round_.fetch_add(1);
+  round_.notify_all();
+  for (std::thread& worker : *workers_) worker.join();
+}
+
+void ThreadPool::run(std::int64_t count, const void* task, Call call) {
+  TACHY_ASSERT(count <= std::numeric_limits<std::uint32_t>::max());
+  task_ = task;
+  call_ = call;
+  unfinished_.store(count, std::memory_order_relaxed);
+  const auto total = static_cast<std::uint64_t>(count);
+  for (std::size_t thread = 0; thread < shares_.size(); ++thread) {
+    const std::uint64_t begin = total * thread / shares_.size();
+    const std::uint64_t end = total * (thread + 1) / shares_.size();
+    shares_[thread].range.store(end << 32U | begin, std::memory_order_release);
+  }
+  round_.fetch_add(1);
+  round_.notify_all();
+
+  work(0);
+  while (!spin_briefly([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+  }
+}
+
+void ThreadPool::work(int thread) noexcept {
+  std::int64_t finished = 0;
+  for (int distance = 0; distance < size(); ++distance) {
+    Share& share = shares_[static_cast<std::size_t>((thread + distance) % size())];
+    while (const auto index = claim(share.range, distance == 0)) {
+      call_(task_, *index, thread);
+      ++finished;
+    }
+  }
+  if (finished != 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+}
+
+void ThreadPool::serve(int thread) {
+  const FloatMode mode(FloatMode::Denormals::flush);
+  std::uint32_t served = 0;
+  while (true) {
+    const auto deadline = std::chrono::steady_clock::now() + spin_time;
+    while (!spin_briefly([&] { return round_.load() != served; })) {
+      if (std::chrono::steady_clock::now() > deadline) round_.wait(served);
+    }
+    served = round_.load();
+    if (stopping_.load()) return;
+    work(thread);
+  }
+}
+
+}  // namespace tachy
