@@ -31,6 +31,9 @@ class Executor {
   /// have `output_types` and overlap nothing.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
+  /// A run that also gives the milliseconds of each step, in the order of the ledger's rows.
+  std::vector<double> run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs);
+
   /// The plan for these shapes. It packs no weights and allocates no working memory.
   [[nodiscard]] Ledger ledger(std::span<const Shape> input_shapes);
 

@@ -1,0 +1,107 @@
+#include "runtime/homes.hpp"
+
+#include <algorithm>
+
+#include "ops/concat.hpp"
+#include "ops/transpose.hpp"
+#include "runtime/views.hpp"
+
+namespace tachy {
+namespace {
+
+// Beyond this many homes inside homes, one copy is better than a deeper recursion.
+constexpr int deepest_home = 64;
+
+std::size_t concat_axis(const Graph& graph, const Node& concat) {
+  return concat.op->as<ops::Concat>()->resolved_axis(graph.shape(concat.outputs[0]).size());
+}
+
+/// The tensor that `parts` begin with, if they begin with all pieces of a Split along `axis`.
+std::optional<ValueId> rejoined(const Graph& graph, const Connections& connections,
+                                std::span<const ValueId> parts, std::size_t axis) {
+  const auto producer = connections.producer(parts.front());
+  if (!producer) return std::nullopt;
+  const Node& node = graph.layers[*producer].main();
+  const auto* split = node.op->as<ops::Split>();
+  if (split == nullptr || node.outputs.size() > parts.size() ||
+      !std::ranges::equal(node.outputs, parts.first(node.outputs.size()))) {
+    return std::nullopt;
+  }
+  const Shape& whole = graph.shape(node.inputs[0]);
+  std::int64_t covered = 0;
+  for (const ValueId piece : node.outputs) covered += graph.shape(piece)[axis];
+  if (split->resolved_axis(whole.size()) != axis || covered != whole[axis]) return std::nullopt;
+  return node.inputs[0];
+}
+
+}  // namespace
+
+Homes::Homes(const Graph& graph, const Connections& connections, Allocate allocate)
+    : graph_(&graph),
+      allocate_(std::move(allocate)),
+      homes_(graph.values.size()),
+      reserved_(graph.values.size()) {
+  for (const Layer& layer : graph.layers) {
+    const Node& node = layer.main();
+    if (node.op->as<ops::Concat>() != nullptr) {
+      house_parts(node, connections);
+    } else if ((is_reshape(node) || node.op->as<ops::Transpose>() != nullptr) &&
+               connections.sole_consumer(node.inputs[0])) {
+      homes_[node.inputs[0]] = Home{&node, 0};
+    }
+  }
+}
+
+void Homes::house_parts(const Node& concat, const Connections& connections) {
+  const std::size_t axis = concat_axis(*graph_, concat);
+  std::int64_t start = 0;
+  for (std::size_t index = 0; index < concat.inputs.size(); ++index) {
+    const ValueId part = concat.inputs[index];
+    const ValueId housed =
+        rejoined(*graph_, connections, std::span(concat.inputs).subspan(index), axis)
+            .value_or(part);
+    if (!homes_[housed]) homes_[housed] = Home{&concat, start};
+    start += graph_->shape(part)[axis];
+  }
+}
+
+Placement Homes::locate(ValueId value, const AxisOrder& order, int depth) {
+  std::optional<Placement>& reserved = reserved_[value];
+  if (const auto& home = homes_[value]; !reserved && home && depth < deepest_home) {
+    reserved = inside(value, *home, order, depth + 1);
+  }
+  if (!reserved) reserved = allocate_(value, order);
+  return *reserved;
+}
+
+std::optional<Placement> Homes::inside(ValueId value, const Home& home, const AxisOrder& order,
+                                       int depth) {
+  const Node& node = *home.node;
+  const TensorType& type = graph_->type(value);
+  const ValueId outer = node.outputs[0];
+  if (node.op->as<ops::Concat>() != nullptr) {
+    return slice_from(locate(outer, order, depth), type.type, concat_axis(*graph_, node),
+                      home.start);
+  }
+
+  // Ask for the order that the view would show of a dense value, then undo the view.
+  const Shape& outer_shape = graph_->shape(outer);
+  const auto shown = view_outputs(*graph_, node, {.strides = dense_strides(type.shape, order)});
+  const Placement around = locate(
+      outer,
+      shown ? order_of(outer_shape, shown->front().strides) : row_major_order(outer_shape.size()),
+      depth);
+  if (const auto* transpose = node.op->as<ops::Transpose>()) {
+    Placement result = around;
+    const auto sources = transpose->permutation(type.shape.size());
+    for (std::size_t axis = 0; axis < sources.size(); ++axis) {
+      result.strides[sources[axis]] = around.strides[axis];
+    }
+    return result;
+  }
+  const auto strides = reshaped_strides(outer_shape, around.strides, type.shape);
+  if (!strides) return std::nullopt;
+  return Placement{around.address, *strides};
+}
+
+}  // namespace tachy

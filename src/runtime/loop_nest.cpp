@@ -1,0 +1,67 @@
+#include "runtime/loop_nest.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tachy {
+
+LoopNest::LoopNest(const Shape& shape, const AxisOrder& order, const std::vector<Strides>& tensors)
+    : tensors_(tensors.size()) {
+  for (const std::size_t axis : order) {
+    if (shape[axis] == 1) continue;
+    Loop loop{.count = shape[axis]};
+    for (const Strides& strides : tensors) loop.strides.push_back(strides[axis]);
+    const auto continues = [&](std::int64_t outer, std::int64_t inner) {
+      return outer == inner * loop.count;
+    };
+    if (!loops_.empty() && std::ranges::equal(loops_.back().strides, loop.strides, continues)) {
+      loop.count *= loops_.back().count;
+      loops_.pop_back();
+    }
+    loops_.push_back(std::move(loop));
+  }
+}
+
+LoopNest::Loop LoopNest::take(std::size_t index) {
+  Loop loop = std::move(loops_[index]);
+  loops_.erase(loops_.begin() + static_cast<std::ptrdiff_t>(index));
+  return loop;
+}
+
+LoopNest::Loop LoopNest::take_innermost() {
+  return loops_.empty() ? Loop{1, Strides(tensors_, 0)} : take(loops_.size() - 1);
+}
+
+std::int64_t LoopNest::count() const {
+  std::int64_t total = 1;
+  for (const Loop& loop : loops_) total *= loop.count;
+  return total;
+}
+
+std::int64_t LoopNest::offset(std::int64_t position, std::size_t tensor) const {
+  std::int64_t result = 0;
+  for (std::size_t index = loops_.size(); index-- > 0;) {
+    result += position % loops_[index].count * loops_[index].strides[tensor];
+    position /= loops_[index].count;
+  }
+  return result;
+}
+
+void copy_strided(const TensorType& type, const std::byte* source, const Strides& source_strides,
+                  std::byte* target, const Strides& target_strides) {
+  if (element_count(type.shape) == 0) return;
+  const std::size_t element = size_of(type.type);
+  const auto size = static_cast<std::int64_t>(element);
+  LoopNest nest(type.shape, order_of(type.shape, target_strides), {source_strides, target_strides});
+  const LoopNest::Loop line = nest.take_innermost();
+  for (std::int64_t position = 0; position < nest.count(); ++position) {
+    const std::byte* from = source + nest.offset(position, 0) * size;
+    std::byte* to = target + nest.offset(position, 1) * size;
+    for (std::int64_t index = 0; index < line.count; ++index) {
+      std::memcpy(to + index * line.strides[1] * size, from + index * line.strides[0] * size,
+                  element);
+    }
+  }
+}
+
+}  // namespace tachy

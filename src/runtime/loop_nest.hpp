@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "runtime/layout.hpp"
+
+namespace tachy {
+
+/// The fewest nested loops that walk several tensors of one shape together.
+class LoopNest {
+ public:
+  struct Loop {
+    std::int64_t count = 1;
+    Strides strides;  ///< One per tensor.
+  };
+
+  LoopNest(const Shape& shape, const AxisOrder& order, const std::vector<Strides>& tensors);
+
+  [[nodiscard]] const std::vector<Loop>& loops() const { return loops_; }
+
+  /// Takes a loop out of the nest, for the caller to run.
+  Loop take(std::size_t index);
+
+  /// With no loop left, one that runs once.
+  Loop take_innermost();
+
+  /// How many positions the loops visit.
+  [[nodiscard]] std::int64_t count() const;
+
+  /// Where a tensor's element at the given position is.
+  [[nodiscard]] std::int64_t offset(std::int64_t position, std::size_t tensor) const;
+
+ private:
+  std::vector<Loop> loops_;
+  std::size_t tensors_;
+};
+
+/// Copies a tensor element by element between any two layouts in host memory.
+void copy_strided(const TensorType& type, const std::byte* source, const Strides& source_strides,
+                  std::byte* target, const Strides& target_strides);
+
+}  // namespace tachy

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "runtime/tactic.hpp"
+
+namespace tachy {
+
+/// Every buffer and piece of scratch starts on a cache line.
+inline constexpr std::int64_t buffer_alignment = 64;
+
+struct Buffer {
+  enum class Kind : std::uint8_t {
+    input,     ///< The caller's; `position` is the port.
+    output,    ///< The same.
+    arena,     ///< Working memory; `position` is its offset in the arena.
+    constant,  ///< The plain elements of `value`.
+    packed,    ///< What `packer` makes of `value`.
+  };
+
+  Kind kind = Kind::arena;
+  std::int64_t bytes = 0;
+  std::int64_t position = 0;
+  ValueId value = no_value;
+  std::string packing;
+  Packer packer;
+};
+
+struct Step {
+  std::string tactic;
+  std::vector<std::size_t> layers;  ///< None for a conversion.
+  ValueId converted = no_value;     ///< What a conversion copies.
+  Kernel kernel;                    ///< Empty if nothing has to move.
+  std::vector<BufferId> buffers;    ///< All that the kernel touches.
+  std::int64_t executed_macs = 0;
+  std::int64_t bytes = 0;
+};
+
+/// How one back end runs a graph whose shapes are all known.
+struct Plan {
+  Graph graph;
+  std::vector<Step> steps;
+  std::vector<Buffer> buffers;
+  std::int64_t arena_bytes = 0;
+};
+
+/// Names of the steps that no back end's tactic runs.
+inline constexpr const char* view_tactic = "view";
+inline constexpr const char* copy_tactic = "copy";
+inline constexpr const char* reference_tactic = "reference";
+
+}  // namespace tachy

@@ -1,0 +1,66 @@
+// Keeps track of where every value lies while a plan is written, one step after another.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.hpp"
+#include "runtime/homes.hpp"
+#include "runtime/plan.hpp"
+
+namespace tachy {
+
+class PlanBuilder final : public StepBuilder {
+ public:
+  /// `plan` holds the graph, and gains the steps and buffers.
+  PlanBuilder(Plan& plan, const Connections& connections, const Backend& backend, int threads);
+
+  [[nodiscard]] int threads() const override { return threads_; }
+  [[nodiscard]] Strides strides(ValueId value) override { return placement(value).strides; }
+  Placement read(ValueId value, const Layout& layout) override;
+  Placement write(ValueId value, const Layout& layout) override;
+  Address pack(ValueId constant, std::string packing, std::int64_t bytes, Packer packer) override;
+  Scratch shared_scratch(std::int64_t bytes) override;
+  Scratch thread_scratch(std::int64_t bytes) override;
+  void count_macs(std::int64_t macs) override;
+
+  /// Closes the step that the calls above have described.
+  void add_step(std::string tactic, std::vector<std::size_t> layers, Kernel kernel);
+
+  /// Where a value that has been computed lies.
+  const Placement& placement(ValueId value);
+
+  /// The same in a layout, after a conversion if need be. Unlike `read`, it is no part of a step.
+  Placement converted(ValueId value, const Layout& layout);
+
+  /// Gives a value a place that no step of its own writes.
+  void place(ValueId value, Placement placement) { placements_[value] = {std::move(placement)}; }
+
+  Placement home_of(ValueId value, const AxisOrder& order) { return homes_.locate(value, order); }
+
+  /// Brings a value to `target` as part of the open step; empty if it is there already.
+  Kernel move_to(ValueId value, const Placement& target);
+
+  /// The same in a conversion step of its own.
+  void convert_to(ValueId value, const Placement& target);
+
+  /// Brings the graph's outputs to the caller's buffers, and lays out the arena.
+  void finish();
+
+ private:
+  Address add_buffer(Buffer buffer);
+  Placement allocate(ValueId value, const AxisOrder& order);
+  Placement repack(ValueId constant, const Shape& shape, const AxisOrder& order);
+  Kernel copy(Step& step, ValueId value, const Placement& target);
+
+  Plan* plan_;
+  const Backend* backend_;
+  int threads_;
+  Homes homes_;
+  std::vector<std::vector<Placement>> placements_;  ///< As computed, then its conversions.
+  std::vector<Placement> output_placements_;
+  Step open_;
+};
+
+}  // namespace tachy

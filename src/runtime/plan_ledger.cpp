@@ -1,0 +1,124 @@
+#include "runtime/plan_ledger.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+
+namespace tachy {
+namespace {
+
+std::string precision_of(DataType type) {
+  switch (type) {
+    case DataType::float16:
+      return "fp16";
+    case DataType::bfloat16:
+      return "bf16";
+    case DataType::float32:
+      return "fp32";
+    case DataType::float64:
+      return "fp64";
+    default:
+      return std::string(name_of(type));
+  }
+}
+
+ValueId first_output(const Layer& layer) {
+  const auto found =
+      std::ranges::find_if(layer.outputs(), [](ValueId id) { return id != no_value; });
+  TACHY_ASSERT(found != layer.outputs().end());
+  return *found;
+}
+
+/// The shapes of what enters and leaves the layers of a step.
+void add_shapes(LedgerRow& row, const Graph& graph, const Step& step) {
+  std::set<ValueId> written;
+  std::set<ValueId> read;
+  for (const std::size_t index : step.layers) {
+    const Layer& layer = graph.layers[index];
+    for (const ValueId id : layer.inputs()) {
+      if (read.insert(id).second && !written.contains(id) && !graph.values[id].constant) {
+        row.input_shapes.push_back(graph.shape(id));
+      }
+    }
+    written.insert(layer.outputs().begin(), layer.outputs().end());
+  }
+  for (const std::size_t index : step.layers) {
+    for (const ValueId id : graph.layers[index].outputs()) {
+      if (id != no_value && !read.contains(id)) row.output_shapes.push_back(graph.shape(id));
+    }
+  }
+}
+
+LedgerRow layer_row(const Graph& graph, const Step& step) {
+  LedgerRow row;
+  std::int64_t model_macs = 0;
+  std::int64_t other_ops = 0;
+  for (const std::size_t index : step.layers) {
+    for (const Node& node : graph.layers[index].nodes) {
+      row.op += fmt::format("{}{}", row.op.empty() ? "" : "+", node.op->name());
+      other_ops = checked_add(other_ops, graph.work(node).other_ops);
+    }
+    for (const Source& source : graph.layers[index].sources) {
+      TACHY_ASSERT(source.macs.has_value());
+      row.sources.push_back(source.name);
+      model_macs = checked_add(model_macs, *source.macs);
+    }
+  }
+  const ValueId result = first_output(graph.layers[step.layers.back()]);
+  row.name = row.sources.empty() ? graph.values[result].name : row.sources.front();
+  row.precision = precision_of(graph.type(result).type);
+  row.model_macs = model_macs;
+  row.other_ops = other_ops;
+  add_shapes(row, graph, step);
+  return row;
+}
+
+LedgerRow conversion_row(const Graph& graph, ValueId value) {
+  const TensorType& type = graph.type(value);
+  return {.name = graph.values[value].name,
+          .op = "Reorder",
+          .input_shapes = {type.shape},
+          .output_shapes = {type.shape},
+          .precision = precision_of(type.type),
+          .model_macs = 0,
+          .other_ops = 0};
+}
+
+ExecutionPath path_of(const LedgerRow& row, const Backend& backend) {
+  if (row.tactic != reference_tactic) {
+    return {fmt::format("{}.{}", backend.name(), backend.instruction_set()), row.precision,
+            row.precision};
+  }
+  const bool integer = row.precision.find("int") != std::string::npos;
+  return {"cpu.reference", row.precision, integer ? "int64" : "fp64"};
+}
+
+}  // namespace
+
+Ledger ledger_of(const Plan& plan, const Backend& backend) {
+  Ledger ledger{.parameters = plan.graph.parameters};
+  for (const Step& step : plan.steps) {
+    LedgerRow row = step.layers.empty() ? conversion_row(plan.graph, step.converted)
+                                        : layer_row(plan.graph, step);
+    row.tactic = step.tactic;
+    row.executed_macs = step.executed_macs;
+    row.bytes = step.bytes;
+    if (step.executed_macs != 0) row.path = path_of(row, backend);
+    ledger.rows.push_back(std::move(row));
+  }
+  for (const Source& source : plan.graph.retired) {
+    ledger.rows.push_back({.name = source.name,
+                           .op = source.op,
+                           .sources = {source.name},
+                           .tactic = "folded",
+                           .model_macs = source.macs,
+                           .executed_macs = 0,
+                           .other_ops = 0,
+                           .bytes = 0});
+  }
+  return ledger;
+}
+
+}  // namespace tachy

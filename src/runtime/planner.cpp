@@ -1,0 +1,92 @@
+#include "runtime/planner.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ops/concat.hpp"
+#include "runtime/plan_builder.hpp"
+#include "runtime/reference_step.hpp"
+#include "runtime/selection.hpp"
+#include "runtime/views.hpp"
+
+namespace tachy {
+namespace {
+
+void plan_view(const Graph& graph, const Node& node, PlanBuilder& builder) {
+  const ValueId input = node.inputs[0];
+  auto views = view_outputs(graph, node, builder.placement(input));
+  if (!views) {
+    // Convert straight into the result's home, if that can be seen in the input's shape.
+    const Shape& shape = graph.shape(node.outputs[0]);
+    const Placement home = builder.home_of(node.outputs[0], row_major_order(shape.size()));
+    if (const auto strides = reshaped_strides(shape, home.strides, graph.shape(input))) {
+      builder.convert_to(input, {home.address, *strides});
+      views = {home};
+    } else {
+      const Layout dense = Layout::row_major(graph.shape(input).size());
+      views = view_outputs(graph, node, builder.converted(input, dense));
+    }
+  }
+  TACHY_ASSERT(views.has_value());
+  for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+    if (node.outputs[index] != no_value) builder.place(node.outputs[index], (*views)[index]);
+  }
+}
+
+/// Copies the parts that were not written in place; empty if there are none.
+Kernel plan_concat(const Graph& graph, const Node& node, const ops::Concat& concat,
+                   PlanBuilder& builder) {
+  const TensorType& type = graph.type(node.outputs[0]);
+  const std::size_t axis = concat.resolved_axis(type.shape.size());
+  const ValueId largest =
+      std::ranges::max(node.inputs, {}, [&](ValueId part) { return graph.shape(part)[axis]; });
+  // The whole's shape decides which axes count, since a part may have size one along `axis`.
+  const Placement whole =
+      builder.home_of(node.outputs[0], order_of(type.shape, builder.strides(largest)));
+
+  std::vector<Kernel> copies;
+  std::int64_t start = 0;
+  for (const ValueId part : node.inputs) {
+    if (Kernel copy = builder.move_to(part, slice_from(whole, type.type, axis, start))) {
+      copies.push_back(std::move(copy));
+    }
+    start += graph.shape(part)[axis];
+  }
+  builder.place(node.outputs[0], whole);
+  if (copies.empty()) return {};
+  return [copies = std::move(copies)](const Frame& frame) {
+    for (const Kernel& copy : copies) copy(frame);
+  };
+}
+
+void plan_choice(const Graph& graph, const Choice& choice, PlanBuilder& builder) {
+  const Layer& layer = graph.layers[choice.layers.front()];
+  if (choice.tactic != nullptr) {
+    builder.add_step(choice.tactic->name, choice.layers, choice.proposal.lower(builder));
+  } else if (is_view(graph, layer.main())) {
+    plan_view(graph, layer.main(), builder);
+    builder.add_step(view_tactic, choice.layers, {});
+  } else if (const auto* concat = layer.main().op->as<ops::Concat>()) {
+    const Kernel kernel = plan_concat(graph, layer.main(), *concat, builder);
+    builder.add_step(kernel ? copy_tactic : view_tactic, choice.layers, kernel);
+  } else {
+    builder.add_step(reference_tactic, choice.layers, lower_reference(graph, layer, builder));
+  }
+}
+
+}  // namespace
+
+Plan make_plan(Graph graph, const Backend& backend, int threads) {
+  Plan plan{.graph = std::move(graph)};
+  split_epilogues(plan.graph, backend);
+  const Connections connections(plan.graph);
+  PlanBuilder builder(plan, connections, backend, threads);
+  for (const Choice& choice : choose_tactics(plan.graph, connections, backend)) {
+    with_context([&] { return describe(plan.graph.layers[choice.layers.front()]); },
+                 [&] { plan_choice(plan.graph, choice, builder); });
+  }
+  builder.finish();
+  return plan;
+}
+
+}  // namespace tachy

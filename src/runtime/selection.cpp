@@ -1,0 +1,114 @@
+#include "runtime/selection.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "runtime/views.hpp"
+
+namespace tachy {
+namespace {
+
+bool has_empty_tensor(const Graph& graph, const Layer& layer) {
+  // Optional inputs may be given as empty constants; those are not data.
+  const auto empty = [&](ValueId id) {
+    return id != no_value && element_count(graph.shape(id)) == 0;
+  };
+  return std::ranges::any_of(layer.nodes, [&](const Node& node) {
+    return std::ranges::any_of(node.outputs, empty) ||
+           (!node.inputs.empty() && empty(node.inputs.front()));
+  });
+}
+
+std::vector<Choice> candidates_for(const Site& site, const Backend& backend) {
+  std::vector<Choice> candidates;
+  if (has_empty_tensor(site.graph, site.layer()) || is_view(site.graph, site.layer().main())) {
+    return candidates;
+  }
+  for (const Tactic& tactic : backend.tactics()) {
+    auto proposal = tactic.propose(site);
+    if (!proposal) continue;
+    std::vector<std::size_t> layers = proposal->also_covers;
+    layers.insert(layers.begin(), site.index);
+    const auto empty = [&](std::size_t index) {
+      return has_empty_tensor(site.graph, site.graph.layers[index]);
+    };
+    if (std::ranges::none_of(proposal->also_covers, empty)) {
+      candidates.push_back({std::move(layers), &tactic, std::move(*proposal)});
+    }
+  }
+  return candidates;
+}
+
+/// Moves the nodes from `first` on into a layer of their own, and their sources with them.
+Layer cut_off(Layer& layer, std::size_t first) {
+  Layer tail;
+  tail.nodes.assign(layer.nodes.begin() + static_cast<std::ptrdiff_t>(first), layer.nodes.end());
+  layer.nodes.resize(first);
+  // Sources do not map to nodes one to one, but the last ones belong to the last nodes, and the
+  // first one carries the MACs.
+  const std::size_t movable = layer.sources.empty() ? 0 : layer.sources.size() - 1;
+  const auto moved = static_cast<std::ptrdiff_t>(std::min(tail.nodes.size(), movable));
+  tail.sources.assign(layer.sources.end() - moved, layer.sources.end());
+  layer.sources.erase(layer.sources.end() - moved, layer.sources.end());
+  return tail;
+}
+
+}  // namespace
+
+void split_epilogues(Graph& graph, const Backend& backend) {
+  std::vector<Layer> layers;
+  for (Layer& layer : graph.layers) {
+    layers.push_back(std::move(layer));
+    while (!layers.back().epilogue().empty()) {
+      Layer& last = layers.back();
+      const std::size_t kept =
+          has_empty_tensor(graph, last) ? 0 : backend.fusable_epilogue(graph, last);
+      if (kept == last.epilogue().size()) break;
+      layers.push_back(cut_off(last, kept + 1));
+    }
+  }
+  graph.layers = std::move(layers);
+}
+
+std::vector<Choice> choose_tactics(const Graph& graph, const Connections& connections,
+                                   const Backend& backend) {
+  const std::size_t count = graph.layers.size();
+  std::vector<std::vector<Choice>> candidates(count);
+  // What each layer costs by itself; any tactic is better than the reference.
+  std::vector<double> alone(count, std::numeric_limits<float>::max());
+  for (std::size_t index = 0; index < count; ++index) {
+    candidates[index] = candidates_for({graph, connections, index}, backend);
+    for (const Choice& candidate : candidates[index]) {
+      if (candidate.layers.size() == 1) {
+        alone[index] = std::min(alone[index], candidate.proposal.cycles);
+      }
+    }
+  }
+
+  std::vector<Choice> choices;
+  std::vector<bool> covered(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    if (covered[index]) continue;
+    Choice best{.layers = {index}};
+    double least = std::numeric_limits<double>::infinity();
+    for (Choice& candidate : candidates[index]) {
+      const auto& others = candidate.proposal.also_covers;
+      if (std::ranges::any_of(others, [&](std::size_t other) { return covered[other]; })) continue;
+      double cycles = candidate.proposal.cycles;
+      for (const std::size_t other : others) cycles -= alone[other];
+      if (cycles < least) {
+        least = cycles;
+        best = std::move(candidate);
+      }
+    }
+    for (const std::size_t layer : best.layers) covered[layer] = true;
+    choices.push_back(std::move(best));
+  }
+
+  std::ranges::sort(choices, {}, [](const Choice& choice) {
+    return choice.proposal.runs_first ? choice.layers.front() : choice.layers.back();
+  });
+  return choices;
+}
+
+}  // namespace tachy

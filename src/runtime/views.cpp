@@ -1,0 +1,107 @@
+#include "runtime/views.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "ops/concat.hpp"
+#include "ops/elements.hpp"
+#include "ops/gather.hpp"
+#include "ops/slice.hpp"
+#include "ops/transpose.hpp"
+#include "runtime/layout.hpp"
+
+namespace tachy {
+namespace {
+
+Placement slice_view(const Graph& graph, const Node& node, Placement view) {
+  const auto operands = graph.operands(node);
+  TACHY_ASSERT(operands.has_value());
+  const auto ranges = ops::Slice::ranges(*operands);
+  TACHY_ASSERT(ranges.has_value());
+  for (std::size_t axis = 0; axis < ranges->size(); ++axis) {
+    view = slice_from(view, graph.type(node.inputs[0]).type, axis, (*ranges)[axis].start);
+    view.strides[axis] *= (*ranges)[axis].step;
+  }
+  return view;
+}
+
+std::vector<Placement> split_views(const Graph& graph, const Node& node, const ops::Split& split,
+                                   const Placement& whole) {
+  const auto operands = graph.operands(node);
+  TACHY_ASSERT(operands.has_value());
+  const auto sizes = split.sizes(*operands);
+  TACHY_ASSERT(sizes.has_value());
+  const TensorType& type = graph.type(node.inputs[0]);
+  std::vector<Placement> parts;
+  std::int64_t start = 0;
+  for (const std::int64_t size : *sizes) {
+    parts.push_back(slice_from(whole, type.type, split.resolved_axis(type.shape.size()), start));
+    start += size;
+  }
+  return parts;
+}
+
+Placement gather_view(const Graph& graph, const Node& node, const ops::Gather& gather,
+                      const Placement& data) {
+  const TensorType& type = graph.type(node.inputs[0]);
+  const Tensor& indices = graph.values[node.inputs[1]].constant;
+  const ops::AxisRange range = gather.range(type.shape);
+  const std::int64_t index =
+      ops::checked_index(ops::load_all<std::int64_t>(indices)[0], range.size);
+  Placement view = slice_from(data, type.type, range.first, index);
+  const auto place =
+      view.strides.erase(view.strides.begin() + static_cast<std::ptrdiff_t>(range.first));
+  view.strides.insert(place, indices.shape().size(), 0);
+  return view;
+}
+
+}  // namespace
+
+bool is_reshape(const Node& node) {
+  constexpr std::array<std::string_view, 5> names{"Reshape", "Flatten", "Squeeze", "Unsqueeze",
+                                                  "Identity"};
+  return std::ranges::find(names, node.op->name()) != names.end();
+}
+
+bool is_view(const Graph& graph, const Node& node) {
+  if (node.op->as<ops::Gather>() != nullptr) {
+    const Tensor& indices = graph.values[node.inputs[1]].constant;
+    return indices && indices.size() == 1;
+  }
+  constexpr std::array<std::string_view, 4> names{"Transpose", "Slice", "Split", "Expand"};
+  return is_reshape(node) || std::ranges::find(names, node.op->name()) != names.end();
+}
+
+std::optional<std::vector<Placement>> view_outputs(const Graph& graph, const Node& node,
+                                                   const Placement& input) {
+  if (const auto* split = node.op->as<ops::Split>()) return split_views(graph, node, *split, input);
+
+  const Shape& from = graph.shape(node.inputs[0]);
+  const Shape& to = graph.shape(node.outputs[0]);
+  Placement view = input;
+  if (is_reshape(node)) {
+    auto strides = reshaped_strides(from, input.strides, to);
+    if (!strides) return std::nullopt;
+    view.strides = std::move(*strides);
+  } else if (const auto* transpose = node.op->as<ops::Transpose>()) {
+    std::ranges::transform(transpose->permutation(from.size()), view.strides.begin(),
+                           [&](std::size_t axis) { return input.strides[axis]; });
+  } else if (const auto* gather = node.op->as<ops::Gather>()) {
+    view = gather_view(graph, node, *gather, input);
+  } else if (node.op->as<ops::Slice>() != nullptr) {
+    view = slice_view(graph, node, input);
+  } else {
+    view.strides = broadcast_strides(from, input.strides, to);
+  }
+  return std::vector{view};
+}
+
+Placement slice_from(Placement whole, DataType type, std::size_t axis, std::int64_t start) {
+  whole.address.byte_offset +=
+      start * whole.strides[axis] * static_cast<std::int64_t>(size_of(type));
+  return whole;
+}
+
+}  // namespace tachy

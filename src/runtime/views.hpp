@@ -1,0 +1,26 @@
+// Layers that only show their input's elements in another arrangement.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "runtime/kernel.hpp"
+
+namespace tachy {
+
+/// Reshape and its kin: the same elements in the same logical order.
+bool is_reshape(const Node& node);
+
+/// A reshape, Transpose, Slice, Split, Expand, or a Gather of one constant index.
+bool is_view(const Graph& graph, const Node& node);
+
+/// Where the outputs of a view lie, given where its first input does. Only a reshape can fail, and
+/// never on a row-major input.
+std::optional<std::vector<Placement>> view_outputs(const Graph& graph, const Node& node,
+                                                   const Placement& input);
+
+/// The part of a tensor from position `start` of an axis on.
+Placement slice_from(Placement whole, DataType type, std::size_t axis, std::int64_t start);
+
+}  // namespace tachy
