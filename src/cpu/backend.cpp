@@ -1,0 +1,80 @@
+#include "cpu/backend.hpp"
+
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "cpu/instruction_set.hpp"
+#include "cpu/lowering/epilogue.hpp"
+#include "cpu/tactics/tactics.hpp"
+
+namespace tachy::cpu {
+namespace {
+
+/// The one table that planning, tuning, tests and reports go by.
+std::vector<Tactic> tactic_table(const KernelSet& kernels) {
+  std::vector<Tactic> table;
+  const auto add = [&](std::string_view name, auto propose, auto... variant) {
+    table.push_back({fmt::format("{}.{}", name, kernels.name), [=, &kernels](const Site& site) {
+                       return propose(site, kernels, variant...);
+                     }});
+  };
+  for (const ProductKernel& tile : std::span(kernels.products, kernels.product_count)) {
+    const std::string size = fmt::format("{}x{}", tile.rows, tile.columns);
+    add("conv.direct_" + size, propose_direct_conv, tile);
+    add("conv.stem_" + size, propose_stem_conv, tile);
+    for (const WinogradKernels& form : std::span(kernels.winograd, kernels.winograd_count)) {
+      add(fmt::format("conv.winograd_f{}_{}", form.tile, size), propose_winograd_conv, form, tile);
+    }
+    add("matmul.packed_" + size, propose_packed_matmul, tile);
+    add("matmul.merged_" + size, propose_merged_matmuls, tile);
+    add("matmul.batched_" + size, propose_batched_matmul, tile);
+    add("attention.fused_" + size, propose_attention, tile);
+  }
+  add("conv.depthwise", propose_depthwise_conv);
+  add("conv.banded", propose_banded_convs);
+  add("pool.window", propose_pool);
+  add("resize.pixels", propose_resize);
+  add("softmax.rows", propose_softmax);
+  add("layer_norm.rows", propose_layer_norm);
+  add("elementwise.chain", propose_elementwise);
+  add("gather.rows", propose_gather);
+  return table;
+}
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const KernelSet& kernels)
+      : kernels_(&kernels), tactics_(tactic_table(kernels)) {}
+
+  [[nodiscard]] std::string_view name() const override { return "cpu"; }
+  [[nodiscard]] std::string_view instruction_set() const override { return kernels_->name; }
+  [[nodiscard]] std::span<const Tactic> tactics() const override { return tactics_; }
+
+  [[nodiscard]] std::size_t fusable_epilogue(const Graph& graph,
+                                             const Layer& layer) const override {
+    return fusable_epilogue_length(graph, layer);
+  }
+
+  [[nodiscard]] Kernel copy(const TensorType& type, const Placement& source,
+                            const Placement& target) const override {
+    return lower_copy(*kernels_, type, source, target);
+  }
+
+ private:
+  const KernelSet* kernels_;
+  std::vector<Tactic> tactics_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Backend> make_backend() {
+  const char* cap = std::getenv("TACHY_ISA");  // NOLINT(concurrency-mt-unsafe)
+  return make_backend(fastest_kernel_set(cap != nullptr ? cap : ""));
+}
+
+std::shared_ptr<const Backend> make_backend(const KernelSet& kernels) {
+  return std::make_shared<CpuBackend>(kernels);
+}
+
+}  // namespace tachy::cpu

@@ -1,0 +1,27 @@
+# One translation unit per instruction set, each with its own flags and so never part of a unity
+# build. Nothing else in the project is compiled beyond the architecture's baseline.
+set(isa ${CMAKE_CURRENT_LIST_DIR}/isa)
+set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(foreign ${isa}/avx2.cpp ${isa}/avx512.cpp)
+else()
+  set(foreign ${isa}/neon.cpp)
+endif()
+get_target_property(cpu_sources tachy_cpu SOURCES)
+list(REMOVE_ITEM cpu_sources ${foreign})
+set_target_properties(tachy_cpu PROPERTIES SOURCES "${cpu_sources}")
+
+# The kernels are unrolled by hand; -O3 only copies their loops and makes them spill.
+set(kernel_flags -O2 -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Scheduling before register allocation hoists loads until the tiles no longer fit.
+  list(APPEND kernel_flags -fno-schedule-insns)
+  # GCC 12 warns about the undefined vectors in its own AVX-512 header (GCC bug 105593).
+  set_property(SOURCE ${isa}/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-maybe-uninitialized
+                                                        -Wno-uninitialized)
+endif()
+file(GLOB kernel_sources ${isa}/*.cpp)
+set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS ${kernel_flags})
+set_property(SOURCE ${kernel_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,14 @@
+// Each is defined in a file of its own, compiled for that instruction set, and only on its own
+// architecture. They are constants, so nothing runs before the CPU has been asked what it has.
+#pragma once
+
+#include "cpu/kernels/interface.hpp"
+
+namespace tachy::cpu {
+
+extern const KernelSet portable_kernels;
+extern const KernelSet avx2_kernels;
+extern const KernelSet avx512_kernels;
+extern const KernelSet neon_kernels;
+
+}  // namespace tachy::cpu

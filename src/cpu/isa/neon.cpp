@@ -1,0 +1,10 @@
+#include "cpu/simd/neon.hpp"
+
+#include "cpu/isa/kernel_sets.hpp"
+#include "cpu/kernels/kernel_set.hpp"
+
+namespace tachy::cpu {
+
+constinit const KernelSet neon_kernels = KernelsOf<Neon>::set;
+
+}  // namespace tachy::cpu

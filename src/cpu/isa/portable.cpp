@@ -1,0 +1,10 @@
+#include "cpu/simd/portable.hpp"
+
+#include "cpu/isa/kernel_sets.hpp"
+#include "cpu/kernels/kernel_set.hpp"
+
+namespace tachy::cpu {
+
+constinit const KernelSet portable_kernels = KernelsOf<Portable>::set;
+
+}  // namespace tachy::cpu

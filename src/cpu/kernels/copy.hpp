@@ -1,0 +1,55 @@
+// Moves four-byte elements of any type, keeping their bits.
+#pragma once
+
+#include "cpu/kernels/interface.hpp"
+#include "cpu/simd/vector.hpp"
+
+namespace tachy::cpu {
+
+template <class Simd>
+class Copy {
+ public:
+  static void rows(const RowBlock& arguments) {
+    const RowBlock block = arguments;
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      const float* source = block.source + row * block.source_stride;
+      float* target = block.target + row * block.target_stride;
+      for (std::int64_t at = 0; at < block.columns; at += Simd::width) {
+        const std::int64_t count = block.columns - at;
+        Simd::store_up_to(target + at, Simd::load_up_to(source + at, count), count);
+      }
+    }
+  }
+
+  static void transpose(const RowBlock& arguments) {
+    const RowBlock block = arguments;
+    if (block.rows < side || block.columns < side) {
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        for (std::int64_t column = 0; column < block.columns; ++column) {
+          __builtin_memcpy(block.target + column * block.target_stride + row,
+                           block.source + row * block.source_stride + column, sizeof(float));
+        }
+      }
+      return;
+    }
+    // A band of rows fills whole cache lines of the target. The last square of each direction
+    // steps back to fit, and writes some values twice.
+    for (std::int64_t band = 0; band < block.rows; band += band_rows) {
+      const std::int64_t band_end = smaller(band + band_rows, block.rows);
+      for (std::int64_t column = 0; column < block.columns; column += side) {
+        const std::int64_t left = smaller(column, block.columns - side);
+        for (std::int64_t row = band; row < band_end; row += side) {
+          const std::int64_t top = smaller(row, block.rows - side);
+          Simd::transpose(block.source + top * block.source_stride + left, block.source_stride,
+                          block.target + left * block.target_stride + top, block.target_stride);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr std::int64_t side = Simd::transpose_size;
+  static constexpr std::int64_t band_rows = 32;
+};
+
+}  // namespace tachy::cpu

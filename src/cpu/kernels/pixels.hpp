@@ -1,0 +1,75 @@
+// Pooling and resizing: one output pixel from several input pixels, across all channels.
+#pragma once
+
+#include "cpu/kernels/interface.hpp"
+#include "cpu/simd/vector.hpp"
+
+namespace tachy::cpu {
+
+template <class Simd>
+class Pixels {
+ public:
+  static void pool_maximum(const PoolWindow& window) {
+    pool(window, -__builtin_inff(), 1, [](Float best, Float x) { return Simd::at_least(best, x); });
+  }
+
+  static void pool_sum(const PoolWindow& window) {
+    pool(window, 0, window.scale, [](Float sum, Float x) { return sum + x; });
+  }
+
+  static void blend(const PixelBlend& arguments) {
+    const PixelBlend blend = arguments;
+    for (std::int64_t channel = 0; channel < blend.channels; channel += width) {
+      const std::int64_t count = blend.channels - channel;
+      Float sum{};
+      for (std::int64_t pixel = 0; pixel < blend.count; ++pixel) {
+        sum = Simd::fma(Simd::load_up_to(blend.pixels[pixel] + channel, count),
+                        Simd::broadcast(blend.weights[pixel]), sum);
+      }
+      Simd::store_up_to(blend.target + channel, sum, count);
+    }
+  }
+
+ private:
+  using Float = typename Simd::Float;
+
+  static constexpr std::int64_t width = Simd::width;
+
+  template <class Combine>
+  TACHY_INLINE static void pool(const PoolWindow window, float start, float scale,
+                                Combine combine) {
+    std::int64_t channel = 0;
+    for (; channel + 4 * width <= window.channels; channel += 4 * width) {
+      pool_vectors<4>(window, channel, width, start, scale, combine);
+    }
+    for (; channel < window.channels; channel += width) {
+      pool_vectors<1>(window, channel, window.channels - channel, start, scale, combine);
+    }
+  }
+
+  // Rows are reduced on their own first, so a sum's error grows with the sides and not the area.
+  template <int Vectors, class Combine>
+  TACHY_INLINE static void pool_vectors(const PoolWindow& window, std::int64_t channel,
+                                        std::int64_t count, float start, float scale,
+                                        Combine combine) {
+    Float total[Vectors];
+    TACHY_UNROLL for (int v = 0; v < Vectors; ++v) total[v] = Simd::broadcast(start);
+    for (std::int64_t y = 0; y < window.rows; ++y) {
+      Float line[Vectors];
+      TACHY_UNROLL for (int v = 0; v < Vectors; ++v) line[v] = Simd::broadcast(start);
+      for (std::int64_t x = 0; x < window.columns; ++x) {
+        const float* pixel =
+            window.first + y * window.row_stride + x * window.column_stride + channel;
+        TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
+          line[v] = combine(line[v], Simd::load_up_to(pixel + v * width, count));
+        }
+      }
+      TACHY_UNROLL for (int v = 0; v < Vectors; ++v) total[v] = combine(total[v], line[v]);
+    }
+    TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
+      Simd::store_up_to(window.target + channel + v * width, total[v] * scale, count);
+    }
+  }
+};
+
+}  // namespace tachy::cpu

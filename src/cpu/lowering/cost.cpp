@@ -1,0 +1,60 @@
+#include "cpu/lowering/cost.hpp"
+
+#include <algorithm>
+
+#include "base/arithmetic.hpp"
+
+namespace tachy::cpu {
+namespace {
+
+constexpr double memory_bytes_per_cycle = 5;
+constexpr double shared_cache_bytes_per_cycle = 24;
+constexpr double fma_latency = 4;
+
+double vector_issue_rate(const KernelSet& kernels) {
+  return static_cast<double>(kernels.macs_per_cycle) / kernels.width;
+}
+
+}  // namespace
+
+double vector_cycles(const KernelSet& kernels, std::int64_t elements, double operations) {
+  return static_cast<double>(divide_up(elements, kernels.width)) * operations /
+         vector_issue_rate(kernels);
+}
+
+double product_cycles(const KernelSet& kernels, const ProductKernel& tile, std::int64_t rows,
+                      std::int64_t depth, std::int64_t columns) {
+  const auto tiles = static_cast<double>(divide_up(rows, tile.rows));
+  const double height = static_cast<double>(rows) / tiles;
+  const double vectors = static_cast<double>(tile.columns) / kernels.width;
+  const double sums = height * vectors;
+  const double loads = height + vectors;
+  // A step of depth is bound by its multiplies, its loads or the wait for each sum's last step.
+  // Fewer vector loads break ties: they are what streams through the first-level cache.
+  const double step =
+      std::max(std::max(sums, loads) / vector_issue_rate(kernels), fma_latency) + 0.05 * vectors;
+  const double entry_and_exit = sums + 8;
+  return tiles * static_cast<double>(divide_up(columns, tile.columns)) *
+         (static_cast<double>(depth) * step + entry_and_exit);
+}
+
+double with_cold_weights(double cycles, std::int64_t weight_bytes) {
+  // Prefetching hides most of the shorter of the two.
+  const double fetch = static_cast<double>(weight_bytes) / memory_bytes_per_cycle;
+  return std::max(cycles, fetch) + 0.25 * std::min(cycles, fetch);
+}
+
+double traffic_cycles(std::int64_t elements) {
+  const double bytes = static_cast<double>(elements) * float_bytes;
+  return std::max(0.0, bytes - cache_budget) / shared_cache_bytes_per_cycle;
+}
+
+double traffic_cycles(const Graph& graph, const Layer& layer) {
+  double cycles = traffic_cycles(element_count(graph.shape(layer.outputs().front())));
+  for (const ValueId id : layer.inputs()) {
+    if (!graph.values[id].constant) cycles += traffic_cycles(element_count(graph.shape(id)));
+  }
+  return cycles;
+}
+
+}  // namespace tachy::cpu

@@ -1,0 +1,50 @@
+#include "cpu/lowering/depthwise.hpp"
+
+#include "base/arithmetic.hpp"
+
+namespace tachy::cpu {
+namespace {
+
+/// The kernel skips lines of padding, and rounds up to whole tiles and vectors.
+std::int64_t depthwise_macs(const KernelSet& kernels, const Convolution& conv) {
+  std::int64_t lines = 0;
+  for (std::int64_t y = 0; y < conv.y.output; ++y) {
+    const auto [first, last] = conv.y.taps_within(y, 0, conv.y.input);
+    lines += std::max<std::int64_t>(last - first, 0);
+  }
+  return element_count(std::array{conv.images, lines, conv.x.kernel,
+                                  round_up(conv.x.output, depthwise_tile),
+                                  round_up(conv.input_channels(), kernels.width)});
+}
+
+}  // namespace
+
+DepthwiseLines::DepthwiseLines(StepBuilder& step, const KernelSet& kernels, const Convolution& conv)
+    : kernels_(&kernels),
+      y_(conv.y),
+      row_{.input_width = conv.x.input,
+           .output_width = conv.x.output,
+           .channels = conv.input_channels(),
+           .kernel_height = conv.y.kernel,
+           .kernel_width = conv.x.kernel,
+           .stride = conv.x.stride,
+           .dilation = conv.x.dilation,
+           .pad_left = conv.x.pad_before},
+      // Its weights are panels one vector wide, with the taps for their depth.
+      weights_(pack_filters(step, kernels,
+                            {.value = conv.filters.value,
+                             .columns = conv.input_channels(),
+                             .channels = conv.filters.taps},
+                            kernels.width)),
+      lines_(step.thread_scratch(conv.y.kernel * std::int64_t{sizeof(float*)})) {
+  step.count_macs(depthwise_macs(kernels, conv));
+}
+
+double DepthwiseLines::cycles(const KernelSet& kernels, const Site& site, const Convolution& conv) {
+  const double per_output = 1.3 * static_cast<double>(conv.filters.taps) + 3 +
+                            stage_operations(epilogue_stages(site.graph, site.layer()));
+  return vector_cycles(
+      kernels, conv.output_pixels() * round_up(conv.input_channels(), kernels.width), per_output);
+}
+
+}  // namespace tachy::cpu

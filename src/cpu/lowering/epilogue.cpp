@@ -1,0 +1,184 @@
+#include "cpu/lowering/epilogue.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ops/conv.hpp"
+#include "ops/matrix_product.hpp"
+
+namespace tachy::cpu {
+namespace {
+
+/// How the axes of a product's result divide into batch, rows and columns.
+class ResultAxes {
+ public:
+  ResultAxes(const Graph& graph, const Layer& layer)
+      : graph_(&graph),
+        shape_(graph.shape(layer.main().outputs[0])),
+        convolution_(layer.main().op->as<ops::Conv>() != nullptr),
+        batched_(!convolution_ && !has_weight_matrix(graph, layer.main())) {}
+
+  /// An operand must vary along all of the row axes or none.
+  [[nodiscard]] bool can_read(ValueId operand) const {
+    const Shape shape = aligned(operand);
+    const std::int64_t rows = element_count(shape) / shape[column_axis()];
+    return batched_ || rows == 1 || rows == element_count(shape_) / shape_[column_axis()];
+  }
+
+  [[nodiscard]] Matrices read(StepBuilder& step, ValueId operand) const {
+    return matrices(step.read(operand, layout()), aligned(operand));
+  }
+
+  [[nodiscard]] Matrices write(StepBuilder& step, ValueId output) const {
+    return matrices(step.write(output, layout()), shape_);
+  }
+
+  [[nodiscard]] bool fills_columns(ValueId operand) const {
+    return aligned(operand)[column_axis()] == shape_[column_axis()];
+  }
+
+ private:
+  [[nodiscard]] std::size_t column_axis() const { return convolution_ ? 1 : shape_.size() - 1; }
+
+  [[nodiscard]] Layout layout() const {
+    const AxisOrder order = with_innermost(row_major_order(shape_.size()), column_axis());
+    return batched_ ? Layout::lines(order) : Layout::rows(order);
+  }
+
+  [[nodiscard]] Shape aligned(ValueId operand) const {
+    Shape shape = graph_->shape(operand);
+    shape.insert(shape.begin(), shape_.size() - shape.size(), 1);
+    return shape;
+  }
+
+  [[nodiscard]] Matrices matrices(const Placement& placement, const Shape& shape) const {
+    if (batched_) return Matrices::batched(placement, shape, {shape_.begin(), shape_.end() - 2});
+    return {placement.address, layout().row_stride(shape, placement.strides),
+            shape[column_axis()] == 1 ? 0 : 1};
+  }
+
+  const Graph* graph_;
+  Shape shape_;
+  bool convolution_;
+  bool batched_;
+};
+
+/// Gemm's scale and addend, as stages.
+std::vector<StageSpec> own_stages(const Node& node) {
+  std::vector<StageSpec> stages;
+  if (const auto* gemm = node.op->as<ops::Gemm>()) {
+    if (gemm->alpha != 1) stages.push_back({StageOp::scale_shift, no_value, gemm->alpha, -0.0F});
+    if (node.inputs.size() > 2 && node.inputs[2] != no_value) {
+      TACHY_ASSERT(gemm->beta == 1);
+      stages.push_back({StageOp::add, node.inputs[2]});
+    }
+  }
+  return stages;
+}
+
+}  // namespace
+
+Matrices Matrices::batched(const Placement& placement, const Shape& shape, const Shape& batch) {
+  Shape whole = batch;
+  whole.insert(whole.end(), shape.end() - 2, shape.end());
+  const Strides strides = broadcast_strides(shape, placement.strides, whole);
+  return {placement.address,
+          strides[batch.size()],
+          strides.back(),
+          batch,
+          {strides.begin(), strides.end() - 2}};
+}
+
+float* Matrices::at(const Frame& frame, std::int64_t index) const {
+  float* data = frame.at(address);
+  for (std::size_t axis = batch.size(); axis-- > 0; index /= batch[axis]) {
+    data += index % batch[axis] * batch_strides[axis];
+  }
+  return data;
+}
+
+Matrices read_matrix(StepBuilder& step, const Graph& graph, ValueId value, const Layout& layout) {
+  const Placement placement = step.read(value, layout);
+  return {placement.address, layout.row_stride(graph.shape(value), placement.strides)};
+}
+
+Matrices write_matrix(StepBuilder& step, const Graph& graph, ValueId value, const Layout& layout) {
+  const Placement placement = step.write(value, layout);
+  return {placement.address, layout.row_stride(graph.shape(value), placement.strides)};
+}
+
+bool has_weight_matrix(const Graph& graph, const Node& node) {
+  return graph.values[node.inputs[1]].constant && graph.shape(node.inputs[1]).size() == 2;
+}
+
+std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer) {
+  const std::vector<StageSpec> stages = epilogue_stages(graph, layer);
+  if (layer.main().op->kind() != OperatorKind::product) return stages.size();
+  if (graph.shape(layer.main().outputs[0]).empty()) return 0;
+  const ResultAxes axes(graph, layer);
+  const auto unreadable = std::ranges::find_if(stages, [&](const StageSpec& stage) {
+    return stage.operand != no_value && !axes.can_read(stage.operand);
+  });
+  return static_cast<std::size_t>(unreadable - stages.begin());
+}
+
+Epilogue::Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& graph,
+                   const Layer& layer) {
+  const Node& node = layer.main();
+  if (node.op->as<ops::Conv>() != nullptr && node.inputs.size() > 2 && node.inputs[2] != no_value) {
+    bias_ = Matrices{step.read(node.inputs[2], Layout::row_major(1)).address};
+  }
+
+  std::vector<StageSpec> specs = own_stages(node);
+  const std::vector<StageSpec> fused = epilogue_stages(graph, layer);
+  TACHY_ASSERT(fused.size() == layer.epilogue().size());
+  specs.insert(specs.end(), fused.begin(), fused.end());
+
+  // What comes early enough, and in the kernels' order, is done in registers.
+  const ResultAxes axes(graph, layer);
+  for (const StageSpec& spec : specs) {
+    std::optional<Matrices> operand;
+    if (spec.operand != no_value) operand = axes.read(step, spec.operand);
+    const bool in_registers = stages_.empty() && !clamp_;
+    if (in_registers && !residual_ && operand && spec.op == StageOp::add &&
+        axes.fills_columns(spec.operand)) {
+      (!bias_ && operand->row_stride == 0 ? bias_ : residual_) = operand;
+    } else if (in_registers && spec.op == StageOp::clamp) {
+      clamp_ = spec;
+    } else {
+      stages_.push_back(
+          {{.run = kernels.stage(spec.op), .alpha = spec.alpha, .beta = spec.beta}, operand});
+    }
+  }
+}
+
+void Epilogue::bind(Target& target, const Frame& frame, float* data, std::int64_t stride,
+                    std::int64_t batch, std::int64_t first_row) const {
+  const auto start = [&](const Matrices& operand) {
+    return operand.at(frame, batch) + first_row * operand.row_stride;
+  };
+  for (std::size_t index = 0; index < stages_.size(); ++index) {
+    Stage& stage = target.stages_[index] = stages_[index].stage;
+    if (const auto& operand = stages_[index].operand) {
+      stage.operand = start(*operand);
+      stage.row_stride = operand->row_stride;
+      stage.column_stride = operand->column_stride;
+    }
+  }
+  target.to = {.data = data,
+               .stride = stride,
+               .bias = bias_ ? start(*bias_) : nullptr,
+               .residual = residual_ ? start(*residual_) : nullptr,
+               .residual_stride = residual_ ? residual_->row_stride : 0,
+               .clamped = clamp_.has_value(),
+               .low = clamp_ ? clamp_->alpha : 0,
+               .high = clamp_ ? clamp_->beta : 0,
+               .stages = target.stages_.data(),
+               .stage_count = static_cast<int>(stages_.size())};
+}
+
+Result::Result(StepBuilder& step, const KernelSet& kernels, const Graph& graph, const Layer& layer)
+    : epilogue_(step, kernels, graph, layer),
+      output_(ResultAxes(graph, layer).write(step, layer.outputs()[0])) {}
+
+}  // namespace tachy::cpu

@@ -1,0 +1,89 @@
+// A product's result as a matrix, and its epilogue as operations on that matrix.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cpu/lowering/stage.hpp"
+#include "runtime/tactic.hpp"
+
+namespace tachy::cpu {
+
+/// A tensor as a batch of matrices.
+struct Matrices {
+  Address address;
+  std::int64_t row_stride = 0;
+  std::int64_t column_stride = 1;
+  Shape batch;  ///< Empty for one matrix.
+  Strides batch_strides;
+
+  /// The last two axes of `shape` are the matrices.
+  static Matrices batched(const Placement& placement, const Shape& shape, const Shape& batch);
+
+  [[nodiscard]] float* at(const Frame& frame, std::int64_t index = 0) const;
+};
+
+/// Reads or writes a tensor as one matrix, in a layout of rows.
+Matrices read_matrix(StepBuilder& step, const Graph& graph, ValueId value, const Layout& layout);
+Matrices write_matrix(StepBuilder& step, const Graph& graph, ValueId value, const Layout& layout);
+
+/// Whether a MatMul or Gemm has one constant matrix on its right. All axes but the last then make
+/// the rows of one result; otherwise the result is a batch of matrices.
+bool has_weight_matrix(const Graph& graph, const Node& node);
+
+/// How many nodes of its epilogue a product or element-wise layer can run as it computes.
+std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer);
+
+/// A Destination together with the stages that it points to.
+class Target {
+ public:
+  Target() = default;
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+
+  Destination to{};
+
+ private:
+  friend class Epilogue;
+  std::array<Stage, most_stages> stages_;
+};
+
+/// All that happens to a product's sums: its own bias and scale, then the layer's epilogue.
+class Epilogue {
+ public:
+  Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& graph, const Layer& layer);
+
+  /// Aims `target` at `data`, which stands for the rows from `first_row` on of matrix `batch`.
+  void bind(Target& target, const Frame& frame, float* data, std::int64_t stride,
+            std::int64_t batch = 0, std::int64_t first_row = 0) const;
+
+ private:
+  struct BoundStage {
+    Stage stage;
+    std::optional<Matrices> operand;
+  };
+
+  std::optional<Matrices> bias_;
+  std::optional<Matrices> residual_;
+  std::optional<StageSpec> clamp_;
+  std::vector<BoundStage> stages_;
+};
+
+/// The output of a product layer in memory, with the epilogue that leads there.
+class Result {
+ public:
+  Result(StepBuilder& step, const KernelSet& kernels, const Graph& graph, const Layer& layer);
+
+  void bind(Target& target, const Frame& frame, std::int64_t batch = 0) const {
+    epilogue_.bind(target, frame, output_.at(frame, batch), output_.row_stride, batch);
+  }
+
+ private:
+  Epilogue epilogue_;
+  Matrices output_;
+};
+
+}  // namespace tachy::cpu

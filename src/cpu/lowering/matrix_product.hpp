@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "cpu/lowering/epilogue.hpp"
+#include "cpu/lowering/tasks.hpp"
+#include "ops/matrix_product.hpp"
+
+namespace tachy::cpu {
+
+/// A float32 MatMul or Gemm whose result has columns.
+struct MatrixProduct {
+  ValueId left;
+  ValueId right;
+  bool transpose_left;
+  bool transpose_right;
+  ops::ProductSizes sizes;
+
+  static std::optional<MatrixProduct> of(const Site& site);
+
+  /// One with matrices on both sides, and no weight matrix.
+  static std::optional<MatrixProduct> batched(const Site& site);
+
+  /// Its left operand, contiguous along the depth.
+  [[nodiscard]] Matrices read_left(StepBuilder& step, const Graph& graph) const;
+};
+
+/// The right operand of a batched product, which is packed as it is used.
+class RightOperand {
+ public:
+  RightOperand(StepBuilder& step, const KernelSet& kernels, const ProductKernel& tile,
+               const Graph& graph, const MatrixProduct& product);
+
+  /// The arithmetic of the whole product and its epilogue, and the packing.
+  [[nodiscard]] static double cycles(const KernelSet& kernels, const ProductKernel& tile,
+                                     const Site& site, const MatrixProduct& product);
+
+  /// Packs matrix `batch` into this thread's panels.
+  void pack(const Frame& frame, int thread, std::int64_t batch) const;
+
+  /// At most `block_rows` rows times this thread's panels.
+  void multiply(const Frame& frame, int thread, const float* rows, std::int64_t stride,
+                std::int64_t count, const Destination& to, std::int64_t first_row) const;
+
+  /// Few enough for the first-level cache, and a multiple of most tile heights.
+  static constexpr std::int64_t block_rows = 48;
+
+ private:
+  const KernelSet* kernels_;
+  ProductKernel tile_;
+  std::int64_t depth_;
+  std::int64_t columns_;
+  Matrices matrices_;
+  Scratch panels_;
+};
+
+/// Calls `start(batch, thread)` and then `work(batch, rows, thread)` on blocks of at most
+/// `block_rows`. Each task that meets a matrix starts on it.
+template <class Start, class Work>
+void for_each_row_block(ThreadPool& pool, const ops::ProductSizes& sizes, double cycles,
+                        const Start& start, const Work& work) {
+  const std::int64_t blocks = divide_up(sizes.rows, RightOperand::block_rows);
+  const std::int64_t total = element_count(sizes.batch) * blocks;
+  parallel_ranges(pool, total, cycles, [&](Range range, int thread) {
+    for (std::int64_t index = range.first; index < range.end(); ++index) {
+      if (index == range.first || index % blocks == 0) start(index / blocks, thread);
+      work(index / blocks, Range::piece(sizes.rows, blocks, index % blocks), thread);
+    }
+  });
+}
+
+}  // namespace tachy::cpu

@@ -1,0 +1,129 @@
+#include "cpu/lowering/stage.hpp"
+
+#include <array>
+#include <limits>
+#include <string_view>
+
+#include "ops/elements.hpp"
+#include "ops/gelu.hpp"
+
+namespace tachy::cpu {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+struct UnaryStage {
+  std::string_view name;
+  StageSpec spec;
+};
+
+constexpr std::array<UnaryStage, 11> unary_stages{{
+    {"Relu", {.op = StageOp::clamp, .alpha = 0, .beta = infinity}},
+    {"Neg", {.op = StageOp::scale_shift, .alpha = -1, .beta = -0.0F}},
+    {"HardSwish", {StageOp::hard_swish}},
+    {"Sigmoid", {StageOp::sigmoid}},
+    {"Silu", {StageOp::silu}},
+    {"Erf", {StageOp::erf}},
+    {"Tanh", {StageOp::tanh}},
+    {"Exp", {StageOp::exp}},
+    {"Sqrt", {StageOp::sqrt}},
+    {"Abs", {StageOp::absolute}},
+    {"Reciprocal", {StageOp::reciprocal}},
+}};
+
+struct BinaryStage {
+  std::string_view name;
+  StageOp running_first;
+  std::optional<StageOp> running_second;
+};
+
+constexpr std::array<BinaryStage, 8> binary_stages{{
+    {"Add", StageOp::add, StageOp::add},
+    {"Sum", StageOp::add, StageOp::add},
+    {"Sub", StageOp::subtract, StageOp::subtract_from},
+    {"Mul", StageOp::multiply, StageOp::multiply},
+    {"Div", StageOp::divide, StageOp::divide_into},
+    {"Max", StageOp::maximum, StageOp::maximum},
+    {"Min", StageOp::minimum, StageOp::minimum},
+    {"PRelu", StageOp::prelu, std::nullopt},
+}};
+
+/// Input `index` if it is one constant number, and `otherwise` if it is left out.
+std::optional<float> scalar_input(const Graph& graph, const Node& node, std::size_t index,
+                                  float otherwise) {
+  if (index >= node.inputs.size() || node.inputs[index] == no_value) return otherwise;
+  const Tensor& constant = graph.values[node.inputs[index]].constant;
+  if (!constant || constant.size() != 1) return std::nullopt;
+  return static_cast<float>(ops::load_all<double>(constant).front());
+}
+
+std::optional<StageSpec> parametrised_stage(const Graph& graph, const Node& node) {
+  const std::string_view name = node.op->name();
+  const auto attribute = [&](const char* key) {
+    return std::get<float>(node.op->attributes().at(key));
+  };
+  if (name == "LeakyRelu") return StageSpec{.op = StageOp::leaky_relu, .alpha = attribute("alpha")};
+  if (name == "HardSigmoid") {
+    return StageSpec{StageOp::hard_sigmoid, no_value, attribute("alpha"), attribute("beta")};
+  }
+  if (const auto* gelu = node.op->as<ops::Gelu>()) {
+    const bool exact = gelu->approximate == ops::Gelu::Approximation::none;
+    return StageSpec{exact ? StageOp::gelu : StageOp::gelu_tanh};
+  }
+  if (name == "Clip") {
+    const auto low = scalar_input(graph, node, 1, -infinity);
+    const auto high = scalar_input(graph, node, 2, infinity);
+    if (low && high) return StageSpec{StageOp::clamp, no_value, *low, *high};
+  }
+  if (name == "Pow" && scalar_input(graph, node, 1, 0) == 2.0F) return StageSpec{StageOp::square};
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_float32(const Graph& graph, ValueId value) {
+  return graph.type(value).type == DataType::float32;
+}
+
+std::optional<StageSpec> stage_of(const Graph& graph, const Node& node, ValueId running) {
+  if (!is_float32(graph, running) || !is_float32(graph, node.outputs[0])) return std::nullopt;
+  const bool first = node.inputs[0] == running;
+  for (const BinaryStage& binary : binary_stages) {
+    if (binary.name != node.op->name() || node.inputs.size() != 2) continue;
+    if (first) return StageSpec{binary.running_first, node.inputs[1]};
+    if (binary.running_second) return StageSpec{*binary.running_second, node.inputs[0]};
+  }
+  if (!first) return std::nullopt;
+  for (const UnaryStage& unary : unary_stages) {
+    if (unary.name == node.op->name()) return unary.spec;
+  }
+  return parametrised_stage(graph, node);
+}
+
+std::vector<StageSpec> epilogue_stages(const Graph& graph, const Layer& layer) {
+  // The main node may need two stages of its own.
+  constexpr std::size_t longest = most_stages - 2;
+  std::vector<StageSpec> stages;
+  ValueId running = layer.main().outputs[0];
+  for (const Node& node : layer.epilogue()) {
+    const auto stage = stage_of(graph, node, running);
+    if (!stage || graph.shape(node.outputs[0]) != graph.shape(running) ||
+        stages.size() == longest) {
+      break;
+    }
+    stages.push_back(*stage);
+    running = node.outputs[0];
+  }
+  return stages;
+}
+
+double stage_operations(const std::vector<StageSpec>& stages) {
+  double operations = 0;
+  for (const StageSpec& stage : stages) {
+    const bool transcendental = stage.op >= StageOp::sigmoid && stage.op <= StageOp::exp;
+    operations += transcendental ? 14 : 2;
+  }
+  return operations;
+}
+
+}  // namespace tachy::cpu

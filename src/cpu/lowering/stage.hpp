@@ -1,0 +1,35 @@
+// Element-wise nodes as the stages that kernels know.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "cpu/kernels/interface.hpp"
+#include "graph/graph.hpp"
+
+namespace tachy::cpu {
+
+/// A longer chain is cut, so that a step's stages fit on the stack.
+inline constexpr std::size_t most_stages = 16;
+
+struct StageSpec {
+  StageOp op;
+  ValueId operand = no_value;
+  float alpha = 0;
+  float beta = 0;
+};
+
+/// What `node` does to its input `running`, if it is all float32 and a stage can do it.
+std::optional<StageSpec> stage_of(const Graph& graph, const Node& node, ValueId running);
+
+/// The stages of a layer's epilogue, up to the first node that has none or that enlarges the
+/// result.
+std::vector<StageSpec> epilogue_stages(const Graph& graph, const Layer& layer);
+
+/// Roughly how many vector operations the stages take.
+double stage_operations(const std::vector<StageSpec>& stages);
+
+bool is_float32(const Graph& graph, ValueId value);
+
+}  // namespace tachy::cpu

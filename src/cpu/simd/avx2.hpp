@@ -1,0 +1,85 @@
+#pragma once
+
+#include <immintrin.h>
+
+#include "cpu/simd/vector.hpp"
+
+namespace tachy::cpu {
+
+using Float8 = float __attribute__((vector_size(32)));
+using Bits8 = std::uint32_t __attribute__((vector_size(32)));
+
+/// AVX2 with FMA.
+struct Avx2 : VectorBase<Avx2, Float8, Bits8> {
+  static constexpr const char* name = "avx2";
+  static constexpr int macs_per_cycle = 16;
+
+  // Of 16 registers, a row of weights takes one per vector and the broadcast one. The narrow tile
+  // is held to 8 rows by the general registers, one per row.
+  using Tiles = TileList<RegisterTile<6, 2>, RegisterTile<4, 3>, RegisterTile<8, 1>>;
+
+  TACHY_INLINE static Float fma(Float a, Float b, Float c) { return _mm256_fmadd_ps(a, b, c); }
+
+  // With every register in use, GCC's free choice among the three FMA forms ends in moves and
+  // spills. Naming the form ties each sum to its register.
+  TACHY_INLINE static Float multiply_accumulate(Float a, Float b, Float sum) {
+    asm("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+  }
+
+  TACHY_INLINE static Float sqrt(Float x) { return _mm256_sqrt_ps(x); }
+  TACHY_INLINE static Float at_least(Float x, Float low) { return _mm256_max_ps(low, x); }
+  TACHY_INLINE static Float at_most(Float x, Float high) { return _mm256_min_ps(high, x); }
+
+  TACHY_INLINE static Float load_part(const float* source, int count) {
+    const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    return _mm256_maskload_ps(source, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), lanes));
+  }
+
+  // A masked store takes about 12 cycles on AMD; these plain ones take three at most.
+  TACHY_INLINE static void store_part(float* target, Float vector, int count) {
+    __m128 rest = _mm256_castps256_ps128(vector);
+    if ((count & 4) != 0) {
+      _mm_storeu_ps(target, rest);
+      rest = _mm256_extractf128_ps(vector, 1);
+      target += 4;
+    }
+    if ((count & 2) != 0) {
+      _mm_storeu_si64(target, _mm_castps_si128(rest));
+      rest = _mm_movehl_ps(rest, rest);
+      target += 2;
+    }
+    if ((count & 1) != 0) _mm_store_ss(target, rest);
+  }
+
+  template <class Combine>
+  TACHY_INLINE static Float across(Float x, Combine combine) {
+    x = combine(x, _mm256_permute2f128_ps(x, x, 1));
+    x = combine(x, _mm256_permute_ps(x, 0x4E));
+    return combine(x, _mm256_permute_ps(x, 0xB1));
+  }
+
+  static constexpr int transpose_size = 8;
+  TACHY_INLINE static void transpose(const float* source, std::int64_t source_stride, float* target,
+                                     std::int64_t target_stride) {
+    // Loading rows r and r + 4 into one register does the step across halves for free.
+    TACHY_UNROLL for (std::int64_t column = 0; column < 8; column += 4) {
+      Float rows[4];
+      TACHY_UNROLL for (int row = 0; row < 4; ++row) {
+        rows[row] = _mm256_loadu2_m128(source + (row + 4) * source_stride + column,
+                                       source + row * source_stride + column);
+      }
+      const Float low01 = _mm256_unpacklo_ps(rows[0], rows[1]);
+      const Float low23 = _mm256_unpacklo_ps(rows[2], rows[3]);
+      const Float high01 = _mm256_unpackhi_ps(rows[0], rows[1]);
+      const Float high23 = _mm256_unpackhi_ps(rows[2], rows[3]);
+      float* out = target + column * target_stride;
+      store(out, _mm256_shuffle_ps(low01, low23, 0x44));
+      store(out + target_stride, _mm256_shuffle_ps(low01, low23, 0xEE));
+      store(out + 2 * target_stride, _mm256_shuffle_ps(high01, high23, 0x44));
+      store(out + 3 * target_stride, _mm256_shuffle_ps(high01, high23, 0xEE));
+    }
+  }
+};
+
+}  // namespace tachy::cpu

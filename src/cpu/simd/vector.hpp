@@ -1,0 +1,146 @@
+// The thin vector type. Kernels are templates over a `Simd` struct, one per instruction set, so the
+// set is part of every symbol and the linker can never give one CPU another's code. For the same
+// reason kernels call no standard-library template.
+//
+// Arithmetic and comparisons are the compiler's own vector operators. `VectorBase` spells the rest
+// portably, and an instruction set replaces what it can do better.
+#pragma once
+
+#include <cstdint>
+
+/// For whatever must dissolve into the loop around it, so that accumulators stay in registers.
+#define TACHY_INLINE [[gnu::always_inline]] inline
+#define TACHY_UNROLL _Pragma("GCC unroll 32")
+
+namespace tachy::cpu {
+
+/// How many rows and how many vectors of columns a product keeps in registers.
+template <int Rows, int Vectors>
+struct RegisterTile {
+  static constexpr int rows = Rows;
+  static constexpr int vectors = Vectors;
+};
+
+template <class... Tiles>
+struct TileList {};
+
+template <class Simd, class FloatVector, class BitsVector>
+struct VectorBase {
+  using Float = FloatVector;
+  using Bits = BitsVector;  ///< Unsigned 32-bit lanes.
+
+  static constexpr int width = sizeof(Float) / sizeof(float);
+
+  // Subtracting +0 changes no value, not even -0, so it compiles to a plain broadcast.
+  TACHY_INLINE static Float broadcast(float value) { return value - Float{}; }
+
+  TACHY_INLINE static Float load(const float* source) {
+    Float vector;
+    __builtin_memcpy(&vector, source, sizeof vector);
+    return vector;
+  }
+
+  TACHY_INLINE static void store(float* target, Float vector) {
+    __builtin_memcpy(target, &vector, sizeof vector);
+  }
+
+  /// The first `count` lanes, 0 < count < width, and zeros; touches no other memory.
+  TACHY_INLINE static Float load_part(const float* source, int count) {
+    Float vector{};
+    TACHY_UNROLL for (int lane = 0; lane < width - 1; ++lane) {
+      if (lane < count) vector[lane] = source[lane];
+    }
+    return vector;
+  }
+
+  TACHY_INLINE static void store_part(float* target, Float vector, int count) {
+    TACHY_UNROLL for (int lane = 0; lane < width - 1; ++lane) {
+      if (lane < count) target[lane] = vector[lane];
+    }
+  }
+
+  /// `count` lanes where it is below the width, else a whole vector.
+  TACHY_INLINE static Float load_up_to(const float* source, std::int64_t count) {
+    return count >= width ? Simd::load(source) : Simd::load_part(source, static_cast<int>(count));
+  }
+
+  TACHY_INLINE static void store_up_to(float* target, Float vector, std::int64_t count) {
+    if (count >= width) {
+      Simd::store(target, vector);
+    } else {
+      Simd::store_part(target, vector, static_cast<int>(count));
+    }
+  }
+
+  /// The first `count` lanes of `vector`, then those of `rest`.
+  TACHY_INLINE static Float keep_first(Float vector, int count, Float rest) {
+    Float lanes{};
+    TACHY_UNROLL for (int lane = 0; lane < width; ++lane) lanes[lane] = static_cast<float>(lane);
+    return lanes < broadcast(static_cast<float>(count)) ? vector : rest;
+  }
+
+  /// Four neighbouring scalars, to be broadcast one by one. x86 does that best from memory.
+  using Quad = const float*;
+  TACHY_INLINE static Quad load_quad(const float* source) { return source; }
+  TACHY_INLINE static Float broadcast_lane(Quad quad, int lane) { return broadcast(quad[lane]); }
+
+  TACHY_INLINE static Float fma(Float a, Float b, Float c) { return a * b + c; }
+
+  /// `fma` in a product loop: the one operation that counts as executed MACs.
+  TACHY_INLINE static Float multiply_accumulate(Float a, Float b, Float sum) {
+    return Simd::fma(a, b, sum);
+  }
+
+  // A NaN in `x` passes through all three.
+  TACHY_INLINE static Float at_least(Float x, Float low) { return low > x ? low : x; }
+  TACHY_INLINE static Float at_most(Float x, Float high) { return high < x ? high : x; }
+  TACHY_INLINE static Float clamp(Float x, Float low, Float high) {
+    return Simd::at_most(Simd::at_least(x, low), high);
+  }
+
+  TACHY_INLINE static Float sqrt(Float x) {
+    TACHY_UNROLL for (int lane = 0; lane < width; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+    return x;
+  }
+
+  TACHY_INLINE static Bits to_bits(Float x) { return __builtin_bit_cast(Bits, x); }
+  TACHY_INLINE static Float from_bits(Bits x) { return __builtin_bit_cast(Float, x); }
+
+  /// Combines all lanes, pairwise, and leaves the result in every lane.
+  template <class Combine>
+  TACHY_INLINE static Float across(Float x, Combine combine) {
+    TACHY_UNROLL for (int distance = width / 2; distance > 0; distance /= 2) {
+      Float partner{};
+      TACHY_UNROLL for (int lane = 0; lane < width; ++lane) partner[lane] = x[lane ^ distance];
+      x = combine(x, partner);
+    }
+    return x;
+  }
+
+  /// Transposes a square of `transpose_size` values, keeping their bits.
+  static constexpr int transpose_size = 4;
+  TACHY_INLINE static void transpose(const float* source, std::int64_t source_stride, float* target,
+                                     std::int64_t target_stride) {
+    using Row = float __attribute__((vector_size(16)));
+    Row rows[4];
+    TACHY_UNROLL for (int row = 0; row < 4; ++row) {
+      __builtin_memcpy(&rows[row], source + row * source_stride, sizeof(Row));
+    }
+    TACHY_UNROLL for (int column = 0; column < 4; ++column) {
+      const Row turned{rows[0][column], rows[1][column], rows[2][column], rows[3][column]};
+      __builtin_memcpy(target + column * target_stride, &turned, sizeof(Row));
+    }
+  }
+};
+
+using Float4 = float __attribute__((vector_size(16)));
+using Bits4 = std::uint32_t __attribute__((vector_size(16)));
+
+// Always inlined, unlike std::min and std::max, so no copy of them is ever shared.
+TACHY_INLINE constexpr std::int64_t smaller(std::int64_t a, std::int64_t b) {
+  return a < b ? a : b;
+}
+
+TACHY_INLINE constexpr std::int64_t larger(std::int64_t a, std::int64_t b) { return a > b ? a : b; }
+
+}  // namespace tachy::cpu

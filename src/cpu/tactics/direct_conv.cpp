@@ -1,0 +1,91 @@
+// Any convolution, as a product whose rows are output pixels. For each tap a row points at an input
+// pixel, or at zeros in the padding.
+
+#include "cpu/lowering/convolution.hpp"
+#include "cpu/lowering/row_product.hpp"
+#include "cpu/tactics/tactics.hpp"
+
+namespace tachy::cpu {
+namespace {
+
+struct DirectConv {
+  Convolution conv;
+  Matrices input;
+  RowProduct product;
+  std::vector<float> zeros;
+
+  void operator()(const Frame& frame) const {
+    const float* data = input.at(frame);
+    const bool pointwise = conv.is_pointwise();
+    product.run(frame, [&](Range pixels, const float** table, int /*thread*/) {
+      if (pointwise) {
+        point_to_rows(table, data + pixels.first * input.row_stride, input.row_stride,
+                      pixels.count);
+      } else {
+        conv.for_each_run(pixels, [&](const PixelRun& run) {
+          point_to_taps(run, data, table + run.done, pixels.count);
+        });
+      }
+    });
+  }
+
+  void point_to_taps(const PixelRun& run, const float* data, const float** table,
+                     std::int64_t table_stride) const {
+    for (std::int64_t tap_z = 0; tap_z < conv.z.kernel; ++tap_z) {
+      for (std::int64_t tap_y = 0; tap_y < conv.y.kernel; ++tap_y) {
+        const std::int64_t z = conv.z.source(run.z, tap_z);
+        const std::int64_t y = conv.y.source(run.y, tap_y);
+        const bool real = is_inside(conv.z, z) && is_inside(conv.y, y);
+        const std::int64_t line = real ? (run.image * conv.z.input + z) * conv.y.input + y : 0;
+        const float* pixels = real ? data + line * conv.x.input * input.row_stride : nullptr;
+        for (std::int64_t tap_x = 0; tap_x < conv.x.kernel; ++tap_x, table += table_stride) {
+          point_along_line(pixels, conv.x.source(run.x, tap_x), run.count, table);
+        }
+      }
+    }
+  }
+
+  /// `line` is null in the padding.
+  void point_along_line(const float* line, std::int64_t x, std::int64_t count,
+                        const float** table) const {
+    const std::int64_t step = conv.x.stride;
+    const float** end = table + count;
+    if (line != nullptr) {
+      for (; table != end && x < 0; x += step) *table++ = zeros.data();
+      for (; table != end && x + (end - table - 1) * step >= conv.x.input; --end) {
+        end[-1] = zeros.data();
+      }
+      if (table != end) {
+        point_to_rows(table, line + x * input.row_stride, step * input.row_stride, end - table);
+      }
+    } else {
+      std::fill(table, end, zeros.data());
+    }
+  }
+};
+
+}  // namespace
+
+Offer propose_direct_conv(const Site& site, const KernelSet& kernels, const ProductKernel& tile) {
+  const auto conv = Convolution::of(site);
+  if (!conv) return std::nullopt;
+  const RowProduct::Weighted weighted{&site.layer(), conv->filters};
+  const std::int64_t pixels = conv->output_pixels();
+  // A pointer is written once, and read once for each panel.
+  const double panels =
+      static_cast<double>(conv->filters.packed_size(tile.columns) / conv->filters.depth()) /
+      tile.columns;
+  const double pointing =
+      static_cast<double>(pixels) * static_cast<double>(conv->filters.taps) * (0.7 + 0.3 * panels);
+
+  const auto lower = [=, conv = *conv, &kernels](StepBuilder& step) -> Kernel {
+    return DirectConv{
+        conv, conv.read_pixels(step, site.graph),
+        RowProduct(step, kernels, tile, site.graph, {weighted}, pixels, conv.fresh_floats()),
+        std::vector<float>(static_cast<std::size_t>(conv.input_channels()))};
+  };
+  return Proposal{RowProduct::cycles(kernels, tile, site.graph, weighted, pixels) + pointing,
+                  lower};
+}
+
+}  // namespace tachy::cpu

@@ -1,0 +1,87 @@
+// Softmax and layer normalisation. The normalised axes must be the contiguous ones; the others keep
+// whatever order they come in.
+
+#include "cpu/lowering/cost.hpp"
+#include "cpu/lowering/epilogue.hpp"
+#include "cpu/tactics/tactics.hpp"
+#include "ops/normalization.hpp"
+#include "ops/softmax.hpp"
+
+namespace tachy::cpu {
+namespace {
+
+/// `make(step)` gives what to do with a block of rows: `normalize(frame, block)`.
+template <class Make>
+Proposal propose_by_rows(const Site& site, const KernelSet& kernels, const ops::AxisRange& axes,
+                         double operations, const Make& make) {
+  const std::int64_t rows = axes.outer * axes.inner;
+  const std::int64_t columns = axes.size;
+  const double cycles =
+      vector_cycles(kernels, rows * round_up(columns, kernels.width), operations) +
+      20.0 * static_cast<double>(rows) + traffic_cycles(site.graph, site.layer());
+  const auto lower = [=](StepBuilder& step) -> Kernel {
+    const Node& node = site.layer().main();
+    AxisOrder order = order_of(site.graph.shape(node.inputs[0]), step.strides(node.inputs[0]));
+    for (std::size_t axis = axes.first; axis < axes.last; ++axis)
+      order = with_innermost(order, axis);
+    const Layout layout = Layout::rows(order, axes.last - axes.first);
+    const Matrices input = read_matrix(step, site.graph, node.inputs[0], layout);
+    const Matrices output = write_matrix(step, site.graph, node.outputs[0], layout);
+    return [=, normalize = make(step)](const Frame& frame) {
+      parallel_ranges(frame.pool(), rows, cycles, [&](Range block, int /*thread*/) {
+        normalize(frame, {input.at(frame) + block.first * input.row_stride, input.row_stride,
+                          output.at(frame) + block.first * output.row_stride, output.row_stride,
+                          block.count, columns});
+      });
+    };
+  };
+  return {cycles, lower};
+}
+
+}  // namespace
+
+Offer propose_softmax(const Site& site, const KernelSet& kernels) {
+  const Node& node = site.layer().main();
+  const auto* softmax = node.op->as<ops::Softmax>();
+  if (softmax == nullptr || softmax->logarithmic || !is_float32(site.graph, node.inputs[0])) {
+    return std::nullopt;
+  }
+  return propose_by_rows(site, kernels, softmax->range(site.graph.shape(node.inputs[0])),
+                         softmax_operations, [&kernels](StepBuilder& /*step*/) {
+                           return [&kernels](const Frame& /*frame*/, const RowBlock& block) {
+                             kernels.softmax(block);
+                           };
+                         });
+}
+
+Offer propose_layer_norm(const Site& site, const KernelSet& kernels) {
+  const Node& node = site.layer().main();
+  const auto* norm = node.op->as<ops::LayerNormalization>();
+  if (norm == nullptr || !is_float32(site.graph, node.inputs[0]) || node.outputs.size() != 1) {
+    return std::nullopt;
+  }
+  const Shape& shape = site.graph.shape(node.inputs[0]);
+  const ops::AxisRange axes = norm->range(shape);
+  // The scale and the shift must each be one whole row.
+  const auto is_one_row = [&](ValueId id) {
+    const Shape& given = site.graph.shape(id);
+    const auto own_axes = std::span(given).last(std::min(given.size(), axes.last - axes.first));
+    return element_count(given) == axes.size && element_count(own_axes) == axes.size;
+  };
+  const ValueId scale = node.inputs[1];
+  const ValueId shift = node.inputs.size() > 2 ? node.inputs[2] : no_value;
+  if (!is_one_row(scale) || (shift != no_value && !is_one_row(shift))) return std::nullopt;
+
+  return propose_by_rows(site, kernels, axes, 9, [=, &kernels](StepBuilder& step) {
+    const auto read = [&](ValueId id) {
+      return step.read(id, Layout::row_major(site.graph.shape(id).size())).address;
+    };
+    const Address scales = read(scale);
+    const auto shifts = shift != no_value ? std::optional(read(shift)) : std::nullopt;
+    return [=, epsilon = norm->epsilon, &kernels](const Frame& frame, const RowBlock& block) {
+      kernels.layer_norm(block, frame.at(scales), shifts ? frame.at(*shifts) : nullptr, epsilon);
+    };
+  });
+}
+
+}  // namespace tachy::cpu

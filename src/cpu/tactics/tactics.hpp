@@ -1,0 +1,35 @@
+// Every tactic of the CPU back end, each defined in a file of its own that explains it.
+#pragma once
+
+#include <optional>
+
+#include "cpu/kernels/interface.hpp"
+#include "runtime/tactic.hpp"
+
+namespace tachy::cpu {
+
+using Offer = std::optional<Proposal>;
+
+Offer propose_direct_conv(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
+Offer propose_stem_conv(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
+Offer propose_winograd_conv(const Site& site, const KernelSet& kernels, const WinogradKernels& form,
+                            const ProductKernel& tile);
+Offer propose_depthwise_conv(const Site& site, const KernelSet& kernels);
+Offer propose_banded_convs(const Site& site, const KernelSet& kernels);
+
+Offer propose_packed_matmul(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
+Offer propose_merged_matmuls(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
+Offer propose_batched_matmul(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
+Offer propose_attention(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
+
+Offer propose_pool(const Site& site, const KernelSet& kernels);
+Offer propose_resize(const Site& site, const KernelSet& kernels);
+Offer propose_softmax(const Site& site, const KernelSet& kernels);
+Offer propose_layer_norm(const Site& site, const KernelSet& kernels);
+Offer propose_elementwise(const Site& site, const KernelSet& kernels);
+Offer propose_gather(const Site& site, const KernelSet& kernels);
+
+Kernel lower_copy(const KernelSet& kernels, const TensorType& type, const Placement& source,
+                  const Placement& target);
+
+}  // namespace tachy::cpu
