@@ -36,10 +36,7 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
 }  // namespace
 
 bool is_engine_file(const std::filesystem::path& path) {
-  // A pipe can be read only once, so it is left to the importer.
-  std::error_code unreadable;
-  return std::filesystem::is_regular_file(path, unreadable) &&
-         looks_like_engine(MappedFile::open(path)->bytes());
+  return looks_like_engine(MappedFile::open(path)->bytes());
 }
 
 Engine build(const std::filesystem::path& model, const BuildOptions& options) {
