@@ -5,26 +5,19 @@ set(components base graph ops import passes engine ledger runtime cpu media meas
 set(objects "")
 foreach(component IN LISTS components)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${component}/*.cpp)
-  if(sources AND (TARGET tachy_cpu OR NOT component STREQUAL api))
-    add_library(tachy_${component} OBJECT ${sources})
-    target_link_libraries(tachy_${component} PRIVATE tachy_options tachy_dependencies)
-    list(APPEND objects $<TARGET_OBJECTS:tachy_${component}>)
-  endif()
+  add_library(tachy_${component} OBJECT ${sources})
+  target_link_libraries(tachy_${component} PRIVATE tachy_options tachy_dependencies)
+  list(APPEND objects $<TARGET_OBJECTS:tachy_${component}>)
 endforeach()
-if(TARGET tachy_cpu)
-  include(cpu/instruction_sets.cmake)
-endif()
+include(cpu/instruction_sets.cmake)
+
+target_compile_definitions(tachy_api PRIVATE TACHY_VERSION="${PROJECT_VERSION}")
+# Formatting and argument parsing are never hot, and their templates are slow to optimise.
+target_compile_options(tachy_report PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Everything, internals included: what the command, the Python module and the tests link.
 add_library(tachy_core STATIC ${objects})
 target_link_libraries(tachy_core PUBLIC tachy_options tachy_dependencies)
-
-if(NOT TARGET tachy_api)
-  return()
-endif()
-target_compile_definitions(tachy_api PRIVATE TACHY_VERSION="${PROJECT_VERSION}")
-# Formatting and argument parsing are never hot, and their templates are slow to optimise.
-target_compile_options(tachy_report PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # libtachy.so: the same objects, of which only include/tachy/ is exported.
 add_library(tachy_shared SHARED ${objects})
