@@ -21,14 +21,16 @@ struct PadAxis {
 };
 
 PadAxis crop_and_pad(std::int64_t size, std::int64_t before, std::int64_t after) {
-  const std::int64_t kept =
-      checked_add(size + std::min<std::int64_t>(before, 0), std::min<std::int64_t>(after, 0));
-  if (kept < 0)
+  const std::int64_t output = checked_add(checked_add(size, before), after);
+  if (output < 0) {
     fail_invalid("the pads {} and {} crop more than an axis of size {}", before, after, size);
-  return {.first = std::max<std::int64_t>(-before, 0),
-          .kept = kept,
+  }
+  const std::int64_t first = -std::clamp<std::int64_t>(before, -size, 0);
+  const std::int64_t rest = size - first;
+  return {.first = first,
+          .kept = rest + std::clamp<std::int64_t>(after, -rest, 0),
           .before = std::max<std::int64_t>(before, 0),
-          .output = checked_add(checked_add(size, before), after)};
+          .output = output};
 }
 
 std::int64_t modulo(std::int64_t value, std::int64_t period) {

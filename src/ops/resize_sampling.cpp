@@ -20,7 +20,7 @@ float source_coordinate(Resize::Coordinates mode, const AxisScaling& axis, float
     case pytorch_half_pixel:
       return output > 1 ? centred : 0;
     case align_corners:
-      return output > 1 ? x * (input - 1) / (axis.length - 1) : 0;
+      return output > 1 ? x * (input - 1) / (output - 1) : 0;
     case asymmetric:
       return x / axis.scale;
     case tf_half_pixel_for_nn:
@@ -30,7 +30,7 @@ float source_coordinate(Resize::Coordinates mode, const AxisScaling& axis, float
   }
   if (output <= 1) return (axis.region_start + axis.region_end) / 2 * (input - 1);
   return axis.region_start * (input - 1) +
-         x * (axis.region_end - axis.region_start) * (input - 1) / (axis.length - 1);
+         x * (axis.region_end - axis.region_start) * (input - 1) / (output - 1);
 }
 
 double nearest_position(Resize::Rounding rounding, double x, float scale) {

@@ -1,7 +1,6 @@
 #include "ops/softmax.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <vector>
 
 #include "base/exact_math.hpp"
@@ -9,6 +8,23 @@
 #include "ops/operands.hpp"
 
 namespace tachy::ops {
+namespace {
+
+void normalize_row(std::span<double> row, bool logarithmic) {
+  if (row.empty()) return;
+  const double* top = &*std::ranges::max_element(row);
+  const double peak = *top;
+  double excess = 0;  // the sum of the weights less one, kept apart so that a tiny one survives
+  for (double& value : row) {
+    const double weight = exact::exp(value - peak);
+    excess += &value == top ? weight - 1 : weight;
+    value = logarithmic ? value - peak : weight;
+  }
+  const double log_sum = exact::log1p(excess);
+  for (double& value : row) value = logarithmic ? value - log_sum : value / (1 + excess);
+}
+
+}  // namespace
 
 AxisRange Softmax::range(const Shape& input) const {
   const std::size_t first = normalize_axis(axis, input.size());
@@ -39,18 +55,9 @@ void Softmax::evaluate(Inputs inputs, Outputs outputs) const {
     for (std::int64_t inner = 0; inner < axes.inner; ++inner) {
       const std::int64_t start = outer * axes.size * axes.inner + inner;
       load<double>(inputs[0], start, axes.inner, row);
-      double peak = -std::numeric_limits<double>::infinity();
-      for (const double value : row) peak = std::max(peak, value);
-      double sum = 0;
-      for (double& value : row) {
-        const double weight = exact::exp(value - peak);
-        sum += weight;
-        value = logarithmic ? value - peak : weight;
-      }
-      const double log_sum = exact::log(sum);
-      for (std::int64_t index = 0; index < axes.size; ++index) {
-        results[start + index * axes.inner] = logarithmic ? row[index] - log_sum : row[index] / sum;
-      }
+      normalize_row(row, logarithmic);
+      for (std::int64_t index = 0; index < axes.size; ++index)
+        results[start + index * axes.inner] = row[index];
     }
   }
   store<double>(results, outputs[0]);
