@@ -7,9 +7,9 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "graph/fixed_port.hpp"
 #include "graph/infer.hpp"
 #include "passes/fuse_epilogues.hpp"
-#include "passes/ports.hpp"
 
 namespace tachy {
 namespace {
@@ -131,14 +131,14 @@ void validate_and_infer(Graph& graph) {
   check_sources(graph);
 
   for (const GraphPort& port : graph.inputs) {
-    graph.values[port.value].type = passes::fixed_type(port);
+    graph.values[port.value].type = fixed_type(port);
   }
   for (const Layer& layer : graph.layers) {
     if (infer_types(graph, layer)) passes::check_epilogue_shapes(graph, layer);
   }
   for (const GraphPort& port : graph.outputs) {
     const std::optional<TensorType>& type = graph.values[port.value].type;
-    if (type && type != passes::fixed_type(port)) {
+    if (type && type != fixed_type(port)) {
       fail_invalid("the output '{}' is not declared as the {} that it is", port.name,
                    format_type(*type));
     }

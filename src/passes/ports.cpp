@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "graph/fixed_port.hpp"
 
 namespace tachy::passes {
 namespace {
@@ -18,14 +19,6 @@ std::string format_axes(const GraphPort& port, const std::vector<PortAxis>& axes
     text += (text.empty() ? "" : ", ") + (axis.size ? std::to_string(*axis.size) : late);
   }
   return fmt::format("[{}]", text);
-}
-
-bool admits(const std::vector<PortAxis>& axes, const Shape& shape) {
-  if (axes.size() != shape.size()) return false;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (axes[axis].size.value_or(shape[axis]) != shape[axis]) return false;
-  }
-  return true;
 }
 
 /// The size of a symbol, and the input that gave it.
@@ -56,22 +49,10 @@ void check_shape(const GraphPort& port, const Shape& shape, Bindings& bindings) 
 void update_port(GraphPort& port, const std::optional<TensorType>& type) {
   if (!type || type == fixed_type(port)) return;
   port.type = type->type;
-  port.axes.emplace();
-  for (const std::int64_t size : type->shape) port.axes->push_back({.size = size});
+  port.axes = fixed_axes(type->shape);
 }
 
 }  // namespace
-
-std::optional<TensorType> fixed_type(const GraphPort& port) {
-  if (!port.axes) return std::nullopt;
-  TensorType type{port.type};
-  for (const PortAxis& axis : *port.axes) {
-    if (!axis.size) return std::nullopt;
-    type.shape.push_back(*axis.size);
-  }
-  byte_count(type);
-  return type;
-}
 
 void bind_inputs(Graph& graph, std::span<const Shape> shapes) {
   if (shapes.size() != graph.inputs.size()) {

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "graph/fixed_port.hpp"
 #include "ops/type_codes.hpp"
 
 namespace tachy::onnx {
@@ -121,23 +122,6 @@ void Declarations::substitute_symbols(GraphPort& port) const {
     const auto found = symbol_sizes_.find(axis.symbol);
     if (found != symbol_sizes_.end()) axis = {.size = found->second};
   }
-}
-
-std::vector<PortAxis> fixed_axes(const Shape& shape) {
-  std::vector<PortAxis> axes;
-  for (const std::int64_t size : shape) axes.push_back({.size = size});
-  return axes;
-}
-
-std::optional<TensorType> fixed_type(const GraphPort& port) {
-  if (!port.axes) return std::nullopt;
-  TensorType type{port.type};
-  for (const PortAxis& axis : *port.axes) {
-    if (!axis.size) return std::nullopt;
-    type.shape.push_back(*axis.size);
-  }
-  byte_count(type);
-  return type;
 }
 
 }  // namespace tachy::onnx

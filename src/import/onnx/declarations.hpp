@@ -36,9 +36,4 @@ class Declarations {
   bool contradicted_ = false;  // by a given shape, so that no declared size can be trusted
 };
 
-std::vector<PortAxis> fixed_axes(const Shape& shape);
-
-/// The type of a port whose sizes are all fixed.
-std::optional<TensorType> fixed_type(const GraphPort& port);
-
 }  // namespace tachy::onnx

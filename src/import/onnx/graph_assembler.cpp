@@ -4,19 +4,11 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "graph/fixed_port.hpp"
 #include "graph/infer.hpp"
 #include "import/onnx/node_order.hpp"
 
 namespace tachy::onnx {
-namespace {
-
-bool contradicts(const std::vector<PortAxis>& declared, const Shape& shape) {
-  return !std::ranges::equal(declared, shape, [](const PortAxis& axis, std::int64_t size) {
-    return axis.size.value_or(size) == size;
-  });
-}
-
-}  // namespace
 
 GraphAssembler::GraphAssembler(const GraphMessage& source, std::int64_t opset,
                                const ImportOptions& options, TensorReader& tensors,
@@ -170,7 +162,7 @@ void GraphAssembler::add_output(std::string_view name) {
       fail_invalid("it is declared as {}, but computed as {}", name_of(declared->type),
                    name_of(type->type));
     }
-    if (port.axes && contradicts(*port.axes, type->shape)) {
+    if (port.axes && !admits(*port.axes, type->shape)) {
       model_.notes.push_back(
           fmt::format("output '{}' has the shape {}, not the one that the model declares", name,
                       format_shape(type->shape)));

@@ -1,0 +1,30 @@
+#include "graph/fixed_port.hpp"
+
+namespace tachy {
+
+std::optional<TensorType> fixed_type(const GraphPort& port) {
+  if (!port.axes) return std::nullopt;
+  TensorType type{port.type};
+  for (const PortAxis& axis : *port.axes) {
+    if (!axis.size) return std::nullopt;
+    type.shape.push_back(*axis.size);
+  }
+  byte_count(type);
+  return type;
+}
+
+std::vector<PortAxis> fixed_axes(const Shape& shape) {
+  std::vector<PortAxis> axes;
+  for (const std::int64_t size : shape) axes.push_back({.size = size});
+  return axes;
+}
+
+bool admits(const std::vector<PortAxis>& axes, const Shape& shape) {
+  if (axes.size() != shape.size()) return false;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (axes[axis].size.value_or(shape[axis]) != shape[axis]) return false;
+  }
+  return true;
+}
+
+}  // namespace tachy

@@ -1,0 +1,19 @@
+// Between ports, whose sizes may be late, and concrete shapes.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace tachy {
+
+/// The type of a port that has no late size.
+std::optional<TensorType> fixed_type(const GraphPort& port);
+
+std::vector<PortAxis> fixed_axes(const Shape& shape);
+
+/// Whether `shape` has the rank and the fixed sizes of `axes`.
+bool admits(const std::vector<PortAxis>& axes, const Shape& shape);
+
+}  // namespace tachy
