@@ -9,10 +9,13 @@
 namespace tachy::ops {
 
 void cast_into(const Tensor& input, Tensor& output) {
-  if (input.type() == output.type()) return copy_all(input, output);
-  with_wide_type(input.type(), [&]<class Wide>(Wide) {
-    transform_elements<Wide>(input, output, std::identity());
-  });
+  if (input.type() == output.type()) {
+    copy_all(input, output);
+  } else {
+    with_wide_type(input.type(), [&]<class Wide>(Wide) {
+      transform_elements<Wide>(input, output, std::identity());
+    });
+  }
 }
 
 void Cast::declare(Fields& fields) { fields.required("to", to); }

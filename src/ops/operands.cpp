@@ -46,16 +46,19 @@ void expect_type(const TensorType& input, TypeClass wanted, std::string_view rol
   };
   switch (wanted) {
     case TypeClass::any:
-      return;
+      break;
     case TypeClass::numeric:
-      return expect(input.type != DataType::boolean, "numeric");
+      expect(input.type != DataType::boolean, "numeric");
+      break;
     case TypeClass::floating:
-      return expect(is_floating(input.type), "floating-point");
+      expect(is_floating(input.type), "floating-point");
+      break;
     case TypeClass::boolean:
-      return expect(input.type == DataType::boolean, "bool");
+      expect(input.type == DataType::boolean, "bool");
+      break;
     case TypeClass::index:
-      return expect(input.type == DataType::int64 || input.type == DataType::int32,
-                    "int64 or int32");
+      expect(input.type == DataType::int64 || input.type == DataType::int32, "int64 or int32");
+      break;
   }
 }
 

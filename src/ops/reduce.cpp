@@ -93,8 +93,10 @@ std::vector<Wide> reduce_in_type(Reduction reduction, const Tensor& input, const
 }
 
 void reduce_into(Reduction reduction, const Tensor& input, const Shape& kept, Tensor& output) {
-  if (const auto totals = reduce_to_reals(reduction, input, kept))
-    return store<double>(*totals, output);
+  if (const auto totals = reduce_to_reals(reduction, input, kept)) {
+    store<double>(*totals, output);
+    return;
+  }
   with_wide_type(input.type(), [&]<class Wide>(Wide) {
     store<Wide>(reduce_in_type<Wide>(reduction, input, kept), output);
   });

@@ -122,7 +122,10 @@ Tensor extrapolate_axis(const Tensor& input, std::size_t axis, const ResizeAxis&
 
 /// Integers are rounded, and a cubic filter's overshoot is clamped.
 void store_interpolated(const Tensor& values, Tensor& output) {
-  if (values.type() == output.type()) return copy_all(values, output);
+  if (values.type() == output.type()) {
+    copy_all(values, output);
+    return;
+  }
   const std::pair<double, double> limits = limits_of<double>(output.type());
   const bool is_real = is_floating(output.type());
   transform_elements<double>(values, output, [&](double value) {

@@ -74,8 +74,10 @@ void append_taps(const Resize& resize, const AxisScaling& axis, double x, Resize
         std::clamp<std::int64_t>(static_cast<std::int64_t>(position), 0, axis.input - 1));
     table.weights.push_back(static_cast<float>(weight));
   };
-  if (resize.mode == Resize::Mode::nearest)
-    return append(nearest_position(resize.rounding, x, axis.scale), 1);
+  if (resize.mode == Resize::Mode::nearest) {
+    append(nearest_position(resize.rounding, x, axis.scale), 1);
+    return;
+  }
 
   const auto weight_at = [&](double position) {
     const bool outside = position < 0 || position >= static_cast<double>(axis.input);

@@ -49,9 +49,13 @@ void GraphAssembler::add_node(const NodeMessage& node) {
     const TranslatedNode translated = translate(node, opset_, needed_outputs(node), tensors_);
     const auto lost = std::ranges::find_if(
         node.inputs, [&](std::string_view name) { return lost_.contains(name); });
-    if (lost == node.inputs.end()) return add_layer(node, source, translated);
-    const std::string cause = lost_.at(*lost);
-    leave_out(node, {source.name, source.op, fmt::format("it depends on node '{}'", cause)}, cause);
+    if (lost == node.inputs.end()) {
+      add_layer(node, source, translated);
+    } else {
+      const std::string cause = lost_.at(*lost);
+      leave_out(node, {source.name, source.op, fmt::format("it depends on node '{}'", cause)},
+                cause);
+    }
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unsupported) {
       throw Error(error.kind(),
