@@ -58,14 +58,16 @@ Table port_table(const Report& report) {
   return table;
 }
 
-Table row_table(const Ledger& ledger, std::int64_t model_macs) {
+Table row_table(const Ledger& ledger, std::int64_t model_macs, std::size_t width) {
   using enum Table::Align;
+  // The middle of a tactic's name says the most, so it is elided only where room is short.
+  const std::size_t narrowest_tactic = width >= 120 ? 0 : 10;
   Table table({{.title = "layer", .narrowest = 12},
                {.title = "op", .narrowest = 12, .drop_order = 5},
                {.title = "input", .drop_order = 6},
                {.title = "output", .drop_order = 2},
                {.title = "prec", .drop_order = 4},
-               {.title = "tactic", .narrowest = 10, .drop_order = 3},
+               {.title = "tactic", .narrowest = narrowest_tactic, .drop_order = 3},
                {.title = "model MACs", .align = right},
                {.title = "executed", .align = right, .drop_order = 1},
                {.title = "share", .align = right}});
@@ -92,7 +94,7 @@ std::string format_ledger(const Report& report, std::size_t width) {
   const Ledger& ledger = report.ledger;
   const Totals totals = add_up(ledger);
   std::string text = port_table(report).format(width) + '\n';
-  text += row_table(ledger, totals.model_macs.known).format(width) + '\n';
+  text += row_table(ledger, totals.model_macs.known, width).format(width) + '\n';
   if (!ledger.omitted.empty()) text += omission_table(ledger).format(width) + '\n';
   text += field("planned for", format_backend(report));
   text += field("parameters", format_count(ledger.parameters));
