@@ -29,6 +29,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 reports overlapping copies inside std::string's own operator+ (GCC bug 105329).
   target_compile_options(tachy_options INTERFACE -Wno-restrict)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_UNITY_BUILD)
+  # A unity build includes the sources, so GCC judges their anonymous namespaces as a header's.
+  target_compile_options(tachy_options INTERFACE -Wno-subobject-linkage)
+endif()
 if(TACHY_WARNINGS_AS_ERRORS)
   target_compile_options(tachy_options INTERFACE -Werror)
 endif()
