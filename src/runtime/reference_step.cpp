@@ -1,5 +1,7 @@
 #include "runtime/reference_step.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 
@@ -35,24 +37,56 @@ std::vector<Tensor> borrow_all(const DenseTensors& dense, const Frame& frame) {
   return tensors;
 }
 
+struct ReferenceNode {
+  OperatorPtr op;
+  DenseTensors inputs;
+  /// For a node of the epilogue, the input that is the result of the node before it.
+  std::optional<std::size_t> chained_input;
+  /// For every node but the last, whose results lie in the frame.
+  std::optional<TensorType> inner_result;
+};
+
+ReferenceNode lower_reference_node(const Graph& graph, const Layer& layer, std::size_t index,
+                                   StepBuilder& step) {
+  const Node& node = layer.nodes[index];
+  ReferenceNode lowered{node.op};
+  std::vector<ValueId> outside = node.inputs;
+  if (index > 0) {
+    const auto chained = std::ranges::find(outside, layer.nodes[index - 1].outputs[0]);
+    TACHY_ASSERT(chained != outside.end());
+    *chained = no_value;
+    lowered.chained_input = chained - outside.begin();
+  }
+  lowered.inputs = place_all(
+      graph, outside, [&](ValueId id, const Layout& layout) { return step.read(id, layout); });
+  if (index + 1 < layer.nodes.size()) lowered.inner_result = graph.type(node.outputs[0]);
+  return lowered;
+}
+
 }  // namespace
 
 Kernel lower_reference(const Graph& graph, const Layer& layer, StepBuilder& step) {
-  TACHY_ASSERT(layer.epilogue().empty());
-  const Node& node = layer.main();
-  auto inputs = place_all(graph, node.inputs,
-                          [&](ValueId id, const Layout& layout) { return step.read(id, layout); });
-  auto outputs = place_all(graph, node.outputs, [&](ValueId id, const Layout& layout) {
+  std::vector<ReferenceNode> nodes;
+  nodes.reserve(layer.nodes.size());
+  for (std::size_t index = 0; index < layer.nodes.size(); ++index) {
+    nodes.push_back(lower_reference_node(graph, layer, index, step));
+  }
+  auto outputs = place_all(graph, layer.outputs(), [&](ValueId id, const Layout& layout) {
     return step.write(id, layout);
   });
-  step.count_macs(graph.work(node).macs);
+  step.count_macs(graph.work(layer.main()).macs);
 
-  return
-      [op = node.op, inputs = std::move(inputs), outputs = std::move(outputs)](const Frame& frame) {
-        const FloatMode mode(FloatMode::Denormals::keep);
-        std::vector<Tensor> results = borrow_all(outputs, frame);
-        op->evaluate(borrow_all(inputs, frame), results);
-      };
+  return [nodes = std::move(nodes), outputs = std::move(outputs)](const Frame& frame) {
+    const FloatMode mode(FloatMode::Denormals::keep);
+    std::vector<Tensor> results;
+    for (const auto& [op, placed_inputs, chained_input, inner_result] : nodes) {
+      std::vector<Tensor> inputs = borrow_all(placed_inputs, frame);
+      if (chained_input) inputs[*chained_input] = results[0];
+      results = inner_result ? std::vector{Tensor(inner_result->type, inner_result->shape)}
+                             : borrow_all(outputs, frame);
+      op->evaluate(inputs, results);
+    }
+  };
 }
 
 }  // namespace tachy

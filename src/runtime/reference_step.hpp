@@ -4,7 +4,7 @@
 
 namespace tachy {
 
-/// Runs a layer without an epilogue on its operator's reference implementation.
+/// Runs a layer, epilogue included, on its operators' reference implementations.
 Kernel lower_reference(const Graph& graph, const Layer& layer, StepBuilder& step);
 
 }  // namespace tachy
