@@ -60,14 +60,14 @@ Table port_table(const Report& report) {
 
 Table row_table(const Ledger& ledger, std::int64_t model_macs, std::size_t width) {
   using enum Table::Align;
-  // The middle of a tactic's name says the most, so it is elided only where room is short.
-  const std::size_t narrowest_tactic = width >= 120 ? 0 : 10;
-  Table table({{.title = "layer", .narrowest = 12},
-               {.title = "op", .narrowest = 12, .drop_order = 5},
+  // Names and tactics give up much of their meaning when elided, so a wide table favours them.
+  const bool wide = width >= 120;
+  Table table({{.title = "layer", .narrowest = wide ? 20U : 12U},
+               {.title = "op", .narrowest = 9, .drop_order = 5},
                {.title = "input", .drop_order = 6},
                {.title = "output", .drop_order = 2},
                {.title = "prec", .drop_order = 4},
-               {.title = "tactic", .narrowest = narrowest_tactic, .drop_order = 3},
+               {.title = "tactic", .narrowest = wide ? 0U : 10U, .drop_order = 3},
                {.title = "model MACs", .align = right},
                {.title = "executed", .align = right, .drop_order = 1},
                {.title = "share", .align = right}});
