@@ -16,7 +16,12 @@ struct Neon : VectorBase<Neon, Float4, Bits4> {
 
   // A quad is one load, and its broadcasts fold into multiplies by lane.
   using Quad = Float;
-  TACHY_INLINE static Quad load_quad(const float* source) { return load(source); }
+  TACHY_INLINE static Quad load_quad(const float* source) {
+    Quad quad = load(source);
+    // Seeing only single lanes in use, GCC would bring each one in through a general register.
+    asm("" : "+w"(quad));
+    return quad;
+  }
   TACHY_INLINE static Float broadcast_lane(Quad quad, int lane) { return vdupq_n_f32(quad[lane]); }
 
   TACHY_INLINE static Float fma(Float a, Float b, Float c) { return vfmaq_f32(c, a, b); }
