@@ -102,6 +102,13 @@ if(TACHY_BUILD_TESTS)
   else()
     set(tachy_test_framework GTest::gmock_main GTest::gmock GTest::gtest)
   endif()
+
+  find_path(SIMDE_INCLUDE_DIR simde/x86/avx512.h)
+  if(NOT SIMDE_INCLUDE_DIR)
+    tachy_fetch(simde simd-everywhere/simde v0.7.6 libsimde-dev)
+    set(SIMDE_INCLUDE_DIR ${simde_SOURCE_DIR})
+  endif()
+  tachy_header_library(tachy_simde ${SIMDE_INCLUDE_DIR})
 endif()
 
 add_library(tachy_dependencies INTERFACE)

@@ -1,0 +1,10 @@
+#include "cpu/simd/avx2.hpp"
+
+#include "cpu/counting/counting.hpp"
+#include "cpu/kernels/kernel_set.hpp"
+
+namespace tachy::test {
+
+constinit const cpu::KernelSet counting_avx2 = cpu::KernelsOf<Counting<cpu::Avx2>>::set;
+
+}  // namespace tachy::test

@@ -1,0 +1,10 @@
+#include "cpu/simd/neon.hpp"
+
+#include "cpu/counting/counting.hpp"
+#include "cpu/kernels/kernel_set.hpp"
+
+namespace tachy::test {
+
+constinit const cpu::KernelSet counting_neon = cpu::KernelsOf<Counting<cpu::Neon>>::set;
+
+}  // namespace tachy::test

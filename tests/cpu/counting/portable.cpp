@@ -1,0 +1,10 @@
+#include "cpu/simd/portable.hpp"
+
+#include "cpu/counting/counting.hpp"
+#include "cpu/kernels/kernel_set.hpp"
+
+namespace tachy::test {
+
+constinit const cpu::KernelSet counting_portable = cpu::KernelsOf<Counting<cpu::Portable>>::set;
+
+}  // namespace tachy::test

@@ -1,0 +1,26 @@
+// Families of random graphs, each around one kind of layer. They know nothing of tactics: whatever
+// tactic offers to run a layer of theirs is tested on it.
+#pragma once
+
+#include <cstdint>
+#include <ostream>
+#include <vector>
+
+#include "support/random_graph.hpp"
+
+namespace tachy::test {
+
+struct Family {
+  const char* name;
+  std::uint32_t seeds;
+  /// Gives the outputs. A large graph has several blocks, and work enough for several threads.
+  std::vector<ValueId> (*build)(RandomGraph& graph, bool large);
+};
+
+inline void PrintTo(const Family& family, std::ostream* out) { *out << family.name; }
+
+std::vector<Family> convolution_families();
+std::vector<Family> matrix_families();
+std::vector<Family> other_families();
+
+}  // namespace tachy::test

@@ -1,0 +1,56 @@
+// Rows on which the plain formulas of softmax and layer normalisation fail.
+
+#include <limits>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "cpu/tested_sets.hpp"
+
+namespace tachy::test {
+namespace {
+
+using testing::FloatNear;
+using testing::Pointwise;
+
+cpu::RowBlock in_place(std::vector<float>& row) {
+  return {row.data(), 0, row.data(), 0, 1, std::ssize(row)};
+}
+
+}  // namespace
+
+TEST(SoftmaxKernel, GivesMaskedScoresExactlyNothing) {
+  using Limits = std::numeric_limits<float>;
+  for (const TestedSet& set : tested_sets()) {
+    for (const float score : {0.0F, -1e4F, 1e30F}) {
+      std::vector<float> row{-Limits::infinity(), score, Limits::lowest(), score, -1e9F};
+      set.kernels->softmax(in_place(row));
+      EXPECT_EQ(row, (std::vector<float>{0, 0.5, 0, 0.5, 0})) << set.kernels->name;
+    }
+  }
+}
+
+TEST(SoftmaxKernel, SpreadsANanOverItsRow) {
+  for (const TestedSet& set : tested_sets()) {
+    for (std::size_t place = 0; place < 37; ++place) {
+      std::vector<float> row(37);
+      row[place] = std::numeric_limits<float>::quiet_NaN();
+      set.kernels->softmax(in_place(row));
+      EXPECT_THAT(row, testing::Each(testing::IsNan())) << set.kernels->name;
+    }
+  }
+}
+
+TEST(LayerNormKernel, FindsASmallVarianceAroundALargeMean) {
+  const std::vector<float> ones(38, 1);
+  std::vector<float> signs = ones;
+  for (std::size_t index = 0; index < signs.size(); index += 2) signs[index] = -1;
+  for (const TestedSet& set : tested_sets()) {
+    std::vector<float> row = signs;
+    for (float& value : row) value += 1e4F;
+    set.kernels->layer_norm(in_place(row), ones.data(), nullptr, 0);
+    EXPECT_THAT(row, Pointwise(FloatNear(1e-6F), signs)) << set.kernels->name;
+  }
+}
+
+}  // namespace tachy::test

@@ -1,0 +1,194 @@
+// The one harness for all tactics. Each entry of the back end's table is forced on every graph of
+// the families that it offers to run, on every instruction set and at several thread counts.
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <utility>
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "cpu/backend.hpp"
+#include "cpu/counting/counting.hpp"
+#include "cpu/families.hpp"
+#include "cpu/tested_sets.hpp"
+#include "runtime/planner.hpp"
+#include "runtime/selection.hpp"
+#include "support/guarded_run.hpp"
+
+namespace tachy::test {
+namespace {
+
+/// A back end on which one tactic wins wherever it applies.
+class ForcingBackend final : public Backend {
+ public:
+  ForcingBackend(const Backend& real, const std::string& forced)
+      : real_(&real), tactics_(real.tactics().begin(), real.tactics().end()) {
+    for (Tactic& tactic : tactics_) {
+      if (tactic.name != forced) continue;
+      tactic.propose = [propose = tactic.propose](const Site& site) {
+        auto proposal = propose(site);
+        if (proposal)
+          proposal->cycles = -1e15 * static_cast<double>(1 + proposal->also_covers.size());
+        return proposal;
+      };
+    }
+  }
+
+  [[nodiscard]] std::string_view name() const override { return real_->name(); }
+  [[nodiscard]] std::string_view instruction_set() const override {
+    return real_->instruction_set();
+  }
+  [[nodiscard]] std::span<const Tactic> tactics() const override { return tactics_; }
+  [[nodiscard]] std::size_t fusable_epilogue(const Graph& graph,
+                                             const Layer& layer) const override {
+    return real_->fusable_epilogue(graph, layer);
+  }
+  [[nodiscard]] Kernel copy(const TensorType& type, const Placement& source,
+                            const Placement& target) const override {
+    return real_->copy(type, source, target);
+  }
+
+ private:
+  const Backend* real_;
+  std::vector<Tactic> tactics_;
+};
+
+std::vector<Family> all_families() {
+  std::vector<Family> families;
+  for (const auto& some : {convolution_families(), matrix_families(), other_families()}) {
+    families.insert(families.end(), some.begin(), some.end());
+  }
+  return families;
+}
+
+Trial trial_of(const Family& family, std::uint32_t seed) {
+  RandomGraph graph(seed);
+  const std::vector<ValueId> outputs = family.build(graph, seed % 8 == 7);
+  return graph.trial(outputs);
+}
+
+std::vector<std::string> tactics_of(const Plan& plan) {
+  std::vector<std::string> names(plan.steps.size());
+  std::ranges::transform(plan.steps, names.begin(), &Step::tactic);
+  return names;
+}
+
+/// The tactics to force so as to reach every different plan. The first name forces none.
+std::vector<std::string> tactics_to_force(Graph graph, const Backend& backend) {
+  std::vector<std::string> names{""};
+  std::set plans{tactics_of(make_plan(graph, backend, 1))};
+  split_epilogues(graph, backend);
+  const Connections connections(graph);
+  for (const Tactic& tactic : backend.tactics()) {
+    bool offers = false;
+    for (std::size_t index = 0; index < graph.layers.size() && !offers; ++index) {
+      offers = tactic.propose({graph, connections, index}).has_value();
+    }
+    if (offers &&
+        plans.insert(tactics_of(make_plan(graph, ForcingBackend(backend, tactic.name), 1)))
+            .second) {
+      names.push_back(tactic.name);
+    }
+  }
+  return names;
+}
+
+/// Winograd's transforms amplify rounding errors.
+double tolerance_of(const Plan& plan) {
+  const auto transforms = [](const Step& step) {
+    return step.tactic.find("winograd") != std::string::npos;
+  };
+  return std::ranges::any_of(plan.steps, transforms) ? 5e-5 : 1e-5;
+}
+
+void expect_declared_macs(const Step& step) {
+  const std::int64_t issued = std::exchange(issued_macs, 0);
+  if (step.tactic != reference_tactic) {
+    EXPECT_EQ(step.executed_macs, issued) << step.tactic;
+  }
+}
+
+class EveryTactic : public testing::TestWithParam<Family> {
+ protected:
+  void check(const Trial& trial, std::span<const Tensor> expected, const Backend& backend,
+             bool counts) {
+    std::vector<Tensor> first;
+    for (ThreadPool& pool : pools_) {
+      // A twin is slow. It takes one thread count, and from run to run another.
+      if (counts && &pool != &pools_.at(turn_ % pools_.size())) continue;
+      const Plan plan = make_plan(trial.optimized, backend, pool.size());
+      const auto where = [&] {
+        return fmt::format("on {} threads:{}", pool.size(), format_steps(plan));
+      };
+      const Guard guard = (turn_ / pools_.size() + static_cast<std::size_t>(pool.size())) % 2 == 0
+                              ? Guard::front
+                              : Guard::back;
+      const auto outputs =
+          run_guarded(plan, trial.inputs, pool, guard, counts ? expect_declared_macs : nullptr);
+      ASSERT_FALSE(HasFailure()) << where();
+      if (first.empty()) {
+        ASSERT_TRUE(all_close(outputs, expected, tolerance_of(plan))) << where();
+        first = outputs;
+      }
+      ASSERT_TRUE(same_bits(outputs, first)) << where();
+    }
+    ++turn_;
+  }
+
+ private:
+  std::array<ThreadPool, 4> pools_{ThreadPool(1), ThreadPool(2), ThreadPool(3), ThreadPool(5)};
+  std::size_t turn_ = 0;
+};
+
+}  // namespace
+
+TEST_P(EveryTactic, MatchesTheReferenceOnAnyThreadsAndIssuesTheMacsItDeclares) {
+  for (std::uint32_t seed = 0; seed < GetParam().seeds; ++seed) {
+    const Trial trial = trial_of(GetParam(), seed);
+    const std::vector<Tensor> expected = trial.expected();
+    for (const auto& [kernels, counts] : tested_sets()) {
+      const auto backend = cpu::make_backend(*kernels);
+      for (const std::string& name : tactics_to_force(trial.optimized, *backend)) {
+        SCOPED_TRACE(fmt::format("seed {}, {}, forcing '{}'", seed, kernels->name, name));
+        ASSERT_NO_FATAL_FAILURE(check(trial, expected, ForcingBackend(*backend, name), counts));
+      }
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, EveryTactic, testing::ValuesIn(all_families()),
+                         [](const auto& instance) { return instance.param.name; });
+
+// If this fails for a new tactic, add a family of graphs that it applies to.
+TEST(TacticTable, HasNoEntryThatTheHarnessMisses) {
+  constexpr int fewest_graphs = 8;
+  std::vector<Trial> trials;
+  for (const Family& family : all_families()) {
+    for (std::uint32_t seed = 0; seed < family.seeds; ++seed)
+      trials.push_back(trial_of(family, seed));
+  }
+  for (const TestedSet& set : tested_sets()) {
+    if (!set.counts) continue;  // A twin has the same table.
+    const auto backend = cpu::make_backend(*set.kernels);
+    std::map<std::string, int> graphs;
+    for (const Trial& trial : trials) {
+      std::set<std::string> used;
+      for (const std::string& name : tactics_to_force(trial.optimized, *backend)) {
+        const auto names =
+            tactics_of(make_plan(trial.optimized, ForcingBackend(*backend, name), 1));
+        used.insert(names.begin(), names.end());
+      }
+      for (const std::string& name : used) ++graphs[name];
+    }
+    std::set<std::string> seen;
+    for (const Tactic& tactic : backend->tactics()) {
+      EXPECT_GE(graphs[tactic.name], fewest_graphs) << tactic.name;
+      EXPECT_TRUE(seen.insert(tactic.name).second) << tactic.name << " is listed twice";
+    }
+  }
+}
+
+}  // namespace tachy::test

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "cpu/kernels/interface.hpp"
+
+namespace tachy::test {
+
+struct TestedSet {
+  const cpu::KernelSet* kernels;
+  bool counts;  ///< It adds to `issued_macs`.
+};
+
+/// The instruction sets that this CPU has, their counting twins, and on x86-64 emulated AVX-512.
+std::vector<TestedSet> tested_sets();
+
+}  // namespace tachy::test
