@@ -117,15 +117,13 @@ class EveryTactic : public testing::TestWithParam<Family> {
              bool counts) {
     std::vector<Tensor> first;
     for (ThreadPool& pool : pools_) {
-      // A twin is slow. It takes one thread count, and from run to run another.
-      if (counts && &pool != &pools_.at(turn_ % pools_.size())) continue;
+      // A twin is slow, so beside one thread it takes the other counts in turn.
+      if (counts && pool.size() != 1 && &pool != &pools_.at(1 + turn_ % 3)) continue;
       const Plan plan = make_plan(trial.optimized, backend, pool.size());
       const auto where = [&] {
         return fmt::format("on {} threads:{}", pool.size(), format_steps(plan));
       };
-      const Guard guard = (turn_ / pools_.size() + static_cast<std::size_t>(pool.size())) % 2 == 0
-                              ? Guard::front
-                              : Guard::back;
+      const Guard guard = pool.size() == 1 || turn_ % 2 == 0 ? Guard::back : Guard::front;
       const auto outputs =
           run_guarded(plan, trial.inputs, pool, guard, counts ? expect_declared_macs : nullptr);
       ASSERT_FALSE(HasFailure()) << where();

@@ -62,7 +62,8 @@ void provide(std::deque<GuardedMemory>& memory, const Buffer& buffer, const Grap
     std::memset(data, 0, static_cast<std::size_t>(buffer.bytes));
     buffer.packer(plain, data, pool);
   } else {
-    std::ranges::copy(plain.bytes(), memory.emplace_back(std::ssize(plain.bytes()), guard).data());
+    const auto bytes = plain.bytes();
+    std::copy_n(bytes.data(), bytes.size(), memory.emplace_back(std::ssize(bytes), guard).data());
   }
   memory.back().allow(PROT_READ);
 }
