@@ -26,8 +26,11 @@ struct Neon : VectorBase<Neon, Float4, Bits4> {
 
   TACHY_INLINE static Float fma(Float a, Float b, Float c) { return vfmaq_f32(c, a, b); }
   TACHY_INLINE static Float sqrt(Float x) { return vsqrtq_f32(x); }
-  TACHY_INLINE static Float at_least(Float x, Float low) { return vmaxq_f32(x, low); }
-  TACHY_INLINE static Float at_most(Float x, Float high) { return vminq_f32(x, high); }
+
+  // These also pass on a NaN in the bound. That suits a clamp, but not `at_least`, which pools.
+  TACHY_INLINE static Float clamp(Float x, Float low, Float high) {
+    return vminq_f32(vmaxq_f32(x, low), high);
+  }
 
   template <class Combine>
   TACHY_INLINE static Float across(Float x, Combine combine) {

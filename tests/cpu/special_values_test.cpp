@@ -1,4 +1,4 @@
-// Rows on which the plain formulas of softmax and layer normalisation fail.
+// Values on which plain formulas fail, or on which instruction sets differ by nature.
 
 #include <limits>
 #include <vector>
@@ -38,6 +38,15 @@ TEST(SoftmaxKernel, SpreadsANanOverItsRow) {
       set.kernels->softmax(in_place(row));
       EXPECT_THAT(row, testing::Each(testing::IsNan())) << set.kernels->name;
     }
+  }
+}
+
+TEST(MaxPoolKernel, PassesOverANanAsTheReferenceDoes) {
+  const std::vector<float> pixels{-3, std::numeric_limits<float>::quiet_NaN(), -2, -5};
+  for (const TestedSet& set : tested_sets()) {
+    float maximum = 0;
+    set.kernels->pool_maximum({pixels.data(), 2, 2, 2, 1, 1, 1, &maximum});
+    EXPECT_EQ(maximum, -2) << set.kernels->name;
   }
 }
 
