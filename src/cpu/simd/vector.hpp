@@ -126,9 +126,16 @@ struct VectorBase {
     TACHY_UNROLL for (int row = 0; row < 4; ++row) {
       __builtin_memcpy(&rows[row], source + row * source_stride, sizeof(Row));
     }
-    TACHY_UNROLL for (int column = 0; column < 4; ++column) {
-      const Row turned{rows[0][column], rows[1][column], rows[2][column], rows[3][column]};
-      __builtin_memcpy(target + column * target_stride, &turned, sizeof(Row));
+    // Interleaving the halves twice is a transposition.
+    TACHY_UNROLL for (int pass = 0; pass < 2; ++pass) {
+      const Row zipped[]{__builtin_shufflevector(rows[0], rows[2], 0, 4, 1, 5),
+                         __builtin_shufflevector(rows[0], rows[2], 2, 6, 3, 7),
+                         __builtin_shufflevector(rows[1], rows[3], 0, 4, 1, 5),
+                         __builtin_shufflevector(rows[1], rows[3], 2, 6, 3, 7)};
+      TACHY_UNROLL for (int row = 0; row < 4; ++row) rows[row] = zipped[row];
+    }
+    TACHY_UNROLL for (int row = 0; row < 4; ++row) {
+      __builtin_memcpy(target + row * target_stride, &rows[row], sizeof(Row));
     }
   }
 };
