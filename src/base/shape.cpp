@@ -1,6 +1,7 @@
 #include "base/shape.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -71,6 +72,20 @@ Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shap
 
 std::string format_shape(std::span<const std::int64_t> shape) {
   return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
+}
+
+Shape parse_shape(std::string_view text) {
+  Shape shape;
+  for (std::size_t start = 0; text != "scalar" && start <= text.size();) {
+    const std::string_view digits = text.substr(start, text.find('x', start) - start);
+    const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), shape.emplace_back());
+    if (failure != std::errc() || end != digits.end() || shape.back() < 0) {
+      fail_invalid("expected sizes joined by x, such as 1x3x640x640, found '{}'", text);
+    }
+    start += digits.size() + 1;
+  }
+  element_count(shape);  // Throws if it overflows.
+  return shape;
 }
 
 std::string format_type(const TensorType& type) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "tachy/tensor.hpp"
 
@@ -38,6 +39,9 @@ Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shap
 
 /// "1x3x224x224", or "scalar".
 std::string format_shape(std::span<const std::int64_t> shape);
+
+/// The inverse of `format_shape`; throws on any other text.
+Shape parse_shape(std::string_view text);
 
 /// "float32 1x3x224x224".
 std::string format_type(const TensorType& type);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/file.hpp"
+#include "engine/tactic_rules.hpp"
 #include "graph/graph.hpp"
 
 namespace tachy {
@@ -13,7 +14,8 @@ namespace tachy {
 struct CompiledModel {
   Graph graph;
   std::map<std::string, std::string> metadata;  ///< The source model's own key-value pairs.
-  std::shared_ptr<const MappedFile> file;       ///< Where the constants lie, once loaded.
+  TacticRules tactics;
+  std::shared_ptr<const MappedFile> file;  ///< Where the constants lie, once loaded.
 };
 
 }  // namespace tachy

@@ -37,6 +37,8 @@ class Decoder {
         fail_invalid("the metadata has the key '{}' twice", key);
       }
     }
+    for (const auto each : reader.texts(Field::pin)) add_pin(each, model.tactics.pins);
+    for (const auto each : reader.texts(Field::exclusion)) model.tactics.exclusions.emplace(each);
     return model;
   }
 
@@ -161,6 +163,21 @@ class Decoder {
     return axis;
   }
 
+  static void add_pin(std::string_view bytes, Pins& pins) {
+    using Field = schema::Pin;
+    const MessageReader reader(bytes, "a pin", Field::end);
+    PinKey key{.backend = std::string(reader.text(Field::backend)),
+               .instruction_set = std::string(reader.text(Field::instruction_set)),
+               .layer = std::string(reader.text(Field::layer))};
+    for (const auto each : reader.texts(Field::input_shape)) {
+      key.input_shapes.push_back(list(each).integers(schema::List::item));
+      element_count(key.input_shapes.back());  // Throws on a negative size.
+    }
+    if (!pins.emplace(key, reader.text(Field::tactic)).second) {
+      fail_invalid("the layer '{}' has two pins for the same shapes and hardware", key.layer);
+    }
+  }
+
   std::span<const std::byte> weights_;
   std::shared_ptr<const void> owner_;
   std::int64_t value_count_ = 0;
@@ -172,6 +189,12 @@ CompiledModel decode_description(std::string_view description, std::span<const s
                                  const std::shared_ptr<const void>& owner) {
   CompiledModel model = Decoder(weights, owner).model(description);
   validate_and_infer(model.graph);
+  if (!model.tactics.pins.empty()) {
+    const std::set<std::string_view> names = layer_names(model.graph);
+    for (const auto& [key, tactic] : model.tactics.pins) {
+      if (!names.contains(key.layer)) fail_invalid("the pin of '{}' names no layer", key.layer);
+    }
+  }
   return model;
 }
 

@@ -14,7 +14,8 @@ class Encoder {
   Encoder(const Graph& graph, WeightSection& weights)
       : graph_(graph), weights_(weights), indices_(graph.values.size(), schema::absent) {}
 
-  MessageWriter model(const std::map<std::string, std::string>& metadata) {
+  MessageWriter model(const std::map<std::string, std::string>& metadata,
+                      const TacticRules& tactics) {
     using Field = schema::Model;
     MessageWriter writer;
     for (const GraphPort& input : graph_.inputs) writer.message(Field::input, port(input));
@@ -28,6 +29,8 @@ class Encoder {
           Field::metadata,
           MessageWriter().text(schema::Entry::key, key).text(schema::Entry::value, text));
     }
+    for (const auto& [key, tactic] : tactics.pins) writer.message(Field::pin, pin(key, tactic));
+    for (const std::string& pattern : tactics.exclusions) writer.text(Field::exclusion, pattern);
     return writer;
   }
 
@@ -128,6 +131,21 @@ class Encoder {
     return writer;
   }
 
+  static MessageWriter pin(const PinKey& key, std::string_view tactic) {
+    using Field = schema::Pin;
+    MessageWriter writer;
+    writer.text(Field::backend, key.backend)
+        .text(Field::instruction_set, key.instruction_set)
+        .text(Field::layer, key.layer);
+    for (const Shape& shape : key.input_shapes) {
+      MessageWriter list;
+      for (const std::int64_t size : shape) list.integer(schema::List::item, size);
+      writer.message(Field::input_shape, list);
+    }
+    writer.text(Field::tactic, tactic);
+    return writer;
+  }
+
   const Graph& graph_;
   WeightSection& weights_;
   std::vector<std::int64_t> indices_;  ///< By ValueId.
@@ -137,7 +155,7 @@ class Encoder {
 }  // namespace
 
 std::string encode_description(const CompiledModel& model, WeightSection& weights) {
-  return Encoder(model.graph, weights).model(model.metadata).bytes();
+  return Encoder(model.graph, weights).model(model.metadata, model.tactics).bytes();
 }
 
 }  // namespace tachy

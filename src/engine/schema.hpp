@@ -15,6 +15,8 @@ enum class Model : std::uint8_t {
   retired,
   parameters,
   metadata,
+  pin,
+  exclusion,
   end
 };
 enum class Value : std::uint8_t { name = 1, constant, end };
@@ -27,6 +29,7 @@ enum class Source : std::uint8_t { name = 1, op, macs, end };
 enum class Port : std::uint8_t { name = 1, value, type, axes, end };
 enum class Axis : std::uint8_t { size = 1, symbol, end };
 enum class Entry : std::uint8_t { key = 1, value, end };
+enum class Pin : std::uint8_t { backend = 1, instruction_set, layer, input_shape, tactic, end };
 
 /// In place of a value's index: an input or output that was left out.
 inline constexpr std::int64_t absent = -1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <list>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
@@ -15,6 +16,7 @@ namespace tachy {
 namespace {
 
 constexpr std::size_t most_cached_plans = 16;
+constexpr std::size_t most_waiting_warnings = 64;
 
 struct CachedPlan {
   std::vector<Shape> input_shapes;
@@ -35,10 +37,34 @@ struct Executor::State {
   std::shared_ptr<WeightStore> weights;
   std::shared_ptr<const Backend> backend;
   int threads;
+  TacticRules rules;
+  bool strict;
+  std::vector<std::string> warnings;
   std::unique_ptr<ThreadPool> pool;  ///< Started when first needed.
   std::list<CachedPlan> plans;       ///< The most recently used first.
   std::shared_ptr<std::byte> arena;  ///< One for all plans.
   std::int64_t arena_bytes = -1;
+
+  void warn(std::string warning) {
+    if (warnings.size() < most_waiting_warnings) warnings.push_back(std::move(warning));
+  }
+
+  void report_on_rules(const Plan& plan) {
+    const RuleOutcome& outcome = plan.rule_outcome;
+    if (const std::size_t count = outcome.missed_pins.size(); count != 0) {
+      const std::string subject = count == 1 ? "1 pin does" : fmt::format("{} pins do", count);
+      const std::string list = list_missed_pins(outcome.missed_pins);
+      if (strict) fail_invalid("{} not apply, and tactics are strict:{}", subject, list);
+      warn(fmt::format("{} not apply, so the session chooses for itself:{}", subject, list));
+    }
+    const auto lost_its_tactics = [&](const Step& step) {
+      return step.tactic == reference_tactic && outcome.restricted_layers.contains(step.layers[0]);
+    };
+    if (const auto count = std::ranges::count_if(plan.steps, lost_its_tactics); count != 0) {
+      warn(fmt::format("the exclusions leave {} layer{} only the reference, which is very slow",
+                       count, count == 1 ? "" : "s"));
+    }
+  }
 
   template <class Inputs, class ShapeOf = std::identity>
   CachedPlan& plan_for(const Inputs& inputs, const ShapeOf& shape_of = {}) {
@@ -51,7 +77,8 @@ struct Executor::State {
     }
     std::vector<Shape> shapes(inputs.size());
     std::ranges::transform(inputs, shapes.begin(), shape_of);
-    Plan plan = make_plan(passes::specialize(model->graph, shapes), *backend, threads);
+    Plan plan = make_plan(passes::specialize(model->graph, shapes), *backend, threads, rules);
+    report_on_rules(plan);
     if (plans.size() == most_cached_plans) plans.pop_back();
     CachedPlan& cached = plans.emplace_front();
     cached.input_shapes = std::move(shapes);
@@ -124,11 +151,15 @@ struct Executor::State {
 };
 
 Executor::Executor(std::shared_ptr<const CompiledModel> model, std::shared_ptr<WeightStore> weights,
-                   std::shared_ptr<const Backend> backend, int threads)
+                   std::shared_ptr<const Backend> backend, int threads, const TacticPolicy& policy)
     : state_(std::make_unique<State>(State{.model = std::move(model),
                                            .weights = std::move(weights),
                                            .backend = std::move(backend),
-                                           .threads = threads})) {}
+                                           .threads = threads,
+                                           .strict = policy.strict})) {
+  state_->rules = state_->model->tactics;
+  state_->rules.exclusions.insert(policy.exclusions.begin(), policy.exclusions.end());
+}
 
 Executor::~Executor() = default;
 
@@ -165,5 +196,11 @@ std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::spa
 Ledger Executor::ledger(std::span<const Shape> input_shapes) {
   return ledger_of(state_->plan_for(input_shapes).plan, *state_->backend);
 }
+
+const Plan& Executor::plan(std::span<const Shape> input_shapes) {
+  return state_->plan_for(input_shapes).plan;
+}
+
+std::vector<std::string> Executor::take_warnings() { return std::exchange(state_->warnings, {}); }
 
 }  // namespace tachy

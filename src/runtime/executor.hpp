@@ -3,21 +3,30 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "engine/compiled_model.hpp"
 #include "ledger/ledger.hpp"
 #include "runtime/backend.hpp"
+#include "runtime/plan.hpp"
 #include "runtime/weight_store.hpp"
 
 namespace tachy {
+
+/// What a session adds to the rules of its engine.
+struct TacticPolicy {
+  std::set<std::string> exclusions;
+  bool strict = false;  ///< A pin that does not apply is an error, not a warning.
+};
 
 /// Used by one thread at a time. Executors of one model share `weights`.
 class Executor {
  public:
   Executor(std::shared_ptr<const CompiledModel> model, std::shared_ptr<WeightStore> weights,
-           std::shared_ptr<const Backend> backend, int threads);
+           std::shared_ptr<const Backend> backend, int threads, const TacticPolicy& policy = {});
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   ~Executor();
@@ -36,6 +45,12 @@ class Executor {
 
   /// The plan for these shapes. It packs no weights and allocates no working memory.
   [[nodiscard]] Ledger ledger(std::span<const Shape> input_shapes);
+
+  /// The same as it is, until the next call.
+  [[nodiscard]] const Plan& plan(std::span<const Shape> input_shapes);
+
+  /// What planning has had to say since the last call.
+  [[nodiscard]] std::vector<std::string> take_warnings();
 
  private:
   struct State;

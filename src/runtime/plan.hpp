@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "runtime/pins.hpp"
 #include "runtime/tactic.hpp"
 
 namespace tachy {
@@ -46,6 +47,7 @@ struct Plan {
   std::vector<Step> steps;
   std::vector<Buffer> buffers;
   std::int64_t arena_bytes = 0;
+  RuleOutcome rule_outcome;
 };
 
 /// Names of the steps that no back end's tactic runs.

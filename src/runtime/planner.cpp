@@ -76,12 +76,14 @@ void plan_choice(const Graph& graph, const Choice& choice, PlanBuilder& builder)
 
 }  // namespace
 
-Plan make_plan(Graph graph, const Backend& backend, int threads) {
+Plan make_plan(Graph graph, const Backend& backend, int threads, const TacticRules& rules) {
   Plan plan{.graph = std::move(graph)};
   split_epilogues(plan.graph, backend);
   const Connections connections(plan.graph);
+  Candidates candidates = find_candidates(plan.graph, connections, backend);
+  plan.rule_outcome = apply_rules(rules, plan.graph, backend, candidates);
   PlanBuilder builder(plan, connections, backend, threads);
-  for (const Choice& choice : choose_tactics(plan.graph, connections, backend)) {
+  for (const Choice& choice : choose_tactics(std::move(candidates))) {
     with_context([&] { return describe(plan.graph.layers[choice.layers.front()]); },
                  [&] { plan_choice(plan.graph, choice, builder); });
   }

@@ -70,14 +70,20 @@ void split_epilogues(Graph& graph, const Backend& backend) {
   graph.layers = std::move(layers);
 }
 
-std::vector<Choice> choose_tactics(const Graph& graph, const Connections& connections,
-                                   const Backend& backend) {
-  const std::size_t count = graph.layers.size();
-  std::vector<std::vector<Choice>> candidates(count);
+Candidates find_candidates(const Graph& graph, const Connections& connections,
+                           const Backend& backend) {
+  Candidates candidates(graph.layers.size());
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    candidates[index] = candidates_for({graph, connections, index}, backend);
+  }
+  return candidates;
+}
+
+std::vector<Choice> choose_tactics(Candidates candidates) {
+  const std::size_t count = candidates.size();
   // What each layer costs by itself; any tactic is better than the reference.
   std::vector<double> alone(count, std::numeric_limits<float>::max());
   for (std::size_t index = 0; index < count; ++index) {
-    candidates[index] = candidates_for({graph, connections, index}, backend);
     for (const Choice& candidate : candidates[index]) {
       if (candidate.layers.size() == 1) {
         alone[index] = std::min(alone[index], candidate.proposal.cycles);
