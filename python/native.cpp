@@ -8,6 +8,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -37,6 +38,12 @@ nb::str decode(const std::string& text) {
   PyObject* const decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal<nb::str>(decoded);
+}
+
+nb::list decode_all(const std::vector<std::string>& texts) {
+  nb::list decoded;
+  for (const std::string& text : texts) decoded.append(decode(text));
+  return decoded;
 }
 
 const char* kind_name(ErrorKind kind) {
@@ -97,13 +104,9 @@ void bind_engine(nb::module_& module) {
                metadata[decode(key)] = decode(value);
              return metadata;
            })
-      .def("notes",
-           [](const Engine& engine) {
-             nb::list notes;
-             for (const std::string& note : engine.notes()) notes.append(decode(note));
-             return notes;
-           })
+      .def("notes", [](const Engine& engine) { return decode_all(engine.notes()); })
       .def("save", &Engine::save, WithoutGil())
+      .def("save_tactics", &Engine::save_tactics, WithoutGil())
       .def("serialize", [](const Engine& engine) {
         const std::vector<std::byte> bytes = [&] {
           const nb::gil_scoped_release released;
@@ -114,14 +117,17 @@ void bind_engine(nb::module_& module) {
 
   module.def(
       "build",
-      [](const std::filesystem::path& model, const NamedShapes& shapes,
-         std::string_view precision) {
+      [](const std::filesystem::path& model, const NamedShapes& shapes, std::string_view precision,
+         const std::optional<std::filesystem::path>& tactics,
+         const std::vector<std::string>& exclusions) {
         BuildOptions options;
         options.set_precision(precision_named(precision));
         for (const auto& [name, shape] : shapes) options.set_shape(name, shape);
+        if (tactics) options.set_tactics_file(*tactics);
+        for (const std::string& pattern : exclusions) options.exclude_tactics(pattern);
         return build(model, options);
       },
-      WithoutGil());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
   module.def("load", &load, WithoutGil());
   module.def("deserialize", [](const nb::bytes& bytes) {
     const std::span view(static_cast<const std::byte*>(bytes.data()), bytes.size());
@@ -131,16 +137,22 @@ void bind_engine(nb::module_& module) {
 }
 
 void bind_session(nb::module_& module) {
-  nb::class_<Session>(module, "Session")
+  nb::class_<SessionOptions>(module, "SessionOptions")
       .def(
           "__init__",
-          [](Session* self, const Engine& engine, std::optional<int> threads, std::string backend) {
+          [](SessionOptions* self, std::optional<int> threads, std::string backend,
+             const std::vector<std::string>& exclusions, bool strict) {
             SessionOptions options;
             options.set_backend(std::move(backend));
             if (threads) options.set_threads(*threads);
-            new (self) Session(engine, options);
+            for (const std::string& pattern : exclusions) options.exclude_tactics(pattern);
+            new (self) SessionOptions(options.set_strict_tactics(strict));
           },
-          nb::arg(), nb::arg().none(), nb::arg())
+          nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+  module.def("tune", &tune, WithoutGil());
+  nb::class_<Session>(module, "Session")
+      .def(nb::init<const Engine&, const SessionOptions&>())
+      .def("take_warnings", [](Session& session) { return decode_all(session.take_warnings()); })
       .def("threads", &Session::threads)
       .def(
           "run",

@@ -28,6 +28,13 @@ class TACHY_API BuildOptions {
   /// FP32 by default. `build` refuses a precision that this release lacks.
   BuildOptions& set_precision(Precision precision);
 
+  /// Pins and excludes tactics as a file from `Engine::save_tactics` says, edited or not.
+  BuildOptions& set_tactics_file(std::filesystem::path path);
+
+  /// Keeps every session of the engine from the tactics that a shell pattern matches, such as
+  /// "conv.winograd*". Throws if it matches none.
+  BuildOptions& exclude_tactics(std::string pattern);
+
  private:
   friend struct Internals;
 
@@ -71,6 +78,9 @@ class TACHY_API Engine {
 
   /// The bytes that `save` writes.
   [[nodiscard]] std::vector<std::byte> serialize() const;
+
+  /// Writes the pins and exclusions as sorted text, whole or not at all.
+  void save_tactics(const std::filesystem::path& path) const;
 
  private:
   friend struct Internals;

@@ -26,6 +26,12 @@ class TACHY_API SessionOptions {
   /// "cpu" by default.
   SessionOptions& set_backend(std::string name);
 
+  /// As `BuildOptions::exclude_tactics`, for this session alone.
+  SessionOptions& exclude_tactics(std::string pattern);
+
+  /// Makes planning throw, rather than warn, where a pin of the engine does not apply.
+  SessionOptions& set_strict_tactics(bool strict);
+
  private:
   friend struct Internals;
 
@@ -59,6 +65,10 @@ class TACHY_API Session {
 
   /// The account of every step, as the JSON document that `tachy inspect --json` prints.
   [[nodiscard]] std::string ledger(const NamedShapes& input_shapes = {});
+
+  /// What planning has had to say since the last call, such as that a pin does not apply. Any
+  /// method that meets new input shapes plans.
+  [[nodiscard]] std::vector<std::string> take_warnings();
 
  private:
   friend struct Internals;

@@ -5,4 +5,5 @@
 #include "tachy/error.hpp"
 #include "tachy/session.hpp"
 #include "tachy/tensor.hpp"
+#include "tachy/tuning.hpp"
 #include "tachy/version.hpp"

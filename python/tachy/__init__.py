@@ -8,6 +8,7 @@ from tachy import _native
 from tachy._engine import Engine, Port, build, deserialize, load
 from tachy._error import Error
 from tachy._session import Session
+from tachy._tactics import TacticWarning
 
-__all__ = ["Engine", "Error", "Port", "Session", "build", "deserialize", "load"]
+__all__ = ["Engine", "Error", "Port", "Session", "TacticWarning", "build", "deserialize", "load"]
 __version__: str = _native.version()

@@ -7,6 +7,7 @@ from typing import Literal
 
 from tachy import _native
 from tachy._arrays import Shapes, plain_shapes
+from tachy._tactics import Patterns, plain_patterns
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,32 @@ class Engine:
         """The bytes that `save` writes."""
         return self._native.serialize()
 
+    def tune(
+        self,
+        *,
+        shapes: Shapes | None = None,
+        threads: int | None = None,
+        backend: str = "cpu",
+        progress: Callable[[float], object] | None = None,
+    ) -> Engine:
+        """Time each layer's tactics here, and return an engine with the winners pinned.
+
+        Pins for other shapes or hardware stay, as do those that apply here. Only inputs with late
+        sizes need `shapes`. `progress` gets the share of the work that is done, from 0 to 1.
+        """
+
+        # Even without `progress`, running some Python now and then lets Ctrl-C through.
+        def report(done: float) -> None:
+            if progress is not None:
+                progress(done)
+
+        options = _native.SessionOptions(threads, backend, [], False)
+        return Engine(_native.tune(self._native, options, plain_shapes(shapes), report))
+
+    def save_tactics(self, path: str | os.PathLike[str]) -> None:
+        """Write the pins and exclusions as sorted text, which `build` replays."""
+        self._native.save_tactics(path)
+
     def __reduce__(self) -> tuple[Callable[[bytes], Engine], tuple[bytes]]:
         return deserialize, (self.serialize(),)
 
@@ -66,9 +93,18 @@ def build(
     *,
     shapes: Shapes | None = None,
     precision: Literal["fp32", "fp16", "int16", "int8"] = "fp32",
+    tactics: str | os.PathLike[str] | None = None,
+    exclude_tactics: Patterns = (),
+    tune: bool = False,
 ) -> Engine:
-    """Compile an ONNX model. `shapes` fixes or overrides the shapes of inputs, by name."""
-    return Engine(_native.build(model, plain_shapes(shapes), precision))
+    """Compile an ONNX model. `shapes` fixes or overrides the shapes of inputs, by name.
+
+    `tactics` is a file from `Engine.save_tactics`. No session of the engine uses a tactic that a
+    shell pattern in `exclude_tactics` matches. `tune` calls `Engine.tune` with its defaults.
+    """
+    exclusions = plain_patterns(exclude_tactics)
+    engine = Engine(_native.build(model, plain_shapes(shapes), precision, tactics, exclusions))
+    return engine.tune() if tune else engine
 
 
 def load(path: str | os.PathLike[str]) -> Engine:

@@ -1,4 +1,5 @@
 import json
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from tachy import _native
 from tachy._arrays import Array, Shapes, array_of, buffer_tensor, input_tensor, plain_shapes
 from tachy._engine import Engine
 from tachy._error import Error
+from tachy._tactics import Patterns, TacticWarning, plain_patterns
 
 
 class Session:
@@ -18,14 +20,27 @@ class Session:
 
     Where a method takes `shapes`, only inputs with late sizes need one; those that are left out
     keep their shape of the latest run.
+
+    It uses no tactic that a shell pattern in `exclude_tactics` matches. A pin of the engine that
+    does not apply gives a `TacticWarning`, or with `strict_tactics` an `Error`.
     """
 
-    def __init__(self, engine: Engine, *, threads: int | None = None, backend: str = "cpu") -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        *,
+        threads: int | None = None,
+        backend: str = "cpu",
+        exclude_tactics: Patterns = (),
+        strict_tactics: bool = False,
+    ) -> None:
         if not isinstance(engine, Engine):
             raise Error(f"expected an engine from tachy.build or tachy.load, found {engine!r}")
         self._engine = engine
         self._output_names = [port.name for port in engine.outputs]
-        self._native = _native.Session(engine._native, threads, backend)
+        exclusions = plain_patterns(exclude_tactics)
+        options = _native.SessionOptions(threads, backend, exclusions, bool(strict_tactics))
+        self._native = _native.Session(engine._native, options)
 
     @property
     def engine(self) -> Engine:
@@ -49,6 +64,7 @@ class Session:
             [(name, input_tensor(name, value)) for name, value in inputs.items()],
             [(name, buffer_tensor(name, array)) for name, array in buffers.items()],
         )
+        self._warn()
         return {
             name: buffers[name] if name in buffers else array_of(result)
             for name, result in zip(self._output_names, results, strict=True)
@@ -57,12 +73,19 @@ class Session:
     def prepare(self, shapes: Shapes | None = None) -> None:
         """Plan and pack weights now, so that the first run is as fast as the rest."""
         self._native.prepare(plain_shapes(shapes))
+        self._warn()
 
     def output_shapes(self, shapes: Shapes | None = None) -> dict[str, tuple[int, ...]]:
         found = self._native.output_shapes(plain_shapes(shapes))
+        self._warn()
         return {name: tuple(found[name]) for name in self._output_names}
 
     def ledger(self, shapes: Shapes | None = None) -> dict[str, Any]:
         """The account of every step: what `tachy inspect --json` prints."""
         ledger: dict[str, Any] = json.loads(self._native.ledger(plain_shapes(shapes)))
+        self._warn()
         return ledger
+
+    def _warn(self) -> None:
+        for message in self._native.take_warnings():
+            warnings.warn(message, TacticWarning, stacklevel=3)

@@ -1,8 +1,10 @@
 // The way of a model: import, then the passes.
 #include <utility>
 
+#include "api/backends.hpp"
 #include "api/internals.hpp"
 #include "api/precision.hpp"
+#include "api/tactics_file.hpp"
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "engine/engine_file.hpp"
@@ -11,6 +13,23 @@
 
 namespace tachy {
 namespace {
+
+TacticRules read_tactics(const std::filesystem::path& path, const Graph& graph,
+                         std::vector<std::string>& notes) {
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  const std::string_view text(reinterpret_cast<const char*>(file->bytes().data()),
+                              file->bytes().size());
+  TacticRules rules =
+      with_context([&] { return path.string(); }, [&] { return parse_tactics(text, graph); });
+  // No error, since the file may come from another architecture and must build everywhere.
+  for (const std::string& pattern : rules.exclusions) {
+    if (!matches_any_tactic(pattern)) {
+      notes.push_back(fmt::format("{}: the pattern '{}' matches no tactic of this architecture",
+                                  path.string(), pattern));
+    }
+  }
+  return rules;
+}
 
 Engine compile(const std::filesystem::path& path, const BuildOptions::State& options,
                bool allow_unsupported) {
@@ -25,12 +44,18 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
       import_onnx(path, {.shapes = options.shapes, .allow_unsupported = allow_unsupported});
   with_context([&] { return path.string(); }, [&] { passes::optimize(imported.graph); });
 
+  TacticRules tactics;
+  if (options.tactics_file)
+    tactics = read_tactics(*options.tactics_file, imported.graph, imported.notes);
+  tactics.exclusions.insert(options.exclusions.begin(), options.exclusions.end());
+
   std::vector<Omission> omitted;
   omitted.reserve(imported.left_out.size());
   for (const auto& node : imported.left_out) omitted.push_back({node.name, node.op, node.reason});
-  return Internals::make_engine(
-      {.graph = std::move(imported.graph), .metadata = std::move(imported.metadata)},
-      std::move(imported.notes), std::move(omitted));
+  return Internals::make_engine({.graph = std::move(imported.graph),
+                                 .metadata = std::move(imported.metadata),
+                                 .tactics = std::move(tactics)},
+                                std::move(imported.notes), std::move(omitted));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/internals.hpp"
+#include "api/tactics_file.hpp"
 #include "engine/engine_file.hpp"
 
 namespace tachy {
@@ -47,6 +48,12 @@ const std::vector<std::string>& Engine::notes() const { return state_->notes; }
 void Engine::save(const std::filesystem::path& path) const { save_engine(*state_->model, path); }
 
 std::vector<std::byte> Engine::serialize() const { return engine_to_bytes(*state_->model); }
+
+void Engine::save_tactics(const std::filesystem::path& path) const {
+  AtomicFile file(path);
+  file.write(format_tactics(state_->model->tactics));
+  file.commit();
+}
 
 Engine load(const std::filesystem::path& path) { return Internals::make_engine(load_engine(path)); }
 

@@ -4,12 +4,13 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "engine/compiled_model.hpp"
 #include "report/report.hpp"
-#include "runtime/weight_store.hpp"
+#include "runtime/executor.hpp"
 #include "tachy/session.hpp"
 
 namespace tachy {
@@ -17,11 +18,14 @@ namespace tachy {
 struct BuildOptions::State {
   NamedShapes shapes;
   Precision precision = Precision::fp32;
+  std::optional<std::filesystem::path> tactics_file;
+  std::set<std::string> exclusions;
 };
 
 struct SessionOptions::State {
   std::optional<int> threads;
   std::string backend = "cpu";
+  TacticPolicy tactics;
 };
 
 struct Engine::State {

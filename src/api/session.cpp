@@ -19,7 +19,7 @@ struct Session::State {
       : engine(std::move(shared)),
         backend(backend_named(options.backend)),
         threads(options.threads ? *options.threads : available_cpus()),
-        executor(engine->model, engine->weights, backend, threads) {}
+        executor(engine->model, engine->weights, backend, threads, options.tactics) {}
 
   std::shared_ptr<const Engine::State> engine;
   std::shared_ptr<const Backend> backend;
@@ -148,6 +148,11 @@ NamedShapes Session::output_shapes(const NamedShapes& input_shapes) {
 
 std::string Session::ledger(const NamedShapes& input_shapes) {
   return format_json(Internals::report(*this, input_shapes));
+}
+
+std::vector<std::string> Session::take_warnings() {
+  const ExclusiveUse session(state());
+  return session->executor.take_warnings();
 }
 
 Report Internals::report(Session& session, const NamedShapes& input_shapes) {

@@ -5,6 +5,7 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model.hpp"
+#include "cli/tactics.hpp"
 #include "measure/memory.hpp"
 #include "measure/stand_in.hpp"
 
@@ -12,16 +13,22 @@ namespace tachy::cli {
 
 void execute(const BenchArguments& arguments) {
   const Stopwatch opening;
-  const Engine engine = open_engine(arguments.model);
+  Engine engine = open_engine(arguments.model);
   const double open_ms = opening.elapsed_ms();
 
-  NamedTensors inputs = read_inputs(engine, locate_inputs(engine, arguments.inputs));
+  const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
+  if (const auto& saved = arguments.model.tactics.save_to) {
+    for (const InputFile& file : files) expect_different_files(*saved, file.path);
+  }
+  NamedTensors inputs = read_inputs(engine, files);
   const NamedShapes shapes = complete_shapes(engine, merge_shapes(arguments.model.shapes, inputs));
+  engine = tune_and_save(engine, arguments.model, arguments.session, shapes);
 
   const Stopwatch preparing;
   Session session(engine, arguments.session);
   session.prepare(shapes);
   const double load_ms = open_ms + preparing.elapsed_ms();
+  print_warnings(session);
 
   for (const Port& port : engine.inputs()) {
     if (!has_input(inputs, port.name)) {

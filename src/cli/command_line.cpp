@@ -32,15 +32,7 @@ void add_shape(std::string_view text, NamedShapes& shapes) {
   if (equals == std::string_view::npos) {
     fail_invalid("expected NAME=SIZES, such as images=1x3x640x640, found '{}'", text);
   }
-  Shape shape;
-  const std::string_view sizes = text.substr(equals + 1);
-  for (std::size_t start = 0; sizes != "scalar" && start <= sizes.size();) {
-    const std::size_t end = std::min(sizes.find('x', start), sizes.size());
-    shape.push_back(parse_number<std::int64_t>(sizes.substr(start, end - start), 0,
-                                               "sizes joined by x, such as 1x3x640x640"));
-    start = end + 1;
-  }
-  element_count(shape);  // Throws if it overflows.
+  const Shape shape = parse_shape(text.substr(equals + 1));
   const std::string name(text.substr(0, equals));
   if (!shapes.emplace(name, shape).second) fail_invalid("'{}' is given twice", name);
 }
@@ -81,6 +73,24 @@ void declare_session(CLI::App& command, SessionOptions& session) {
             [&](const std::string& name) { session.set_backend(name); });
 }
 
+void declare_tactics(CLI::App& command, TacticArguments& tactics, SessionOptions& session) {
+  command.add_flag("--tune", tactics.tune, "Time each layer's tactics here, and pin the fastest");
+  add_value(command, "--tactics", "FILE", "Pin tactics as this file says",
+            [&](const std::string& path) { tactics.replay_from = path; });
+  add_value(command, "--save-tactics", "FILE", "Write the engine's pins as text, for --tactics",
+            [&](const std::string& path) { tactics.save_to = path; });
+  add_value(command, "--exclude-tactics", "PATTERN",
+            "Never use these, such as 'conv.winograd*'; may be repeated",
+            [&](const std::string& pattern) {
+              session.exclude_tactics(pattern);
+              tactics.exclusions.push_back(pattern);
+            })
+      ->take_all();
+  command.add_flag_callback(
+      "--strict-tactics", [&] { session.set_strict_tactics(true); },
+      "Fail, rather than warn, if a pin does not apply");
+}
+
 void declare_inputs(CLI::App& command, std::vector<std::string>& inputs) {
   add_value(command, "--input", "NAME=FILE.npy",
             "An input; FILE.npy alone if there is just one, FILE.npz for several",
@@ -90,14 +100,19 @@ void declare_inputs(CLI::App& command, std::vector<std::string>& inputs) {
 
 void declare(CLI::App& command, BuildArguments& arguments) {
   declare_model(command, arguments.model, /*takes_engine=*/false);
+  declare_session(command, arguments.session);
+  declare_tactics(command, arguments.model.tactics, arguments.session);
   add_value(command, "-o,--output", "FILE.engine", "Where to write the engine",
             [&](const std::string& path) { arguments.output = path; })
       ->required();
+  command.get_option("--threads")->needs("--tune");
+  command.get_option("--backend")->needs("--tune");
 }
 
 void declare(CLI::App& command, InspectArguments& arguments) {
   declare_model(command, arguments.model);
   declare_session(command, arguments.session);
+  declare_tactics(command, arguments.model.tactics, arguments.session);
   command.add_flag("--json", arguments.json, "Print one JSON document");
   command.add_flag("--csv", arguments.csv, "Print the rows as CSV")->excludes("--json");
 }
@@ -105,6 +120,7 @@ void declare(CLI::App& command, InspectArguments& arguments) {
 void declare(CLI::App& command, RunArguments& arguments) {
   declare_model(command, arguments.model);
   declare_session(command, arguments.session);
+  declare_tactics(command, arguments.model.tactics, arguments.session);
   declare_inputs(command, arguments.inputs);
   add_value(command, "-o,--output", "FILE.npz",
             "Where to write the outputs (default: print a summary)",
@@ -114,6 +130,7 @@ void declare(CLI::App& command, RunArguments& arguments) {
 void declare(CLI::App& command, BenchArguments& arguments) {
   declare_model(command, arguments.model);
   declare_session(command, arguments.session);
+  declare_tactics(command, arguments.model.tactics, arguments.session);
   declare_inputs(command, arguments.inputs);
   Schedule& schedule = arguments.schedule;
   add_value(command, "--duration", "SECONDS", "How long to measure (default: 2)",

@@ -11,15 +11,24 @@
 
 namespace tachy::cli {
 
+struct TacticArguments {
+  bool tune = false;
+  std::optional<std::filesystem::path> replay_from;
+  std::optional<std::filesystem::path> save_to;
+  std::vector<std::string> exclusions;
+};
+
 /// What every command takes: a model with its build options, or an engine.
 struct ModelArguments {
   std::filesystem::path path;
   NamedShapes shapes;
   Precision precision = Precision::fp32;
+  TacticArguments tactics;
 };
 
 struct BuildArguments {
   ModelArguments model;
+  SessionOptions session;  ///< To tune in, and to check the pins against.
   std::filesystem::path output;
 };
 

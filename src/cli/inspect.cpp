@@ -4,13 +4,16 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/model.hpp"
+#include "cli/tactics.hpp"
 
 namespace tachy::cli {
 
 void execute(const InspectArguments& arguments) {
-  const Engine engine = open_engine(arguments.model, Unsupported::leave_out);
+  const Engine engine = tune_and_save(open_engine(arguments.model, Unsupported::leave_out),
+                                      arguments.model, arguments.session, arguments.model.shapes);
   Session session(engine, arguments.session);
   const Report report = Internals::report(session, complete_shapes(engine, arguments.model.shapes));
+  print_warnings(session);
 
   if (arguments.json) {
     print(format_json(report));

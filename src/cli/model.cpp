@@ -25,6 +25,8 @@ Engine build_model(const ModelArguments& model, Unsupported unsupported) {
   BuildOptions options;
   options.set_precision(model.precision);
   for (const auto& [name, shape] : model.shapes) options.set_shape(name, shape);
+  if (model.tactics.replay_from) options.set_tactics_file(*model.tactics.replay_from);
+  for (const std::string& pattern : model.tactics.exclusions) options.exclude_tactics(pattern);
   Engine engine = unsupported == Unsupported::refuse ? build(model.path, options)
                                                      : build_known_part(model.path, options);
   for (const std::string& note : engine.notes()) tell("note", note);
@@ -37,6 +39,10 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
     return build_model(model, unsupported);
   }
   expect_supported(model.precision);
+  if (model.tactics.replay_from) {
+    fail_invalid("{}: --tactics needs a model to build, but this is an engine",
+                 model.path.string());
+  }
   return load(model.path);
 }
 

@@ -4,6 +4,7 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model.hpp"
+#include "cli/tactics.hpp"
 #include "media/npy.hpp"
 #include "media/npz.hpp"
 #include "report/summary.hpp"
@@ -34,17 +35,25 @@ void write_outputs(const std::filesystem::path& path, const NamedTensors& output
 }  // namespace
 
 void execute(const RunArguments& arguments) {
-  const Engine engine = open_engine(arguments.model);
+  Engine engine = open_engine(arguments.model);
   const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
+  if (const auto& saved = arguments.model.tactics.save_to) {
+    for (const InputFile& file : files) expect_different_files(*saved, file.path);
+  }
   if (arguments.output) {
+    expect_apart_from_tactics(arguments.model.tactics, *arguments.output);
     expect_different_files(*arguments.output, arguments.model.path);
     for (const InputFile& file : files) expect_different_files(*arguments.output, file.path);
   }
   const NamedTensors inputs = read_inputs(engine, files);
   expect_every_input(engine, inputs);
 
+  const NamedShapes shapes = merge_shapes(arguments.model.shapes, inputs);
+  engine = tune_and_save(engine, arguments.model, arguments.session, shapes);
+
   Session session(engine, arguments.session);
-  session.prepare(merge_shapes(arguments.model.shapes, inputs));
+  session.prepare(shapes);
+  print_warnings(session);
   const NamedTensors outputs = session.run(inputs);
   if (arguments.output) {
     write_outputs(*arguments.output, outputs);

@@ -28,6 +28,10 @@ std::size_t usable_count() { return built_kernel_sets.size(); }
 
 }  // namespace
 
+std::vector<const KernelSet*> all_kernel_sets() {
+  return {built_kernel_sets.begin(), built_kernel_sets.end()};
+}
+
 std::vector<const KernelSet*> usable_kernel_sets() {
   return {built_kernel_sets.begin(), built_kernel_sets.begin() + usable_count()};
 }

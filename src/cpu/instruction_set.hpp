@@ -7,6 +7,9 @@
 
 namespace tachy::cpu {
 
+/// The kernels of this architecture, whether or not this CPU can run them.
+std::vector<const KernelSet*> all_kernel_sets();
+
 /// The kernels that this CPU can run, from the portable ones to the fastest.
 std::vector<const KernelSet*> usable_kernel_sets();
 

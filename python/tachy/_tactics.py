@@ -1,0 +1,11 @@
+from collections.abc import Iterable
+
+Patterns = str | Iterable[str]
+
+
+class TacticWarning(UserWarning):
+    """A pin does not apply, or exclusions leave a layer no tactic."""
+
+
+def plain_patterns(patterns: Patterns) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)

@@ -1,0 +1,60 @@
+#include "tachy/tuning.hpp"
+
+#include <utility>
+
+#include "api/backends.hpp"
+#include "api/internals.hpp"
+#include "api/ports.hpp"
+#include "base/cpu_count.hpp"
+#include "base/error.hpp"
+#include "measure/tuner.hpp"
+
+namespace tachy {
+namespace {
+
+std::vector<Shape> shapes_to_tune_for(const Engine& engine, const NamedShapes& given) {
+  std::vector<Shape> shapes;
+  for (const std::optional<Shape>& bound : bind_shapes(engine.inputs(), given)) {
+    if (!bound) {
+      fail_invalid("input {} has late sizes; give the shape to tune for",
+                   describe(engine.inputs()[shapes.size()]));
+    }
+    shapes.push_back(*bound);
+  }
+  return shapes;
+}
+
+std::string summarize(const Tuning& tuning, const Backend& backend, int threads) {
+  const std::string where =
+      fmt::format("tuned for {} {} on {} thread{}", backend.name(), backend.instruction_set(),
+                  threads, threads == 1 ? "" : "s");
+  if (tuning.changed_layers == 0) return where + ": no other tactic was clearly faster";
+  return fmt::format("{}: changing {} layer{} saved {:.1f}% of the time", where,
+                     tuning.changed_layers, tuning.changed_layers == 1 ? "" : "s",
+                     100 * (1 - tuning.time_ratio));
+}
+
+}  // namespace
+
+Engine tune(const Engine& engine, const SessionOptions& options, const NamedShapes& input_shapes,
+            const Progress& progress) {
+  const Engine::State& state = *Internals::state(engine);
+  const SessionOptions::State settings = Internals::settings(options);
+  const std::shared_ptr<const Backend> backend = backend_named(settings.backend);
+  const int threads = settings.threads ? *settings.threads : available_cpus();
+
+  CompiledModel model = *state.model;
+  model.tactics.exclusions.insert(settings.tactics.exclusions.begin(),
+                                  settings.tactics.exclusions.end());
+  const std::vector<Shape> shapes = shapes_to_tune_for(engine, input_shapes);
+  Tuning tuning = tune_tactics(model, backend, threads, shapes, [&](double done) {
+    if (progress) progress(done);
+  });
+
+  std::vector<std::string> notes = state.notes;
+  notes.push_back(summarize(tuning, *backend, threads));
+  model.tactics = {std::move(tuning.pins), state.model->tactics.exclusions};
+  return Internals::make_engine(std::move(model), std::move(notes), state.omitted);
+}
+
+}  // namespace tachy

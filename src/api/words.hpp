@@ -1,0 +1,19 @@
+// Lines of words, as people type them. White space parts words, and a word that starts with '#'
+// starts a comment. In double quotes a word may hold anything, with the escapes \", \\ and \xNN.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tachy {
+
+/// The lines of UTF-8 text, whether LF, CRLF or CR ends them, without byte-order marks.
+std::vector<std::string_view> split_lines(std::string_view text);
+
+std::vector<std::string> split_words(std::string_view line);
+
+/// Printable text that `split_words` reads as this one word.
+std::string quote_word(std::string_view word);
+
+}  // namespace tachy
