@@ -1,7 +1,6 @@
 """Runs Tachy and its peers side by side, checks their outputs, and prints Markdown tables."""
 
 import argparse
-import contextlib
 import dataclasses
 import json
 import os
@@ -13,22 +12,19 @@ from pathlib import Path
 
 import numpy as np
 
-from models import EXTRA_MODELS, MODELS, REFERENCE_MODELS, provide_model
+from models import add_model_arguments, chosen_models
 from oracle import example_run, worst_error
 from results import Comparison, Measurement, format_results, judge
 from runtimes import RUNTIMES
 
 HERE = Path(__file__).resolve().parent
-GROUPS = {"reference": list(REFERENCE_MODELS), "extra": list(EXTRA_MODELS), "all": list(MODELS)}
 PEERS = [name for name in RUNTIMES if name != "tachy"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_model_arguments(parser)
     add = parser.add_argument
-    names = ", ".join([*GROUPS, *MODELS])
-    add("models", nargs="*", default=["reference"], help=f"{names}, or FILE.onnx")
-    add("--folder", type=Path, default=HERE.parent / "build/models", help="where models are kept")
     add("--peers", nargs="*", choices=PEERS, default=PEERS)
     add("--threads", nargs="+", type=int, default=[1, 2])
     add("--rounds", type=int, default=3)
@@ -36,10 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="FILE", help="also write every round's figures")
     add("--check", action="store_true", help="fail if Tachy misses a target")
     arguments = parser.parse_args()
-    arguments.models = [name for word in arguments.models for name in GROUPS.get(word, [word])]
-    for name in arguments.models:
-        if name not in MODELS and not Path(name).is_file():
-            parser.error(f"'{name}' is neither a known model nor a file")
+    arguments.models = chosen_models(parser, arguments)
     return arguments
 
 
@@ -94,12 +87,10 @@ def main() -> int:
     arguments = parse_arguments()
     runtimes = ["tachy", *dict.fromkeys(arguments.peers)]
     comparisons = []
-    for name in arguments.models:
-        print(name, file=sys.stderr)
-        with contextlib.redirect_stdout(sys.stderr):
-            model = provide_model(name, arguments.folder) if name in MODELS else Path(name)
+    for model in arguments.models:
+        print(model.stem, file=sys.stderr)
         with tempfile.TemporaryDirectory() as scratch:
-            comparisons += compare(model.resolve(), runtimes, Path(scratch), arguments)
+            comparisons += compare(model, runtimes, Path(scratch), arguments)
 
     print(format_results(comparisons, runtimes), end="")
     if arguments.json:

@@ -1,8 +1,10 @@
 """Writes the benchmark's models as ONNX files: models.py FOLDER [NAME...]"""
 
+import argparse
+import contextlib
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,7 @@ EXTRA_MODELS: dict[str, Maker] = {
 }
 
 MODELS = REFERENCE_MODELS | EXTRA_MODELS
+GROUPS = {"reference": list(REFERENCE_MODELS), "extra": list(EXTRA_MODELS), "all": list(MODELS)}
 
 
 def provide_model(name: str, folder: Path) -> Path:
@@ -49,6 +52,27 @@ def provide_model(name: str, folder: Path) -> Path:
         MODELS[name](unfinished)
         unfinished.replace(path)
     return path
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    names = ", ".join([*GROUPS, *MODELS])
+    folder = Path(__file__).resolve().parents[1] / "build/models"
+    parser.add_argument("models", nargs="*", default=["reference"], help=f"{names}, or FILE.onnx")
+    parser.add_argument("--folder", type=Path, default=folder, help="where models are kept")
+
+
+def chosen_models(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> Iterator[Path]:
+    """Checks all the names at once, and makes each model when its turn comes."""
+    names = [name for word in arguments.models for name in GROUPS.get(word, [word])]
+    for name in names:
+        if name not in MODELS and not Path(name).is_file():
+            parser.error(f"'{name}' is neither a known model nor a file")
+
+    def provide(name: str) -> Path:
+        with contextlib.redirect_stdout(sys.stderr):
+            return provide_model(name, arguments.folder) if name in MODELS else Path(name).resolve()
+
+    return map(provide, names)
 
 
 if __name__ == "__main__":
