@@ -80,7 +80,7 @@ Shape parse_shape(std::string_view text) {
     const std::string_view digits = text.substr(start, text.find('x', start) - start);
     const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), shape.emplace_back());
     if (failure != std::errc() || end != digits.end() || shape.back() < 0) {
-      fail_invalid("expected sizes joined by x, such as 1x3x640x640, found '{}'", text);
+      fail_invalid("expected sizes joined by x, such as 1x3x640x640, found '{}'", digits);
     }
     start += digits.size() + 1;
   }

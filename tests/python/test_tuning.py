@@ -33,7 +33,7 @@ def test_a_tuned_engine_is_right_and_replays_anywhere(
     network: Callable[[Shape], Path], shape: Shape
 ) -> None:
     model = network(shape)
-    tuning = ("--tune", "--threads", 1, "--exclude-tactics", "*_f6*", "--save-tactics", "t.txt")
+    tuning = ("--tune", "--threads", 1, "--exclude-tactics", "*_f2*", "--save-tactics", "t.txt")
     assert "100%" in command("build", model, "-o", "tuned.engine", *tuning).stderr
     command("build", model, "-o", "again.engine", "--tactics", "t.txt", env=PORTABLE)
     assert Path("again.engine").read_bytes() == Path("tuned.engine").read_bytes()
