@@ -13,5 +13,8 @@ double pow(double base, double exponent);
 double tanh(double x);
 double erf(double x);
 double erfc(double x);
+double sin(double x);
+double cos(double x);
+double atan(double x);
 
 }  // namespace tachy::exact

@@ -17,6 +17,18 @@ struct AxisRange {
         size(element_count(shape.subspan(first, last - first))),
         inner(element_count(shape.subspan(last))) {}
 
+  /// One axis, which may count from the end.
+  static AxisRange of(std::span<const std::int64_t> shape, std::int64_t axis) {
+    const std::size_t index = normalize_axis(axis, shape.size());
+    return {shape, index, index + 1};
+  }
+
+  /// A lane is the `size` elements, `inner` apart, that differ only along the range.
+  [[nodiscard]] std::int64_t lanes() const { return outer * inner; }
+  [[nodiscard]] std::int64_t lane_start(std::int64_t lane) const {
+    return lane / inner * size * inner + lane % inner;
+  }
+
   std::size_t first;
   std::size_t last;
   std::int64_t outer;

@@ -49,15 +49,7 @@ void add_channel(const std::array<WindowAxis, 3>& volume, const double* input, c
 }  // namespace
 
 Window Conv::window(const Shape& input, const Shape& weights) const {
-  if (weights.size() < 3) {
-    fail_invalid("expected the weights to have rank 3 or more, found {}", format_shape(weights));
-  }
-  const auto kernel = std::span(weights).subspan(2);
-  if (!geometry.kernel_shape.empty() && !std::ranges::equal(geometry.kernel_shape, kernel)) {
-    fail_invalid("attribute 'kernel_shape' is {}, but the weights are {}",
-                 format_shape(geometry.kernel_shape), format_shape(weights));
-  }
-  return geometry.resolve(input, kernel, /*ceil_mode=*/false);
+  return geometry.resolve(input, geometry.kernel_of(weights), /*ceil_mode=*/false);
 }
 
 void Conv::declare(Fields& fields) {

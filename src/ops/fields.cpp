@@ -59,6 +59,19 @@ void Fields::operator()(std::string_view name, std::vector<std::int64_t>& field)
   if (reading_ || !field.empty()) carry(name, field);
 }
 
+void Fields::operator()(std::string_view name, std::optional<float>& field) {
+  if (attributes_.contains(name)) field = 0.0F;
+  if (field) carry(name, *field);
+}
+
+void Fields::operator()(std::string_view name, std::vector<float>& field) {
+  if (reading_ || !field.empty()) carry(name, field);
+}
+
+void Fields::operator()(std::string_view name, std::string& field) {
+  if (reading_ || !field.empty()) carry(name, field);
+}
+
 void Fields::operator()(std::string_view name, Tensor& field) {
   if (reading_ || field) carry(name, field);
 }
@@ -66,6 +79,14 @@ void Fields::operator()(std::string_view name, Tensor& field) {
 void Fields::operator()(std::string_view name, DataType& field) {
   std::int64_t code = code_of(field);
   carry(name, code);
+  field = with_context([&] { return fmt::format("attribute '{}'", name); },
+                       [&] { return data_type_from_code(code); });
+}
+
+void Fields::operator()(std::string_view name, std::optional<DataType>& field) {
+  std::int64_t code = field ? code_of(*field) : 0;
+  carry(name, code);
+  if (code == 0) return;
   field = with_context([&] { return fmt::format("attribute '{}'", name); },
                        [&] { return data_type_from_code(code); });
 }

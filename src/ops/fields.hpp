@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace tachy::ops {
 
 /// Carries an operator's fields from or to Attributes, so that one `declare` serves both ways.
 /// A field whose attribute is not given keeps its value. All fields are written, defaults included,
-/// except empty lists and unset optionals.
+/// except empty lists and strings, and unset optionals.
 class Fields {
  public:
   static Fields reading(Attributes attributes) { return {std::move(attributes), true}; }
@@ -24,9 +25,14 @@ class Fields {
   void operator()(std::string_view name, bool& field);
   void operator()(std::string_view name, float& field);
   void operator()(std::string_view name, std::vector<std::int64_t>& field);
+  void operator()(std::string_view name, std::optional<float>& field);
+  void operator()(std::string_view name, std::vector<float>& field);
+  void operator()(std::string_view name, std::string& field);
   void operator()(std::string_view name, Tensor& field);
   /// Spelled as ONNX's number for the type.
   void operator()(std::string_view name, DataType& field);
+  /// The number 0 leaves it unset.
+  void operator()(std::string_view name, std::optional<DataType>& field);
 
   /// An enumeration, spelled as one of `spellings`, which are in its order.
   template <class Enum>

@@ -6,21 +6,11 @@
 #include <numeric>
 #include <vector>
 
-#include "ops/copy.hpp"
+#include "ops/compose.hpp"
 #include "ops/elements.hpp"
 #include "ops/operands.hpp"
 
 namespace tachy::ops {
-namespace {
-
-/// The elements of `tensor`, broadcast to `shape`.
-std::vector<double> load_broadcast(const Tensor& tensor, const Shape& shape) {
-  Tensor expanded(tensor.type(), shape);
-  copy_broadcast(tensor, expanded);
-  return load_all<double>(expanded);
-}
-
-}  // namespace
 
 AxisRange LayerNormalization::range(const Shape& input) const {
   return {input, normalize_axis(axis, input.size()), input.size()};
@@ -77,6 +67,43 @@ void LayerNormalization::evaluate(Inputs inputs, Outputs outputs) const {
   store<double>(values, outputs[0]);
   if (Tensor* output = optional_output(outputs, 1)) store<double>(means, *output);
   if (Tensor* output = optional_output(outputs, 2)) store<double>(inverse_deviations, *output);
+}
+
+AxisRange RMSNormalization::range(const Shape& input) const {
+  return {input, normalize_axis(axis, input.size()), input.size()};
+}
+
+void RMSNormalization::declare(Fields& fields) {
+  fields("axis", axis);
+  fields("epsilon", epsilon);
+}
+
+Inferred RMSNormalization::infer(Operands inputs) const {
+  const Operand& input = input_at(inputs, 0);
+  const Operand& scale = input_at(inputs, 1);
+  expect_type(input, TypeClass::floating, "the input");
+  expect_type(scale, TypeClass::floating, "the scale");
+  expect_broadcast_to(scale, input.shape, "the scale");
+  normalize_axis(axis, input.shape.size());
+  return one_output(scale.type, input.shape);
+}
+
+Work RMSNormalization::work(Operands /*inputs*/, std::span<const TensorType> outputs) const {
+  return work_over(outputs[0], 4);  // square, sum, quotient and scale
+}
+
+void RMSNormalization::evaluate(Inputs inputs, Outputs outputs) const {
+  const AxisRange axes = range(inputs[0].shape());
+  std::vector<double> values = load_all<double>(inputs[0]);
+  for (std::int64_t outer = 0; outer < axes.outer; ++outer) {
+    const std::span<double> row = std::span(values).subspan(outer * axes.size, axes.size);
+    const double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+    const double root = std::sqrt(squares / static_cast<double>(axes.size) + epsilon);
+    for (double& value : row) value /= root;
+  }
+  std::ranges::transform(values, load_broadcast(inputs[1], inputs[0].shape()), values.begin(),
+                         std::multiplies());
+  store<double>(values, outputs[0]);
 }
 
 void BatchNormalization::declare(Fields& fields) { fields("epsilon", epsilon); }

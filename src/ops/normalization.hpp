@@ -28,6 +28,23 @@ struct LayerNormalization final : Builtin<LayerNormalization> {
   void evaluate(Inputs inputs, Outputs outputs) const override;
 };
 
+/// Inputs: X, and a scale that broadcasts to it and has the type of the result.
+struct RMSNormalization final : Builtin<RMSNormalization> {
+  static constexpr std::string_view op_name = "RMSNormalization";
+  static constexpr Arity op_arity{2, 2};
+
+  std::int64_t axis = -1;
+  float epsilon = 1e-5F;
+
+  /// The axes that are normalised together: from `axis` on.
+  [[nodiscard]] AxisRange range(const Shape& input) const;
+
+  void declare(Fields& fields);
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
 /// Inputs: X [batch, channels, ...], then scale, bias, mean and variance, each [channels].
 struct BatchNormalization final : Builtin<BatchNormalization> {
   static constexpr std::string_view op_name = "BatchNormalization";

@@ -93,6 +93,45 @@ void expect_one_element(const TensorType& input, std::string_view role) {
   }
 }
 
+void expect_optional(Operands inputs, std::size_t index, const TensorType& wanted,
+                     std::string_view role) {
+  if (const Operand* input = optional_input(inputs, index)) {
+    expect_type(*input, wanted.type, role);
+    expect_shape(*input, wanted.shape, role);
+  }
+}
+
+void expect_at_least(std::int64_t value, std::int64_t least, std::string_view name) {
+  if (value < least)
+    fail_invalid("attribute '{}': expected {} or more, found {}", name, least, value);
+}
+
+void expect_at_least(std::span<const std::int64_t> values, std::int64_t least,
+                     std::string_view name) {
+  for (const std::int64_t value : values) {
+    if (value < least) {
+      fail_invalid("attribute '{}': expected values of {} or more, found {}", name, least, value);
+    }
+  }
+}
+
+std::int64_t list_entry(std::span<const std::int64_t> values, std::size_t index, std::size_t count,
+                        std::int64_t fallback, std::string_view name) {
+  if (values.empty()) return fallback;
+  if (values.size() != count) {
+    fail_invalid("attribute '{}': expected {} values, found {}", name, count, values.size());
+  }
+  return values[index];
+}
+
+std::int64_t divide_evenly(std::int64_t total, std::int64_t parts, std::string_view total_noun,
+                           std::string_view parts_noun) {
+  if (parts <= 0 || total % parts != 0) {
+    fail_invalid("{} {} do not divide into {} {}", total, total_noun, parts, parts_noun);
+  }
+  return total / parts;
+}
+
 void expect_broadcast_to(const TensorType& input, const Shape& shape, std::string_view role) {
   const auto fits = [](std::int64_t size, std::int64_t target) {
     return size == 1 || size == target;
@@ -111,6 +150,13 @@ std::optional<std::vector<std::int64_t>> index_list(const Operand& input, std::s
   if (element_count(input.shape) == 0) return std::vector<std::int64_t>();
   if (!input.constant) return std::nullopt;
   return load_all<std::int64_t>(input.constant);
+}
+
+std::optional<std::int64_t> one_index(const Operand& input, std::string_view role) {
+  expect_type(input, TypeClass::index, role);
+  expect_one_element(input, role);
+  if (!input.constant) return std::nullopt;
+  return load_first<std::int64_t>(input.constant);
 }
 
 std::vector<std::size_t> distinct_axes(std::span<const std::int64_t> axes, std::size_t rank) {

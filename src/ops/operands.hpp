@@ -36,11 +36,31 @@ void expect_rank_at_least(const TensorType& input, std::size_t rank, std::string
 void expect_shape(const TensorType& input, const Shape& shape, std::string_view role);
 void expect_one_element(const TensorType& input, std::string_view role);
 
+/// The input at `index`, if it is given, must have exactly this type and shape.
+void expect_optional(Operands inputs, std::size_t index, const TensorType& wanted,
+                     std::string_view role);
+
+/// For the attribute `name`.
+void expect_at_least(std::int64_t value, std::int64_t least, std::string_view name);
+void expect_at_least(std::span<const std::int64_t> values, std::int64_t least,
+                     std::string_view name);
+
+/// Entry `index` of the attribute `name`, a list that is either empty or `count` long.
+std::int64_t list_entry(std::span<const std::int64_t> values, std::size_t index, std::size_t count,
+                        std::int64_t fallback, std::string_view name);
+
+/// `total` / `parts`; throws, with the two nouns, if something is left over.
+std::int64_t divide_evenly(std::int64_t total, std::int64_t parts, std::string_view total_noun,
+                           std::string_view parts_noun);
+
 /// The input must broadcast to `shape` without enlarging it.
 void expect_broadcast_to(const TensorType& input, const Shape& shape, std::string_view role);
 
 /// The elements of a list of indices, or `nullopt` if they are not known yet.
 std::optional<std::vector<std::int64_t>> index_list(const Operand& input, std::string_view role);
+
+/// The same for a single index.
+std::optional<std::int64_t> one_index(const Operand& input, std::string_view role);
 
 /// `axes` as indices, in the same order; throws if one is out of range or repeated.
 std::vector<std::size_t> distinct_axes(std::span<const std::int64_t> axes, std::size_t rank);

@@ -41,12 +41,6 @@ Wide add_magnitude(Wide total, Wide value) {
   return wrapping_add(total, absolute(value));
 }
 
-/// log(exp(a) + exp(b)), without overflow.
-double add_exponentials(double a, double b) {
-  const double larger = maximum(a, b);
-  return std::isinf(larger) ? larger : larger + exact::log1p(exact::exp(-std::fabs(a - b)));
-}
-
 /// The reductions whose results are real numbers, whatever the element type.
 std::optional<std::vector<double>> reduce_to_reals(Reduction reduction, const Tensor& input,
                                                    const Shape& kept) {
@@ -103,6 +97,11 @@ void reduce_into(Reduction reduction, const Tensor& input, const Shape& kept, Te
 }
 
 }  // namespace
+
+double add_exponentials(double a, double b) {
+  const double larger = maximum(a, b);
+  return std::isinf(larger) ? larger : larger + exact::log1p(exact::exp(-std::fabs(a - b)));
+}
 
 std::optional<std::vector<std::size_t>> Reduce::axes(Operands inputs) const {
   const std::size_t rank = input_at(inputs, 0).shape.size();

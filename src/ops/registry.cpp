@@ -1,16 +1,23 @@
 #include "ops/registry.hpp"
 
 #include "base/error.hpp"
+#include "ops/block_shuffle.hpp"
 #include "ops/cast.hpp"
 #include "ops/catalog.hpp"
 #include "ops/concat.hpp"
 #include "ops/conv.hpp"
+#include "ops/conv_transpose.hpp"
+#include "ops/cumulative.hpp"
 #include "ops/gather.hpp"
 #include "ops/gelu.hpp"
+#include "ops/group_normalization.hpp"
 #include "ops/matrix_product.hpp"
 #include "ops/normalization.hpp"
 #include "ops/pool.hpp"
+#include "ops/ranking.hpp"
+#include "ops/recurrent.hpp"
 #include "ops/resize.hpp"
+#include "ops/scatter.hpp"
 #include "ops/shape_query.hpp"
 #include "ops/slice.hpp"
 #include "ops/softmax.hpp"
@@ -21,26 +28,46 @@ namespace {
 
 Catalog make_catalog() {
   Catalog catalog;
+  catalog.add(ArgExtreme(/*is_largest=*/false));
+  catalog.add(ArgExtreme(/*is_largest=*/true));
   catalog.add(AveragePool());
   catalog.add(BatchNormalization());
+  catalog.add(BlockShuffle(/*is_to_space=*/false));
+  catalog.add(BlockShuffle(/*is_to_space=*/true));
   catalog.add(Cast());
   catalog.add(CastLike());
   catalog.add(Concat());
   catalog.add(Conv());
+  catalog.add(ConvTranspose());
+  catalog.add(Cumulative("CumProd", Reduction::product));
+  catalog.add(Cumulative("CumSum", Reduction::sum));
+  catalog.add(Cumulative("LogCumSumExp", Reduction::log_sum_exp));
   catalog.add(Gather());
   catalog.add(GatherElements());
+  catalog.add(GatherND());
   catalog.add(Gelu());
   catalog.add(Gemm());
+  catalog.add(GroupNormalization());
+  catalog.add(GroupNormalization(/*is_per_channel=*/true));
+  catalog.add(Hardmax());
   catalog.add(LayerNormalization());
   catalog.add(MatMul());
   catalog.add(MaxPool());
+  catalog.add(Recurrent(Cell::gru));
+  catalog.add(Recurrent(Cell::lstm));
+  catalog.add(Recurrent(Cell::rnn));
   catalog.add(Resize());
+  catalog.add(RMSNormalization());
+  catalog.add(ScatterElements());
+  catalog.add(ScatterND());
   catalog.add(ShapeOf());
   catalog.add(SizeOf());
   catalog.add(Slice());
   catalog.add(Softmax());
   catalog.add(Softmax(/*is_logarithmic=*/true));
   catalog.add(Split());
+  catalog.add(TensorScatter());
+  catalog.add(TopK());
   catalog.add(Transpose());
   add_activations(catalog);
   add_binary_operators(catalog);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <tuple>
 #include <utility>
 
@@ -88,6 +89,30 @@ double sigmoid(double x) { return 1 / (1 + exact::exp(-x)); }
 
 double softplus(double x) { return maximum(x, 0.0) + exact::log1p(exact::exp(-std::fabs(x))); }
 
+double hyperbolic_sine(double x) {
+  return std::fabs(x) < 1 ? (exact::expm1(x) - exact::expm1(-x)) / 2
+                          : exact::exp(x - std::numbers::ln2) - exact::exp(-x - std::numbers::ln2);
+}
+
+double hyperbolic_cosine(double x) {
+  return exact::exp(x - std::numbers::ln2) + exact::exp(-x - std::numbers::ln2);
+}
+
+// Beyond this, x^2 + 1 and x^2 - 1 round to x^2, which may overflow.
+constexpr double swamps_one = 0x1p28;
+
+double area_sine(double x) {
+  const double size = std::fabs(x);
+  return std::copysign(size > swamps_one ? exact::log(size) + std::numbers::ln2
+                                         : exact::log1p(size + x * x / (1 + std::sqrt(1 + x * x))),
+                       x);
+}
+
+double area_cosine(double x) {
+  if (x > swamps_one) return exact::log(x) + std::numbers::ln2;
+  return exact::log1p(x - 1 + std::sqrt(x - 1) * std::sqrt(x + 1));
+}
+
 template <class Wide>
 Wide sign_of(Wide x) {
   if (x == 0 || is_nan(x)) return x;
@@ -116,7 +141,19 @@ void add_unary_operators(Catalog& catalog) {
   add("Expm1", of_floats(exact::expm1));
   add("Log", of_floats(exact::log));
   add("Log1p", of_floats(exact::log1p));
+
+  add("Sin", of_floats(exact::sin));
+  add("Cos", of_floats(exact::cos));
+  add("Tan", of_floats([](double x) { return exact::sin(x) / exact::cos(x); }));
+  add("Asin", of_floats([](double x) { return exact::atan(x / std::sqrt((1 - x) * (1 + x))); }));
+  add("Acos", of_floats([](double x) { return 2 * exact::atan(std::sqrt((1 - x) / (1 + x))); }));
+  add("Atan", of_floats(exact::atan));
+  add("Sinh", of_floats(hyperbolic_sine));
+  add("Cosh", of_floats(hyperbolic_cosine));
   add("Tanh", of_floats(exact::tanh));
+  add("Asinh", of_floats(area_sine));
+  add("Acosh", of_floats(area_cosine));
+  add("Atanh", of_floats([](double x) { return (exact::log1p(x) - exact::log1p(-x)) / 2; }));
 
   add("HardSwish", of_floats([](double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }));
   add("Mish", of_floats([](double x) { return x * exact::tanh(softplus(x)); }));

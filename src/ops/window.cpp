@@ -1,41 +1,18 @@
 #include "ops/window.hpp"
 
 #include <algorithm>
-#include <string_view>
+#include <utility>
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "ops/operands.hpp"
 
 namespace tachy::ops {
 namespace {
 
-void expect_at_least(std::span<const std::int64_t> values, std::int64_t least,
-                     std::string_view name) {
-  for (const std::int64_t value : values) {
-    if (value < least) {
-      fail_invalid("attribute '{}': expected values of {} or more, found {}", name, least, value);
-    }
-  }
-}
-
-/// Entry `index` of a list that is either empty or `count` long.
-std::int64_t entry(std::span<const std::int64_t> values, std::size_t index, std::size_t count,
-                   std::int64_t fallback, std::string_view name) {
-  if (values.empty()) return fallback;
-  if (values.size() != count) {
-    fail_invalid("attribute '{}': expected {} values, found {}", name, count, values.size());
-  }
-  return values[index];
-}
-
-/// From the first tap to the last, both included.
-std::int64_t reach_of(const WindowAxis& axis) {
-  return checked_add(checked_multiply(axis.kernel - 1, axis.dilation), 1);
-}
-
 void pad_to_same(WindowAxis& axis, AutoPad mode) {
   axis.output = divide_up(axis.input, axis.stride);
-  const std::int64_t covered = checked_add((axis.output - 1) * axis.stride, reach_of(axis));
+  const std::int64_t covered = checked_add((axis.output - 1) * axis.stride, axis.reach());
   const std::int64_t padding = std::max<std::int64_t>(covered - axis.input, 0);
   axis.pad_before = mode == AutoPad::same_upper ? padding / 2 : padding - padding / 2;
   axis.pad_after = padding - axis.pad_before;
@@ -43,9 +20,9 @@ void pad_to_same(WindowAxis& axis, AutoPad mode) {
 
 std::int64_t count_windows(const WindowAxis& axis, bool ceil_mode) {
   const std::int64_t padded = checked_add(checked_add(axis.input, axis.pad_before), axis.pad_after);
-  const std::int64_t room = checked_add(padded, ceil_mode ? axis.stride - 1 : 0) - reach_of(axis);
+  const std::int64_t room = checked_add(padded, ceil_mode ? axis.stride - 1 : 0) - axis.reach();
   if (room < 0) {
-    fail_invalid("a window of {} does not fit in an axis of {}, padded to {}", reach_of(axis),
+    fail_invalid("a window of {} does not fit in an axis of {}, padded to {}", axis.reach(),
                  axis.input, padded);
   }
   const std::int64_t last = room / axis.stride;
@@ -54,6 +31,10 @@ std::int64_t count_windows(const WindowAxis& axis, bool ceil_mode) {
 }
 
 }  // namespace
+
+std::int64_t WindowAxis::reach() const {
+  return checked_add(checked_multiply(kernel - 1, dilation), 1);
+}
 
 WindowAxis::Taps WindowAxis::taps_within(std::int64_t position, std::int64_t low,
                                          std::int64_t high) const {
@@ -82,8 +63,19 @@ void WindowAttributes::validate() const {
   }
 }
 
-Window WindowAttributes::resolve(const Shape& input, std::span<const std::int64_t> kernel,
-                                 bool ceil_mode) const {
+std::span<const std::int64_t> WindowAttributes::kernel_of(const Shape& weights) const {
+  if (weights.size() < 3) {
+    fail_invalid("expected the weights to have rank 3 or more, found {}", format_shape(weights));
+  }
+  const auto kernel = std::span(weights).subspan(2);
+  if (!kernel_shape.empty() && !std::ranges::equal(kernel_shape, kernel)) {
+    fail_invalid("attribute 'kernel_shape' is {}, but the weights are {}",
+                 format_shape(kernel_shape), format_shape(weights));
+  }
+  return kernel;
+}
+
+Window WindowAttributes::axes(const Shape& input, std::span<const std::int64_t> kernel) const {
   const std::size_t rank = kernel.size();
   if (rank == 0 || input.size() != rank + 2) {
     fail_invalid(
@@ -98,16 +90,24 @@ Window WindowAttributes::resolve(const Shape& input, std::span<const std::int64_
   for (std::size_t index = 0; index < rank; ++index) {
     WindowAxis axis{.input = input[index + 2],
                     .kernel = kernel[index],
-                    .stride = entry(strides, index, rank, 1, "strides"),
-                    .dilation = entry(dilations, index, rank, 1, "dilations"),
-                    .pad_before = entry(pads, index, 2 * rank, 0, "pads"),
-                    .pad_after = entry(pads, rank + index, 2 * rank, 0, "pads")};
+                    .stride = list_entry(strides, index, rank, 1, "strides"),
+                    .dilation = list_entry(dilations, index, rank, 1, "dilations"),
+                    .pad_before = list_entry(pads, index, 2 * rank, 0, "pads"),
+                    .pad_after = list_entry(pads, rank + index, 2 * rank, 0, "pads")};
+    window.push_back(axis);
+  }
+  return window;
+}
+
+Window WindowAttributes::resolve(const Shape& input, std::span<const std::int64_t> kernel,
+                                 bool ceil_mode) const {
+  Window window = axes(input, kernel);
+  for (WindowAxis& axis : window) {
     if (auto_pad == AutoPad::same_upper || auto_pad == AutoPad::same_lower) {
       pad_to_same(axis, auto_pad);
     } else {
       axis.output = count_windows(axis, ceil_mode && auto_pad == AutoPad::not_set);
     }
-    window.push_back(axis);
   }
   return window;
 }
@@ -122,6 +122,28 @@ std::int64_t kernel_area(const Window& window) {
   std::int64_t area = 1;
   for (const WindowAxis& axis : window) area = checked_multiply(area, axis.kernel);
   return area;
+}
+
+Window reversed(Window window) {
+  for (WindowAxis& axis : window) std::swap(axis.input, axis.output);
+  return window;
+}
+
+std::vector<Contact> contacts_of(const Window& window) {
+  std::vector<Contact> contacts(1);
+  for (const WindowAxis& axis : window) {
+    for (const Contact& outer : std::exchange(contacts, {})) {
+      for (std::int64_t position = 0; position < axis.output; ++position) {
+        const auto [first, last] = axis.taps_within(position, 0, axis.input);
+        for (std::int64_t tap = first; tap < last; ++tap) {
+          contacts.push_back({outer.position * axis.output + position,
+                              outer.tap * axis.kernel + tap,
+                              outer.source * axis.input + axis.source(position, tap)});
+        }
+      }
+    }
+  }
+  return contacts;
 }
 
 std::array<WindowAxis, 3> as_volume(const Window& window) {

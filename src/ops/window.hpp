@@ -27,6 +27,9 @@ struct WindowAxis {
     return position * stride + tap * dilation - pad_before;
   }
 
+  /// From the first tap to the last, both included.
+  [[nodiscard]] std::int64_t reach() const;
+
   /// The taps [first, last) of the window at `position` whose sources lie in [low, high).
   struct Taps {
     std::int64_t first;
@@ -51,6 +54,12 @@ struct WindowAttributes {
   void declare(Fields& fields);
   void validate() const;
 
+  /// The spatial axes of a convolution's weights, checked against `kernel_shape`.
+  [[nodiscard]] std::span<const std::int64_t> kernel_of(const Shape& weights) const;
+
+  /// As `resolve`, but with `auto_pad` and the output sizes still to be worked out.
+  [[nodiscard]] Window axes(const Shape& input, std::span<const std::int64_t> kernel) const;
+
   /// `input` is the whole shape: batch, channels, then the spatial axes.
   [[nodiscard]] Window resolve(const Shape& input, std::span<const std::int64_t> kernel,
                                bool ceil_mode) const;
@@ -60,6 +69,20 @@ Shape output_shape(std::int64_t batch, std::int64_t channels, const Window& wind
 
 /// The taps of one window.
 std::int64_t kernel_area(const Window& window);
+
+/// With the input and output sizes exchanged, as a transposed convolution and its forward one are.
+Window reversed(Window window);
+
+/// Where a tap of a window meets the input, as flat indices into the output, the kernel and the
+/// input.
+struct Contact {
+  std::int64_t position = 0;
+  std::int64_t tap = 0;
+  std::int64_t source = 0;
+};
+
+/// Every contact that is not in the padding.
+std::vector<Contact> contacts_of(const Window& window);
 
 /// Depth, height and width; axes that the window lacks come first and have size one.
 std::array<WindowAxis, 3> as_volume(const Window& window);

@@ -15,6 +15,9 @@ TEST(Registry, RemakesEveryOperatorFromItsAttributes) {
       {"MaxPool", {{"kernel_shape", Integers{2, 3}}, {"ceil_mode", 1}}},
       {"Cast", {{"to", 16}}},
       {"Concat", {{"axis", -1}}},
+      {"DepthToSpace", {{"blocksize", 2}}},
+      {"SpaceToDepth", {{"blocksize", 2}}},
+      {"GroupNormalization", {{"num_groups", 2}}},
       {"Split", {{"num_outputs", 3}}}};
   for (const std::string_view name : ops::names()) {
     const Attributes given = required.contains(name) ? required.at(name) : Attributes();

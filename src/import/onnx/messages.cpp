@@ -143,6 +143,9 @@ AttributeMessage parse_attribute(pbf_reader reader) {
       case delimited(8):
         append_packed(attribute.integers, reader.get_packed_int64());
         break;
+      case delimited(9):
+        attribute.texts.append(attribute.texts.empty() ? "" : ",").append(get_text(reader));
+        break;
       case varint(20):
         attribute.type =
             static_cast<AttributeMessage::Type>(std::min<std::uint64_t>(reader.get_uint64(), 255));

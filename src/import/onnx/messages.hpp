@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -37,6 +38,7 @@ struct AttributeMessage {
     tensor = 4,
     reals = 6,
     integers = 7,
+    texts = 8,
   };
 
   std::string_view name;
@@ -47,6 +49,7 @@ struct AttributeMessage {
   TensorMessage tensor;
   std::vector<float> reals;
   std::vector<std::int64_t> integers;
+  std::string texts;  ///< With commas between them.
 };
 
 struct NodeMessage {

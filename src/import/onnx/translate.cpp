@@ -53,8 +53,10 @@ Attribute read_attribute(const AttributeMessage& message, TensorReader& tensors)
       return message.reals;
     case integers:
       return message.integers;
+    case texts:
+      return message.texts;
   }
-  fail_unsupported("graphs, sparse tensors and lists of strings or tensors are not supported");
+  fail_unsupported("graphs, sparse tensors and lists of tensors are not supported");
 }
 
 Attributes read_attributes(const NodeMessage& node, TensorReader& tensors) {
@@ -159,11 +161,15 @@ void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
     make_inputs(draft, {"starts", "ends", "axes"});
   } else if (op == "Squeeze" || op == "Unsqueeze" || op.starts_with("Reduce")) {
     make_inputs(draft, {"axes"});
+  } else if (op == "TopK") {
+    make_inputs(draft, {"k"});
+  } else if (op == "Scatter") {
+    draft.op = "ScatterElements";
   } else if (op == "Split") {
     translate_split(draft, node);
   } else if (op == "Upsample" || (op == "Resize" && opset < 11)) {
     translate_old_resize(draft);
-  } else if ((op == "Softmax" || op == "LogSoftmax") && opset < 13) {
+  } else if ((op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") && opset < 13) {
     translate_old_softmax(draft);
   } else if (op == "BatchNormalization") {
     translate_batch_normalization(draft, node);
@@ -173,7 +179,7 @@ void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
     // They apply only to 8-bit floats, which are refused.
     draft.attributes.erase("saturate");
     draft.attributes.erase("round_mode");
-  } else if (op == "Range") {
+  } else if (op == "Range" || op == "GroupNormalization" || op == "RMSNormalization") {
     draft.attributes.erase("stash_type");  // the reference computes in the widest type anyway
   } else if (op == "Swish" && (draft.attributes.empty() || draft.has("alpha", 1.0F))) {
     draft.op = "Silu";
@@ -187,7 +193,7 @@ TranslatedNode translate(const NodeMessage& node, std::int64_t opset, std::size_
                          TensorReader& tensors) {
   if (!is_default_domain(node.domain))
     fail_unsupported("the domain '{}' is not supported", node.domain);
-  if (!ops::is_known(node.op) && node.op != "Upsample")
+  if (!ops::is_known(node.op) && node.op != "Upsample" && node.op != "Scatter")
     fail_unsupported("the operator is not supported");
   if (node.outputs.empty()) fail_invalid("it has no outputs");
 

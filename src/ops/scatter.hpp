@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ops/builtin.hpp"
+
+namespace tachy::ops {
+
+/// How an update meets the element that is there. Updates are applied in order, so under `none` the
+/// last of several wins.
+enum class ScatterReduction : std::uint8_t { none, add, mul, max, min };
+
+/// Inputs: data, indices [..., depth], and for each index a slice of the data's last axes.
+struct ScatterND final : Builtin<ScatterND> {
+  static constexpr std::string_view op_name = "ScatterND";
+  static constexpr Arity op_arity{3, 3};
+
+  ScatterReduction reduction = ScatterReduction::none;
+
+  void declare(Fields& fields);
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Inputs: data, then indices and updates of one shape. The inverse of GatherElements.
+struct ScatterElements final : Builtin<ScatterElements> {
+  static constexpr std::string_view op_name = "ScatterElements";
+  static constexpr Arity op_arity{3, 3};
+
+  std::int64_t axis = 0;
+  ScatterReduction reduction = ScatterReduction::none;
+
+  void declare(Fields& fields);
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+/// Writes new entries into a cache. Inputs: the cache [batch, ...], an update that is shorter along
+/// `axis`, and optionally where each item of the batch starts to write.
+struct TensorScatter final : Builtin<TensorScatter> {
+  static constexpr std::string_view op_name = "TensorScatter";
+  static constexpr Arity op_arity{2, 3};
+
+  enum class Mode : std::uint8_t { linear, circular };
+
+  std::int64_t axis = -2;
+  Mode mode = Mode::linear;
+
+  void declare(Fields& fields);
+  [[nodiscard]] Inferred infer(Operands inputs) const override;
+  void evaluate(Inputs inputs, Outputs outputs) const override;
+};
+
+}  // namespace tachy::ops
