@@ -26,34 +26,31 @@ std::shared_ptr<const CompiledModel> with_rules(CompiledModel model, TacticRules
 }  // namespace
 
 LayerTimes times_by_layer(const Plan& plan, std::span<const double> step_times) {
-  const Graph& graph = plan.graph;
-  LayerTimes times(graph.layers.size());
-  // A view has no tactic to answer for its copies; the one that laid its input out does.
-  std::vector<std::optional<std::size_t>> laid_out_by(graph.values.size());
-  std::size_t first_unpaid = 0;
-  const auto pay_for_conversions = [&](std::size_t end, std::optional<std::size_t> reader) {
-    for (; first_unpaid < end; ++first_unpaid) {
-      const auto payer = reader ? reader : laid_out_by[plan.steps[first_unpaid].converted];
-      if (payer) times[*payer] += step_times[first_unpaid];
-    }
-    ++first_unpaid;
-  };
-
-  for (std::size_t index = 0; index < plan.steps.size(); ++index) {
-    const Step& step = plan.steps[index];
-    if (step.layers.empty()) continue;
-    const bool is_view = step.tactic == view_tactic;
-    pay_for_conversions(index, is_view ? std::nullopt : std::optional(step.layers.front()));
-    for (const std::size_t each : step.layers) {
-      const Layer& layer = graph.layers[each];
-      times[each] += step_times[index] / static_cast<double>(step.layers.size());
-      for (const ValueId output : layer.outputs()) {
-        if (output == no_value) continue;
-        laid_out_by[output] = is_view ? laid_out_by[layer.main().inputs.front()] : each;
-      }
-    }
+  LayerTimes times(plan.graph.layers.size());
+  const Connections connections(plan.graph);
+  std::vector<bool> is_view(times.size());
+  for (const Step& step : plan.steps) {
+    if (step.tactic == view_tactic) is_view[step.layers.front()] = true;
   }
-  pay_for_conversions(plan.steps.size(), std::nullopt);
+
+  // Backwards, since a conversion comes before the step that asked for it.
+  std::optional<std::size_t> reader;
+  for (std::size_t index = plan.steps.size(); index-- > 0;) {
+    const Step& step = plan.steps[index];
+    for (const std::size_t layer : step.layers) {
+      times[layer] += step_times[index] / static_cast<double>(step.layers.size());
+    }
+    if (!step.layers.empty()) {
+      reader = step.layers.front();
+      continue;
+    }
+    // A view has no tactic to answer for its copies; the one that laid its input out does.
+    auto payer = reader && !is_view[*reader] ? reader : connections.producer(step.converted);
+    while (payer && is_view[*payer]) {
+      payer = connections.producer(plan.graph.layers[*payer].main().inputs.front());
+    }
+    if (payer) times[*payer] += step_times[index];
+  }
   return times;
 }
 
