@@ -157,7 +157,7 @@ TEST_F(Planner, SurvivesConcatsNestedDeeperThanItLooks) {
 TEST_F(Planner, ReusesTheArenaAlongAChain) {
   ValueId x = data({64, 64});
   for (int layer = 0; layer < 20; ++layer) x = add("Softmax", {x});
-  EXPECT_EQ(checked_plan(trial({x})).arena_bytes, 2 * 64 * 64 * sizeof(float));
+  EXPECT_EQ(checked_plan(trial({x})).arena_bytes, sizeof(float) * 2 * 64 * 64);
 }
 
 }  // namespace tachy::test
