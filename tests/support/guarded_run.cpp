@@ -35,7 +35,10 @@ class GuardedMemory {
 
   [[nodiscard]] std::byte* data() const { return mapping_ + page_ + skipped_; }
 
-  void allow(int access) const { TACHY_ASSERT(mprotect(mapping_ + page_, usable_, access) == 0); }
+  // Unlike Linux, qemu refuses a range of no bytes.
+  void allow(int access) const {
+    TACHY_ASSERT(usable_ == 0 || mprotect(mapping_ + page_, usable_, access) == 0);
+  }
 
  private:
   std::size_t bytes_;
