@@ -98,13 +98,13 @@ class TACHY_API Tensor {
   template <class T>
   [[nodiscard]] std::span<const T> values() const {
     expect_type(data_type_of<T>());
-    return {static_cast<const T*>(static_cast<const void*>(bytes().data())), size()};
+    return {reinterpret_cast<const T*>(bytes().data()), size()};
   }
 
   template <class T>
   [[nodiscard]] std::span<T> mutable_values() {
     expect_type(data_type_of<T>());
-    return {static_cast<T*>(static_cast<void*>(mutable_bytes().data())), size()};
+    return {reinterpret_cast<T*>(mutable_bytes().data()), size()};
   }
 
   /// The same elements under another shape of the same size.

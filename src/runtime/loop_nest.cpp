@@ -32,6 +32,15 @@ LoopNest::Loop LoopNest::take_innermost() {
   return loops_.empty() ? Loop{1, Strides(tensors_, 0)} : take(loops_.size() - 1);
 }
 
+LoopNest::Loop LoopNest::take_rows() {
+  constexpr std::int64_t long_enough = 16;
+  if (loops_.empty()) return take_innermost();
+  const auto best =
+      std::ranges::max_element(loops_.rbegin(), loops_.rend(), {},
+                               [&](const Loop& loop) { return std::min(loop.count, long_enough); });
+  return take(static_cast<std::size_t>(loops_.rend() - best - 1));
+}
+
 std::int64_t LoopNest::count() const {
   std::int64_t total = 1;
   for (const Loop& loop : loops_) total *= loop.count;

@@ -26,6 +26,9 @@ class LoopNest {
   /// With no loop left, one that runs once.
   Loop take_innermost();
 
+  /// The innermost loop that is long enough to be worth a call, or else the longest.
+  Loop take_rows();
+
   /// How many positions the loops visit.
   [[nodiscard]] std::int64_t count() const;
 

@@ -48,7 +48,7 @@ std::vector<Definition> definitions() {
       {"minimum", minimum, [](double x, double y) { return nan_or(x, y, std::min(x, y)); }, 0},
       {"prelu", prelu, [](double x, double y) { return x < 0 ? x * y : x; }},
       {"clamp", clamp, [](double x, double) { return clamped(x, stage_alpha, stage_beta); }, 0},
-      {"scale_shift", scale_shift, [](double x, double) { return stage_alpha * x + stage_beta; }},
+      {"scale", scale, [](double x, double) { return stage_alpha * x; }},
       {"leaky_relu", leaky_relu, [](double x, double) { return x < 0 ? stage_alpha * x : x; }},
       {"hard_sigmoid", hard_sigmoid,
        [](double x, double) { return clamped(stage_alpha * x + stage_beta, 0, 1); }},

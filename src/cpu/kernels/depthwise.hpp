@@ -24,81 +24,53 @@ class Depthwise {
     } else if (is(7, 1)) {
       run_row<7, 1>(row, to);
     } else {
-      run_row<any, any>(row, to);
+      for (std::int64_t x = 0; x < row.output_width; x += tile) run_any(row, to, x, 0);
     }
+    run_stages(to, row.first_row, row.output_width, 0, row.channels);
   }
 
  private:
   using Float = typename Simd::Float;
 
-  static constexpr int any = 0;
   static constexpr int tile = depthwise_tile;
   static constexpr std::int64_t width = Simd::width;
 
   template <int KernelWidth, int Stride>
-  [[gnu::noinline]] static void run_row(const DepthwiseRow& arguments,
-                                        const Destination& destination) {
-    const DepthwiseRow row = arguments;
-    const Destination to = destination;
-    const std::int64_t reach = (tile - 1) * row.stride + (row.kernel_width - 1) * row.dilation + 1;
+  static void run_row(const DepthwiseRow& row, const Destination& to) {
+    constexpr int reach = (tile - 1) * Stride + KernelWidth;
+    // Only so many pixels at each end of a tile are padding in the usual case, and need a test.
+    constexpr int margin = KernelWidth / 2;
+    const std::int64_t whole = row.channels / width * width;
     for (std::int64_t x = 0; x < row.output_width; x += tile) {
-      const std::int64_t left = x * row.stride - row.pad_left;
-      std::int64_t channel = 0;
-      if (left >= 0 && left + reach <= row.input_width) {
-        for (; channel + width <= row.channels; channel += width) {
-          run_tile<KernelWidth, Stride>(
-              row, to, x, channel, width, [&](const float* line, std::int64_t i) {
-                return Simd::load(line + ((left + i) * row.pixel_stride + channel));
-              });
-        }
+      const std::int64_t left = x * Stride - row.pad_left;
+      if (left + margin >= 0 && left + reach - margin <= row.input_width) {
+        run_sliding<KernelWidth, Stride, margin>(row, to, x, whole);
+      } else {
+        run_sliding<KernelWidth, Stride, reach>(row, to, x, whole);
       }
-      const auto load_padded = [&](const float* line, std::int64_t i, std::int64_t count) {
-        const bool real =
-            static_cast<std::uint64_t>(left + i) < static_cast<std::uint64_t>(row.input_width);
-        return real ? Simd::load_up_to(line + ((left + i) * row.pixel_stride + channel), count)
-                    : Float{};
-      };
-      for (; channel + width <= row.channels; channel += width) {
-        run_tile<KernelWidth, Stride>(
-            row, to, x, channel, width,
-            [&](const float* line, std::int64_t i) { return load_padded(line, i, width); });
-      }
-      if (const std::int64_t rest = row.channels - channel; rest != 0) {
-        run_tile<any, any>(row, to, x, channel, rest, [&](const float* line, std::int64_t i) {
-          return load_padded(line, i, rest);
-        });
-      }
-      run_stages(to, row.first_row + x, smaller(tile, row.output_width - x), 0, row.channels);
+      if (whole < row.channels) run_any(row, to, x, whole);
     }
   }
 
-  /// `load(line, i)` is the tile's input pixel i of that line.
-  template <int KernelWidth, int Stride, class Load>
-  TACHY_INLINE static void run_tile(const DepthwiseRow& row, const Destination& to, std::int64_t x,
-                                    std::int64_t channel, std::int64_t count, Load load) {
-    Float sums[tile][1];
-    const Float bias = load_bias<Simd>(to, channel, count);
-    TACHY_UNROLL for (int out = 0; out < tile; ++out) sums[out][0] = bias;
-
-    const float* weights = row.weights + channel * row.kernel_height * row.kernel_width;
-    for (std::int64_t y = 0; y < row.kernel_height; ++y, weights += row.kernel_width * width) {
-      const float* line = row.rows[y];
-      if (line == nullptr) continue;
-      if constexpr (KernelWidth == any) {
-        for (std::int64_t tap = 0; tap < row.kernel_width; ++tap) {
-          const Float weight = Simd::load(weights + tap * width);
-          TACHY_UNROLL for (int out = 0; out < tile; ++out) {
-            const Float value = load(line, out * row.stride + tap * row.dilation);
-            sums[out][0] = Simd::multiply_accumulate(value, weight, sums[out][0]);
-          }
-        }
-      } else {
+  /// The tile at `x`, for the first `channels` channels, which are whole vectors.
+  template <int KernelWidth, int Stride, int Margin>
+  [[gnu::noinline, gnu::flatten]] static void run_sliding(const DepthwiseRow& row,
+                                                          const Destination& to, std::int64_t x,
+                                                          std::int64_t channels) {
+    constexpr int reach = (tile - 1) * Stride + KernelWidth;
+    const std::int64_t left = x * Stride - row.pad_left;
+    const std::int64_t end = row.input_width - left;
+    const std::int64_t stride = row.pixel_stride;
+    for (std::int64_t channel = 0; channel < channels; channel += width) {
+      const auto add_line = [&](Float(&sums)[tile][1], const float* line, const float* weights) {
         Float taps[KernelWidth];
         TACHY_UNROLL for (int tap = 0; tap < KernelWidth; ++tap) {
           taps[tap] = Simd::load(weights + tap * width);
         }
-        TACHY_UNROLL for (int i = 0; i < (tile - 1) * Stride + KernelWidth; ++i) {
-          const Float value = load(line, i);
+        const float* pixel = line + (left * stride + channel);
+        TACHY_UNROLL for (int i = 0; i < reach; ++i, walk(pixel, stride)) {
+          const bool real = (i >= Margin || left >= -i) && (i < reach - Margin || i < end);
+          const Float value = real ? Simd::load(pixel) : Float{};
           TACHY_UNROLL for (int out = 0; out < tile; ++out) {
             const int tap = i - out * Stride;
             if (tap >= 0 && tap < KernelWidth) {
@@ -106,18 +78,45 @@ class Depthwise {
             }
           }
         }
-      }
+      };
+      run_tile(row, to, x, channel, width, add_line);
     }
+  }
 
-    if (x + tile <= row.output_width && count == width) {
-      store_tile<Simd>(to, row.first_row + x, channel, sums);
-      return;
+  /// The tile at `x`, from `channel` on, whatever the window.
+  [[gnu::noinline, gnu::flatten]] static void run_any(const DepthwiseRow& row,
+                                                      const Destination& to, std::int64_t x,
+                                                      std::int64_t channel) {
+    for (; channel < row.channels; channel += width) {
+      const std::int64_t count = row.channels - channel;
+      const auto add_line = [&](Float(&sums)[tile][1], const float* line, const float* weights) {
+        for (std::int64_t tap = 0; tap < row.kernel_width; ++tap) {
+          const Float weight = Simd::load(weights + tap * width);
+          std::int64_t at = x * row.stride + tap * row.dilation - row.pad_left;
+          TACHY_UNROLL for (int out = 0; out < tile; ++out, at += row.stride) {
+            const Float value =
+                at >= 0 && at < row.input_width
+                    ? Simd::load_up_to(line + at * row.pixel_stride + channel, count)
+                    : Float{};
+            sums[out][0] = Simd::multiply_accumulate(value, weight, sums[out][0]);
+          }
+        }
+      };
+      run_tile(row, to, x, channel, count, add_line);
     }
-    TACHY_UNROLL for (int out = 0; out < tile; ++out) {
-      if (x + out < row.output_width) {
-        store_sums<Simd>(to, row.first_row + x + out, channel, count, sums[out][0]);
-      }
+  }
+
+  template <class AddLine>
+  static void run_tile(const DepthwiseRow& row, const Destination& to, std::int64_t x,
+                       std::int64_t channel, std::int64_t count, AddLine add_line) {
+    Float sums[tile][1];
+    const Float bias = load_bias<Simd>(to, channel, count);
+    TACHY_UNROLL for (int out = 0; out < tile; ++out) sums[out][0] = bias;
+    const float* weights = row.weights + channel * row.kernel_height * row.kernel_width;
+    for (std::int64_t y = 0; y < row.kernel_height; ++y, weights += row.kernel_width * width) {
+      if (row.rows[y] != nullptr) add_line(sums, row.rows[y], weights);
     }
+    store_tile<Simd>(to, row.first_row + x, row.output_width - x, channel, count, sums);
   }
 };
 

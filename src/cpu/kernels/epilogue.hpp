@@ -18,39 +18,92 @@ TACHY_INLINE typename Simd::Float load_bias(const Destination& to, std::int64_t 
 template <class Simd>
 TACHY_INLINE void store_sums(const Destination& to, std::int64_t row, std::int64_t column,
                              std::int64_t count, typename Simd::Float sums) {
+  if (to.has_scale) sums *= to.scale;
   if (to.residual != nullptr) {
     sums += Simd::load_up_to(to.residual + row * to.residual_stride + column, count);
   }
-  if (to.clamped) sums = Simd::clamp(sums, Simd::broadcast(to.low), Simd::broadcast(to.high));
+  if (to.has_low) sums = Simd::at_least(sums, Simd::broadcast(to.low));
+  if (to.has_high) sums = Simd::at_most(sums, Simd::broadcast(to.high));
   Simd::store_up_to(to.data + row * to.stride + column, sums, count);
 }
 
 /// The same for whole vectors of neighbouring rows, asking each question once.
 template <class Simd, int Rows, int Vectors>
-TACHY_INLINE void store_tile(const Destination& to, std::int64_t first_row, std::int64_t column,
-                             typename Simd::Float (&sums)[Rows][Vectors]) {
+TACHY_INLINE void store_whole_tile(const Destination& to, std::int64_t first_row,
+                                   std::int64_t column,
+                                   typename Simd::Float (&sums)[Rows][Vectors]) {
   constexpr std::int64_t width = Simd::width;
+  const auto change_all = [&](auto change, float parameter) __attribute__((always_inline)) {
+    const auto operand = Simd::broadcast(parameter);
+    TACHY_UNROLL for (auto& row : sums) {
+      TACHY_UNROLL for (auto& sum : row) sum = change(sum, operand);
+    }
+  };
+  if (to.has_scale) change_all([](auto x, auto y) { return x * y; }, to.scale);
   if (to.residual != nullptr) {
     const float* residual = to.residual + first_row * to.residual_stride + column;
-    TACHY_UNROLL for (int row = 0; row < Rows; ++row, residual += to.residual_stride) {
+    TACHY_UNROLL for (int row = 0; row < Rows; ++row, walk(residual, to.residual_stride)) {
       TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
         sums[row][v] += Simd::load(residual + v * width);
       }
     }
   }
-  if (to.clamped) {
-    const auto low = Simd::broadcast(to.low);
-    const auto high = Simd::broadcast(to.high);
-    TACHY_UNROLL for (int row = 0; row < Rows; ++row) {
-      TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
-        sums[row][v] = Simd::clamp(sums[row][v], low, high);
-      }
-    }
-  }
+  if (to.has_low) change_all([](auto x, auto y) { return Simd::at_least(x, y); }, to.low);
+  if (to.has_high) change_all([](auto x, auto y) { return Simd::at_most(x, y); }, to.high);
   const std::int64_t stride = to.stride;
   float* target = to.data + first_row * stride + column;
-  TACHY_UNROLL for (int row = 0; row < Rows; ++row, target += stride) {
+  TACHY_UNROLL for (int row = 0; row < Rows; ++row, walk(target, stride)) {
     TACHY_UNROLL for (int v = 0; v < Vectors; ++v) Simd::store(target + v * width, sums[row][v]);
+  }
+}
+
+/// The same for a tile that hangs over an edge: `rows` rows of `columns` columns, of sums that lie
+/// `stride` apart.
+template <class Simd>
+[[gnu::noinline]] void store_partial_tile(const Destination& to, std::int64_t first_row,
+                                          std::int64_t rows, std::int64_t first_column,
+                                          std::int64_t columns, const float* sums,
+                                          std::int64_t stride) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for_each_vector<Simd>(columns, [&](std::int64_t at, std::int64_t lanes) {
+      store_sums<Simd>(to, first_row + row, first_column + at, lanes,
+                       Simd::load(sums + row * stride + at));
+    });
+  }
+}
+
+/// Stores the first `rows` rows and `columns` columns of a tile.
+template <class Simd, int Rows, int Vectors>
+TACHY_INLINE void store_tile(const Destination& to, std::int64_t first_row, std::int64_t rows,
+                             std::int64_t first_column, std::int64_t columns,
+                             typename Simd::Float (&sums)[Rows][Vectors]) {
+  constexpr std::int64_t width = Simd::width;
+  if (rows >= Rows && columns >= Vectors * width) [[likely]] {
+    store_whole_tile<Simd>(to, first_row, first_column, sums);
+    return;
+  }
+  float spilled[Rows][Vectors * width];
+  TACHY_UNROLL for (int row = 0; row < Rows; ++row) {
+    TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
+      Simd::store(spilled[row] + v * width, sums[row][v]);
+    }
+  }
+  store_partial_tile<Simd>(to, first_row, smaller(rows, Rows), first_column,
+                           smaller(columns, Vectors * width), &spilled[0][0], Vectors * width);
+}
+
+/// Asks for the memory that storing a tile will touch.
+template <int Rows, int Columns>
+TACHY_INLINE void prefetch_tile(const Destination& to, std::int64_t first_row,
+                                std::int64_t column) {
+  const auto fetch = [](const float* line, std::int64_t stride) __attribute__((always_inline)) {
+    TACHY_UNROLL for (int row = 0; row < Rows; ++row, walk(line, stride)) {
+      TACHY_UNROLL for (int at = 0; at < Columns; at += 16) __builtin_prefetch(line + at);
+    }
+  };
+  fetch(to.data + first_row * to.stride + column, to.stride);
+  if (to.residual != nullptr) {
+    fetch(to.residual + first_row * to.residual_stride + column, to.residual_stride);
   }
 }
 

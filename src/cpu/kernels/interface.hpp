@@ -21,7 +21,7 @@ enum class StageOp : std::uint8_t {
   minimum,
   prelu,         ///< x < 0 ? x y : x
   clamp,         ///< to [alpha, beta]
-  scale_shift,   ///< alpha x + beta
+  scale,         ///< alpha x
   leaky_relu,    ///< x < 0 ? alpha x : x
   hard_sigmoid,  ///< alpha x + beta, clamped to [0, 1]
   hard_swish,
@@ -64,14 +64,19 @@ struct Stage {
 };
 
 /// A result matrix, and what happens to each sum on its way there: in registers the bias, the
-/// residual and the clamp, in that order, and then the stages while the block is in cache.
+/// scale, the residual and the clamp, in that order, and then the stages while the block is in
+/// cache.
 struct Destination {
   float* data;
   std::int64_t stride;
   const float* bias;  ///< One per column, or null.
   const float* residual;
   std::int64_t residual_stride;
-  bool clamped;
+  bool prefetch;  ///< Whether the matrix is too large to be in a near cache.
+  bool has_scale;
+  bool has_low;
+  bool has_high;
+  float scale;
   float low;
   float high;
   const Stage* stages;

@@ -78,22 +78,15 @@ class Product {
       TACHY_UNROLL for (int r = 0; r < Rows; ++r) {
         TACHY_UNROLL for (int v = 0; v < vectors; ++v) sums[r][v] = Simd::load(bias + v * width);
       }
+      if (to.prefetch)
+        prefetch_tile<Rows, panel_width>(to, product.first_row + row, product.first_column);
       if constexpr (Gathered) {
         accumulate_gathered(sums, product, row);
       } else {
         accumulate_taps(sums, product, row, ahead);
       }
-      if (product.columns == panel_width) [[likely]] {
-        store_tile<Simd>(to, product.first_row + row, product.first_column, sums);
-      } else {
-        float spilled[Rows][panel_width];
-        TACHY_UNROLL for (int r = 0; r < Rows; ++r) {
-          TACHY_UNROLL for (int v = 0; v < vectors; ++v) {
-            Simd::store(spilled[r] + v * width, sums[r][v]);
-          }
-        }
-        store_narrow(product, to, row, Rows, spilled[0]);
-      }
+      store_tile<Simd>(to, product.first_row + row, Rows, product.first_column, product.columns,
+                       sums);
     }
     shared_ahead = ahead;
   }
@@ -146,18 +139,6 @@ class Product {
       const Float value = value_of_row(r);
       TACHY_UNROLL for (int v = 0; v < vectors; ++v) {
         sums[r][v] = Simd::multiply_accumulate(value, panel_row[v], sums[r][v]);
-      }
-    }
-  }
-
-  /// For the last panel, when some of its columns are padding.
-  [[gnu::noinline]] static void store_narrow(const PanelProduct& product, const Destination& to,
-                                             std::int64_t first, std::int64_t rows,
-                                             const float* sums) {
-    for (std::int64_t row = 0; row < rows; ++row) {
-      for (std::int64_t column = 0; column < product.columns; column += width) {
-        store_sums<Simd>(to, product.first_row + first + row, product.first_column + column,
-                         product.columns - column, Simd::load(sums + row * panel_width + column));
       }
     }
   }

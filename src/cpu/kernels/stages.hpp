@@ -14,8 +14,9 @@ class Stages {
 
  private:
   using Float = typename Simd::Float;
-  using M = Math<Simd>;
 
+  static constexpr std::int64_t width = Simd::width;
+  static constexpr int together = bundle_size;
   static constexpr StageOp last_binary = StageOp::prelu;
   static constexpr StageOp last = StageOp::reciprocal;
 
@@ -24,7 +25,11 @@ class Stages {
     if constexpr (Op != last) {
       if (op != Op) return find_from<static_cast<StageOp>(static_cast<int>(Op) + 1)>(op);
     }
-    return run<Op>;
+    if constexpr (Op <= last_binary) {
+      return run_binary<Op>;
+    } else {
+      return run_unary<Op>;
+    }
   }
 
   template <StageOp Op>
@@ -42,71 +47,98 @@ class Stages {
     if constexpr (Op == prelu) return x < Float{} ? x * y : x;
   }
 
-  template <StageOp Op>
-  TACHY_INLINE static Float unary(Float x, Float alpha, Float beta) {
-    using enum StageOp;
-    const Float one = Simd::broadcast(1);
-    const Float half = Simd::broadcast(0.5F);
-    if constexpr (Op == clamp) return Simd::clamp(x, alpha, beta);
-    if constexpr (Op == scale_shift) return Simd::fma(x, alpha, beta);
-    if constexpr (Op == leaky_relu) return x < Float{} ? x * alpha : x;
-    if constexpr (Op == hard_sigmoid) return Simd::clamp(Simd::fma(x, alpha, beta), Float{}, one);
-    if constexpr (Op == hard_swish) return x * unary<hard_sigmoid>(x, one / 6, half);
-    if constexpr (Op == sigmoid) return M::logistic(one, x);
-    if constexpr (Op == silu) return M::logistic(x, x);
-    if constexpr (Op == gelu) return x * Simd::fma(M::erf(x * 0.707106781F), half, half);
-    if constexpr (Op == gelu_tanh) {
+  template <StageOp Op, class Floats>
+  TACHY_INLINE static Floats unary(const Floats& x, float alpha, float beta) {
+    using M = Math<Floats>;
+    if constexpr (Op == StageOp::clamp) return clamp(x, alpha, beta);
+    if constexpr (Op == StageOp::scale) return x * alpha;
+    if constexpr (Op == StageOp::leaky_relu) return if_greater(0, x, x * alpha, x);
+    if constexpr (Op == StageOp::hard_sigmoid) return clamp(fma(x, alpha, beta), 0, 1);
+    if constexpr (Op == StageOp::hard_swish) return x * clamp(fma(x, 1.0F / 6, 0.5F), 0, 1);
+    if constexpr (Op == StageOp::sigmoid) return M::sigmoid(x);
+    if constexpr (Op == StageOp::silu) return x * M::sigmoid(x);
+    if constexpr (Op == StageOp::gelu) return M::gelu(x);
+    if constexpr (Op == StageOp::gelu_tanh) {
       // (1 + tanh u) / 2 is the sigmoid of 2u, with u = sqrt(2 / pi) (x + 0.044715 x^3).
-      return M::logistic(x, x * Simd::fma(x * x, one * 0.0713548163F, one * 1.59576912F));
+      return x * M::sigmoid(x * fma(x * x, 0.0713548163F, 1.59576912F));
     }
-    if constexpr (Op == erf) return M::erf(x);
-    if constexpr (Op == tanh) return M::tanh(x);
-    if constexpr (Op == exp) return M::exp(x);
-    if constexpr (Op == sqrt) return Simd::sqrt(x);
-    if constexpr (Op == square) return x * x;
-    if constexpr (Op == absolute) return M::absolute(x);
-    if constexpr (Op == reciprocal) return one / x;
+    if constexpr (Op == StageOp::erf) return M::erf(x);
+    if constexpr (Op == StageOp::tanh) return M::tanh(x);
+    if constexpr (Op == StageOp::exp) return M::exp(x);
+    if constexpr (Op == StageOp::sqrt) return sqrt(x);
+    if constexpr (Op == StageOp::square) return x * x;
+    if constexpr (Op == StageOp::absolute) return M::absolute(x);
+    if constexpr (Op == StageOp::reciprocal) return 1 / x;
   }
 
-  /// `apply(x, row, column, count)` gives the results for up to `count` values.
-  template <class Apply>
-  TACHY_INLINE static void for_each_vector(const StageBlock block, Apply apply) {
-    constexpr int width = Simd::width;
-    const std::int64_t whole = block.columns / width * width;
-    const auto rest = static_cast<int>(block.columns - whole);
-    for (std::int64_t row = 0; row < block.rows; ++row) {
-      const float* source = block.source + row * block.source_stride;
-      float* target = block.target + row * block.target_stride;
-      for (std::int64_t column = 0; column < whole; column += width) {
-        Simd::store(target + column, apply(Simd::load(source + column), row, column, width));
+  template <StageOp Op>
+  [[gnu::flatten]] static void run_unary(const Stage& stage, const StageBlock& arguments) {
+    const StageBlock block = arguments;
+    const float alpha = stage.alpha;
+    const float beta = stage.beta;
+    // `Count` vectors of up to `lanes` values from one place on, a fixed step apart.
+    const auto apply = [&]<int Count>(std::int64_t row, std::int64_t column, std::int64_t lanes,
+                                      std::int64_t source_step, std::int64_t target_step) {
+      const float* source = block.source + row * block.source_stride + column;
+      float* target = block.target + row * block.target_stride + column;
+      const auto x = Bundle<Simd, Count>::of(
+          [&](int index) { return Simd::load_up_to(source + index * source_step, lanes); });
+      const auto y = unary<Op>(x, alpha, beta);
+      TACHY_UNROLL for (int index = 0; index < Count; ++index) {
+        Simd::store_up_to(target + index * target_step, y.parts[index], lanes);
       }
-      if (rest != 0) {
-        const Float x = Simd::load_part(source + whole, rest);
-        Simd::store_part(target + whole, apply(x, row, whole, rest), rest);
+    };
+
+    // Blocks are often only two vectors wide, so bundles go down the rows while there are enough.
+    std::int64_t row = 0;
+    for (; row + together <= block.rows; row += together) {
+      const auto down = [&](std::int64_t column, std::int64_t lanes) {
+        apply.template operator()<together>(row, column, lanes, block.source_stride,
+                                            block.target_stride);
+      };
+      for_each_vector<Simd>(block.columns, down);
+    }
+    for (; row < block.rows; ++row) {
+      std::int64_t column = 0;
+      for (; column + together * width <= block.columns; column += together * width) {
+        apply.template operator()<together>(row, column, width, width, width);
+      }
+      for (; column < block.columns; column += width) {
+        apply.template operator()<1>(row, column, block.columns - column, 0, 0);
       }
     }
   }
 
   template <StageOp Op>
-  static void run(const Stage& stage, const StageBlock& block) {
-    using Index = std::int64_t;
-    if constexpr (Op > last_binary) {
-      const Float alpha = Simd::broadcast(stage.alpha);
-      const Float beta = Simd::broadcast(stage.beta);
-      for_each_vector(block, [=](Float x, Index, Index, int) { return unary<Op>(x, alpha, beta); });
-    } else {
-      const Index stride = stage.row_stride;
-      const float* operand =
-          stage.operand + block.first_row * stride + block.first_column * stage.column_stride;
-      if (stage.column_stride == 0) {
-        for_each_vector(block, [=](Float x, Index row, Index, int) {
-          return binary<Op>(x, Simd::broadcast(operand[row * stride]));
+  [[gnu::flatten]] static void run_binary(const Stage& stage, const StageBlock& arguments) {
+    const StageBlock block = arguments;
+    const std::int64_t stride = stage.row_stride;
+    const float* operand =
+        stage.operand + block.first_row * stride + block.first_column * stage.column_stride;
+    const auto combine = [&](auto operand_at) {
+      const auto apply = [&](std::int64_t row, std::int64_t at, std::int64_t lanes) {
+        const Float x = Simd::load_up_to(block.source + row * block.source_stride + at, lanes);
+        Simd::store_up_to(block.target + row * block.target_stride + at,
+                          binary<Op>(x, operand_at(operand + row * stride, at, lanes)), lanes);
+      };
+      // The inner loop should be the long one.
+      if (block.columns <= 4 * width) {
+        for_each_vector<Simd>(block.columns, [&](std::int64_t at, std::int64_t lanes) {
+          for (std::int64_t row = 0; row < block.rows; ++row) apply(row, at, lanes);
         });
-      } else {
-        for_each_vector(block, [=](Float x, Index row, Index column, int count) {
-          return binary<Op>(x, Simd::load_up_to(operand + row * stride + column, count));
-        });
+        return;
       }
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        for_each_vector<Simd>(block.columns,
+                              [&](std::int64_t at, std::int64_t lanes) { apply(row, at, lanes); });
+      }
+    };
+    if (stage.column_stride == 0) {
+      combine([](const float* line, std::int64_t, std::int64_t) { return Simd::broadcast(*line); });
+    } else {
+      combine([](const float* line, std::int64_t at, std::int64_t lanes) {
+        return Simd::load_up_to(line + at, lanes);
+      });
     }
   }
 };

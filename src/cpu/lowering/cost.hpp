@@ -13,6 +13,12 @@ namespace tachy::cpu {
 /// What a step may count on staying in a core's private cache: half of a small L2.
 inline constexpr std::int64_t cache_budget = 256 << 10;
 
+/// The same for the first level.
+inline constexpr std::int64_t first_level_budget = 16 << 10;
+
+/// Rows enough to pay for a call and for reading a panel, and a multiple of most tile heights.
+inline constexpr std::int64_t short_block_rows = 48;
+
 inline constexpr std::int64_t float_bytes = sizeof(float);
 
 /// Vector operations for each vector of a softmax.

@@ -1,8 +1,10 @@
 #include "cpu/lowering/epilogue.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/error.hpp"
+#include "cpu/lowering/cost.hpp"
 #include "ops/conv.hpp"
 #include "ops/matrix_product.hpp"
 
@@ -67,7 +69,7 @@ class ResultAxes {
 std::vector<StageSpec> own_stages(const Node& node) {
   std::vector<StageSpec> stages;
   if (const auto* gemm = node.op->as<ops::Gemm>()) {
-    if (gemm->alpha != 1) stages.push_back({StageOp::scale_shift, no_value, gemm->alpha, -0.0F});
+    if (gemm->alpha != 1) stages.push_back(scaling(gemm->alpha));
     if (node.inputs.size() > 2 && node.inputs[2] != no_value) {
       TACHY_ASSERT(gemm->beta == 1);
       stages.push_back({StageOp::add, node.inputs[2]});
@@ -113,7 +115,9 @@ bool has_weight_matrix(const Graph& graph, const Node& node) {
 
 std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer) {
   const std::vector<StageSpec> stages = epilogue_stages(graph, layer);
-  if (layer.main().op->kind() != OperatorKind::product) return stages.size();
+  if (layer.main().op->kind() != OperatorKind::product) {
+    return first_stage(graph, layer.main()) ? stages.size() : 0;
+  }
   if (graph.shape(layer.main().outputs[0]).empty()) return 0;
   const ResultAxes axes(graph, layer);
   const auto unreadable = std::ranges::find_if(stages, [&](const StageSpec& stage) {
@@ -142,7 +146,9 @@ Epilogue::Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& gra
     const bool in_registers = stages_.empty() && !clamp_;
     if (in_registers && !residual_ && operand && spec.op == StageOp::add &&
         axes.fills_columns(spec.operand)) {
-      (!bias_ && operand->row_stride == 0 ? bias_ : residual_) = operand;
+      (!bias_ && !scale_ && operand->row_stride == 0 ? bias_ : residual_) = operand;
+    } else if (in_registers && !residual_ && !scale_ && spec.op == StageOp::scale) {
+      scale_ = spec.alpha;
     } else if (in_registers && spec.op == StageOp::clamp) {
       clamp_ = spec;
     } else {
@@ -170,7 +176,10 @@ void Epilogue::bind(Target& target, const Frame& frame, float* data, std::int64_
                .bias = bias_ ? start(*bias_) : nullptr,
                .residual = residual_ ? start(*residual_) : nullptr,
                .residual_stride = residual_ ? residual_->row_stride : 0,
-               .clamped = clamp_.has_value(),
+               .has_scale = scale_.has_value(),
+               .has_low = clamp_.has_value(),
+               .has_high = clamp_ && clamp_->beta != std::numeric_limits<float>::infinity(),
+               .scale = scale_.value_or(1),
                .low = clamp_ ? clamp_->alpha : 0,
                .high = clamp_ ? clamp_->beta : 0,
                .stages = target.stages_.data(),
@@ -179,6 +188,7 @@ void Epilogue::bind(Target& target, const Frame& frame, float* data, std::int64_
 
 Result::Result(StepBuilder& step, const KernelSet& kernels, const Graph& graph, const Layer& layer)
     : epilogue_(step, kernels, graph, layer),
-      output_(ResultAxes(graph, layer).write(step, layer.outputs()[0])) {}
+      output_(ResultAxes(graph, layer).write(step, layer.outputs()[0])),
+      large_(byte_count(graph.type(layer.outputs()[0])) > cache_budget) {}
 
 }  // namespace tachy::cpu

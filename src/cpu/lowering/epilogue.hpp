@@ -67,6 +67,7 @@ class Epilogue {
   };
 
   std::optional<Matrices> bias_;
+  std::optional<float> scale_;
   std::optional<Matrices> residual_;
   std::optional<StageSpec> clamp_;
   std::vector<BoundStage> stages_;
@@ -79,11 +80,13 @@ class Result {
 
   void bind(Target& target, const Frame& frame, std::int64_t batch = 0) const {
     epilogue_.bind(target, frame, output_.at(frame, batch), output_.row_stride, batch);
+    target.to.prefetch = large_;
   }
 
  private:
   Epilogue epilogue_;
   Matrices output_;
+  bool large_;
 };
 
 }  // namespace tachy::cpu

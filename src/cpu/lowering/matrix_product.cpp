@@ -83,7 +83,7 @@ void RightOperand::pack(const Frame& frame, int thread, std::int64_t batch) cons
 void RightOperand::multiply(const Frame& frame, int thread, const float* rows, std::int64_t stride,
                             std::int64_t count, const Destination& to,
                             std::int64_t first_row) const {
-  std::array<const float*, block_rows> table;
+  std::array<const float*, short_block_rows> table;
   point_to_rows(table.data(), rows, stride, count);
   const float* panels = frame.at(panels_, thread);
   multiply_panels(tile_,

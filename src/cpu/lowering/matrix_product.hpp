@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
 #include "cpu/lowering/tasks.hpp"
 #include "ops/matrix_product.hpp"
@@ -39,12 +40,9 @@ class RightOperand {
   /// Packs matrix `batch` into this thread's panels.
   void pack(const Frame& frame, int thread, std::int64_t batch) const;
 
-  /// At most `block_rows` rows times this thread's panels.
+  /// At most `short_block_rows` rows times this thread's panels.
   void multiply(const Frame& frame, int thread, const float* rows, std::int64_t stride,
                 std::int64_t count, const Destination& to, std::int64_t first_row) const;
-
-  /// Few enough for the first-level cache, and a multiple of most tile heights.
-  static constexpr std::int64_t block_rows = 48;
 
  private:
   const KernelSet* kernels_;
@@ -56,11 +54,11 @@ class RightOperand {
 };
 
 /// Calls `start(batch, thread)` and then `work(batch, rows, thread)` on blocks of at most
-/// `block_rows`. Each task that meets a matrix starts on it.
+/// `short_block_rows`. Each task that meets a matrix starts on it.
 template <class Start, class Work>
 void for_each_row_block(ThreadPool& pool, const ops::ProductSizes& sizes, double cycles,
                         const Start& start, const Work& work) {
-  const std::int64_t blocks = divide_up(sizes.rows, RightOperand::block_rows);
+  const std::int64_t blocks = divide_up(sizes.rows, short_block_rows);
   const std::int64_t total = element_count(sizes.batch) * blocks;
   parallel_ranges(pool, total, cycles, [&](Range range, int thread) {
     for (std::int64_t index = range.first; index < range.end(); ++index) {

@@ -64,11 +64,9 @@ void RowProduct::schedule(const KernelSet& kernels, std::int64_t fresh_floats, i
   // Weights that stay in cache need no long blocks, and short ones keep the rows in the first
   // level. Weights that stream should do so as seldom as the cache allows.
   const std::int64_t wanted =
-      weight_bytes <= std::int64_t{cache_budget}
-          ? std::max<std::int64_t>(std::int64_t{48},
-                                   std::int64_t{16 << 10} / float_bytes / (fresh_floats + columns))
-          : std::max<std::int64_t>(std::int64_t{64},
-                                   std::int64_t{cache_budget} / float_bytes / fresh_floats);
+      weight_bytes <= cache_budget
+          ? std::max(short_block_rows, first_level_budget / float_bytes / (fresh_floats + columns))
+          : std::max(short_block_rows, cache_budget / float_bytes / fresh_floats);
   const std::int64_t tiles = divide_up(rows_, tile_.rows);
   blocks_ = std::min(tiles, std::max<std::int64_t>(1, (rows_ + wanted * 3 / 4) / wanted));
 

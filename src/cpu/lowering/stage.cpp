@@ -1,5 +1,6 @@
 #include "cpu/lowering/stage.hpp"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <string_view>
@@ -19,7 +20,7 @@ struct UnaryStage {
 
 constexpr std::array<UnaryStage, 11> unary_stages{{
     {"Relu", {.op = StageOp::clamp, .alpha = 0, .beta = infinity}},
-    {"Neg", {.op = StageOp::scale_shift, .alpha = -1, .beta = -0.0F}},
+    {"Neg", scaling(-1)},
     {"HardSwish", {StageOp::hard_swish}},
     {"Sigmoid", {StageOp::sigmoid}},
     {"Silu", {StageOp::silu}},
@@ -88,6 +89,9 @@ bool is_float32(const Graph& graph, ValueId value) {
 std::optional<StageSpec> stage_of(const Graph& graph, const Node& node, ValueId running) {
   if (!is_float32(graph, running) || !is_float32(graph, node.outputs[0])) return std::nullopt;
   const bool first = node.inputs[0] == running;
+  if (node.op->name() == "Mul") {
+    if (const auto factor = scalar_input(graph, node, first ? 1 : 0, 1)) return scaling(*factor);
+  }
   for (const BinaryStage& binary : binary_stages) {
     if (binary.name != node.op->name() || node.inputs.size() != 2) continue;
     if (first) return StageSpec{binary.running_first, node.inputs[1]};
@@ -98,6 +102,18 @@ std::optional<StageSpec> stage_of(const Graph& graph, const Node& node, ValueId 
     if (unary.name == node.op->name()) return unary.spec;
   }
   return parametrised_stage(graph, node);
+}
+
+ValueId running_input(const Graph& graph, const Node& node) {
+  return std::ranges::max(node.inputs, {}, [&](ValueId id) {
+    return id == no_value ? std::pair(std::int64_t{0}, false)
+                          : std::pair(element_count(graph.shape(id)), !graph.values[id].constant);
+  });
+}
+
+std::optional<StageSpec> first_stage(const Graph& graph, const Node& node) {
+  if (node.op->kind() != OperatorKind::elementwise) return std::nullopt;
+  return stage_of(graph, node, running_input(graph, node));
 }
 
 std::vector<StageSpec> epilogue_stages(const Graph& graph, const Layer& layer) {

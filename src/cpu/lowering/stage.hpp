@@ -20,8 +20,16 @@ struct StageSpec {
   float beta = 0;
 };
 
+constexpr StageSpec scaling(float factor) { return {.op = StageOp::scale, .alpha = factor}; }
+
 /// What `node` does to its input `running`, if it is all float32 and a stage can do it.
 std::optional<StageSpec> stage_of(const Graph& graph, const Node& node, ValueId running);
+
+/// The input of a stand-alone element-wise node that its chain starts from: the largest.
+ValueId running_input(const Graph& graph, const Node& node);
+
+/// What a stand-alone node does to that input, if it is element-wise and a stage can do it.
+std::optional<StageSpec> first_stage(const Graph& graph, const Node& node);
 
 /// The stages of a layer's epilogue, up to the first node that has none or that enlarges the
 /// result.

@@ -140,6 +140,22 @@ struct VectorBase {
   }
 };
 
+/// Steps a pointer where the optimiser cannot see. It would otherwise work out every address of an
+/// unrolled tile ahead of the loop around it, and keep dozens of them on the stack.
+template <class T>
+TACHY_INLINE void walk(T*& pointer, std::int64_t stride) {
+  pointer += stride;
+  asm("" : "+r"(pointer));
+}
+
+/// Calls `visit(at, lanes)` for each vector of a row; only the last may have fewer lanes.
+template <class Simd, class Visit>
+TACHY_INLINE void for_each_vector(std::int64_t count, Visit visit) {
+  std::int64_t at = 0;
+  for (; at + Simd::width <= count; at += Simd::width) visit(at, Simd::width);
+  if (at < count) visit(at, count - at);
+}
+
 using Float4 = float __attribute__((vector_size(16)));
 using Bits4 = std::uint32_t __attribute__((vector_size(16)));
 

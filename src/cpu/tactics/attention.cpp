@@ -53,7 +53,7 @@ Offer propose_attention(const Site& site, const KernelSet& kernels, const Produc
     const RightOperand values(step, kernels, tile, site.graph, second);
     const Result result(step, kernels, site.graph, end.layer());
     const std::int64_t stride = round_up(first.sizes.columns, 16);
-    const Scratch blocks = step.thread_scratch(RightOperand::block_rows * stride * float_bytes);
+    const Scratch blocks = step.thread_scratch(short_block_rows * stride * float_bytes);
 
     return [=, sizes = first.sizes, &kernels](const Frame& frame) {
       const auto start = [&](std::int64_t head, int thread) {

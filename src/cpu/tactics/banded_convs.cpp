@@ -74,8 +74,9 @@ class Pointwise {
 
   void run(const Frame& frame, const float* pixels, std::int64_t stride, std::int64_t count,
            const Destination& to, std::int64_t first_row) const {
-    std::array<const float*, 64> table;
-    const std::int64_t blocks = divide_up(count, std::ssize(table) / tile_.rows * tile_.rows);
+    constexpr std::int64_t most_rows = 64;
+    std::array<const float*, most_rows> table;
+    const std::int64_t blocks = divide_up(count, most_rows / tile_.rows * tile_.rows);
     for (std::int64_t block = 0; block < blocks; ++block) {
       const Range rows = Range::block(count, tile_.rows, blocks, block);
       point_to_rows(table.data(), pixels + rows.first * stride, stride, rows.count);
@@ -99,7 +100,7 @@ class Pointwise {
 
 /// Output lines at a time: enough pixels to fill the products' tiles, and no more.
 std::int64_t band_lines(const Convolution& depthwise) {
-  return std::min(divide_up(std::int64_t{48}, depthwise.x.output), depthwise.y.output);
+  return std::min(divide_up(short_block_rows, depthwise.x.output), depthwise.y.output);
 }
 
 /// The input lines under a band.
@@ -264,7 +265,7 @@ Offer propose_banded_convs(const Site& site, const KernelSet& kernels) {
     add_joint(*chain->project, depthwise.output_pixels() * depthwise.output_channels());
     proposal.also_covers.push_back(chain->project->site.index);
   }
-  if (resident * float_bytes > std::int64_t{2 * cache_budget}) return std::nullopt;
+  if (resident * float_bytes > 2 * cache_budget) return std::nullopt;
 
   // Short bands fill tiles less well.
   proposal.cycles *= 1.02;

@@ -63,8 +63,8 @@ Kernel lower_copy(const KernelSet& kernels, const TensorType& type, const Placem
   const auto line = contiguous_loop(nest, 0);
   const bool usable = line && contiguous_loop(nest, 1);
   const LoopNest::Loop columns = usable ? nest.take(*line) : LoopNest::Loop{1, {1, 1}};
-  const LoopNest::Loop rows = nest.take_innermost();
   const bool straight = columns.strides[1] == 1;
+  const LoopNest::Loop rows = straight ? nest.take_rows() : nest.take_innermost();
   return BlockCopy{straight ? kernels.copy_rows : kernels.transpose,
                    source.address,
                    target.address,

@@ -92,7 +92,7 @@ Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site
   const bool has_lines = nest.loops().empty() || nest.loops().back().strides[1] == 1;
   const auto columns =
       has_lines ? nest.take_innermost() : LoopNest::Loop{1, Strides(tensors.size())};
-  const auto rows = nest.take_innermost();
+  const auto rows = nest.take_rows();
   return ElementwiseChain{tensors, stages, operand_of, nest, rows, columns, cycles};
 }
 
@@ -101,12 +101,7 @@ Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site
 Offer propose_elementwise(const Site& site, const KernelSet& kernels) {
   const Graph& graph = site.graph;
   const Node& node = site.layer().main();
-  if (node.op->kind() != OperatorKind::elementwise) return std::nullopt;
-  const ValueId running = std::ranges::max(node.inputs, {}, [&](ValueId id) {
-    return id == no_value ? std::pair(std::int64_t{0}, false)
-                          : std::pair(element_count(graph.shape(id)), !graph.values[id].constant);
-  });
-  const auto first = stage_of(graph, node, running);
+  const auto first = first_stage(graph, node);
   if (!first) return std::nullopt;
 
   std::vector<StageSpec> specs = epilogue_stages(graph, site.layer());
@@ -114,8 +109,9 @@ Offer propose_elementwise(const Site& site, const KernelSet& kernels) {
   const double cycles =
       vector_cycles(kernels, element_count(graph.shape(node.outputs[0])), stage_operations(specs)) +
       traffic_cycles(graph, site.layer());
-  return Proposal{cycles, [=, &kernels](StepBuilder& step) {
-                    return lower_chain(step, kernels, site, running, specs, cycles);
+  return Proposal{cycles, [=, &graph, &node, &kernels](StepBuilder& step) {
+                    return lower_chain(step, kernels, site, running_input(graph, node), specs,
+                                       cycles);
                   }};
 }
 

@@ -120,21 +120,18 @@ class WinogradConv {
     const std::int64_t position_bytes = sizes_.positions * float_bytes;
     const std::int64_t weight_bytes = sizes_.weight_count(tile_) * float_bytes;
     const std::int64_t row_tiles = divide_up(sizes_.tiles, tile_.rows);
-    // Each block reads all weights. Small ones stay in cache beside a short block; large ones must
-    // meet enough tiles to pay for their trip.
-    const std::int64_t fitting =
-        std::int64_t{cache_budget} / position_bytes / (sizes_.channels + sizes_.columns);
+    // Each block reads all weights. Small ones come from cache and suit a block that stays there
+    // too; large ones must meet enough tiles to pay for their trip.
+    const std::int64_t fitting = cache_budget / position_bytes / (sizes_.channels + sizes_.columns);
     const std::int64_t wanted =
-        std::max(fitting, weight_bytes <= std::int64_t{4 * cache_budget} ? std::int64_t{18}
-                                                                         : std::int64_t{64});
+        std::max<std::int64_t>(fitting, weight_bytes <= 2 * cache_budget ? 18 : 64);
     blocks_ = std::clamp<std::int64_t>((sizes_.tiles + wanted * 3 / 4) / wanted, 1, row_tiles);
 
     shared_ = threads > 1 && blocks_ < threads && panels_ >= threads;
     if (!shared_) blocks_ = std::min(round_up(blocks_, threads), row_tiles);
     const std::int64_t group_bytes =
         divide_up(sizes_.tiles, blocks_) * position_bytes * tile_.columns;
-    groups_ = divide_up(
-        panels_, std::max<std::int64_t>(std::int64_t{2}, std::int64_t{cache_budget} / group_bytes));
+    groups_ = divide_up(panels_, std::max<std::int64_t>(2, 2 * cache_budget / group_bytes));
     if (shared_) groups_ = std::min(round_up(groups_, threads), panels_);
   }
 
