@@ -17,8 +17,12 @@ set_target_properties(tachy_cpu PROPERTIES SOURCES "${cpu_sources}")
 set(kernel_flags -O2 -fno-math-errno)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Scheduling before register allocation hoists loads until the tiles no longer fit.
-  # Moving expressions to their uses undoes the interleaving of bundles.
-  list(APPEND kernel_flags -fno-schedule-insns -fno-tree-ter)
+  list(APPEND kernel_flags -fno-schedule-insns)
+  # Moving expressions to their uses undoes the interleaving of bundles. NEON needs it all the same:
+  # without it, its product loops copy sums between registers and grow by up to a quarter.
+  if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+    list(APPEND kernel_flags -fno-tree-ter)
+  endif()
   # GCC 12 warns about the undefined vectors in its own AVX-512 header (GCC bug 105593).
   set_property(SOURCE ${isa}/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-maybe-uninitialized
                                                         -Wno-uninitialized)
