@@ -1,24 +1,23 @@
 """Runs Tachy and its peers side by side, checks their outputs, and prints Markdown tables."""
 
 import argparse
-import dataclasses
-import json
-import os
-import subprocess
 import sys
-import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
+import results
+from chart import Chart
 from models import add_model_arguments, chosen_models
-from oracle import example_run, worst_error
-from results import Comparison, Measurement, format_results, judge
 from runtimes import RUNTIMES
+from tables import format_details, format_summary
+from turns import Effort, compare
 
-HERE = Path(__file__).resolve().parent
 PEERS = [name for name in RUNTIMES if name != "tachy"]
+
+
+def positive(word: str) -> int:
+    if int(word) < 1:
+        raise ValueError
+    return int(word)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -26,79 +25,50 @@ def parse_arguments() -> argparse.Namespace:
     add_model_arguments(parser)
     add = parser.add_argument
     add("--peers", nargs="*", choices=PEERS, default=PEERS)
-    add("--threads", nargs="+", type=int, default=[1, 2])
-    add("--rounds", type=int, default=3)
-    add("--seconds", type=float, default=1.0, help="how long each runtime is timed in a round")
+    add("--threads", nargs="+", type=positive, default=[1, 2])
+    add("--starts", type=positive, default=3, help="how many processes each runtime gets in all")
+    add("--rounds", type=positive, default=6, help="the fewest rounds of turns")
+    add("--seconds", type=float, default=6.0, help="how long the runtimes take turns, at least")
     add("--json", type=Path, metavar="FILE", help="also write every round's figures")
+    add("--from-json", nargs="+", type=Path, metavar="FILE", help="report these; measure nothing")
+    add("--table", type=Path, metavar="FILE", help="also write the latencies as one table")
+    add("--chart", type=Path, metavar="FILE", help="also draw the relative speeds as SVG")
     add("--check", action="store_true", help="fail if Tachy misses a target")
     arguments = parser.parse_args()
+    if arguments.from_json:
+        for name in ("models", "folder", "peers", "threads", "starts", "rounds", "seconds", "json"):
+            if getattr(arguments, name) != parser.get_default(name):
+                parser.error(f"--from-json measures nothing, so it takes no {name}")
     arguments.models = chosen_models(parser, arguments)
     return arguments
 
 
-def work(action: str, runtime: str, folder: Path, *arguments: object, threads: int = 1) -> bool:
-    """Runs worker.py, and says why if it fails."""
-    command = [sys.executable, HERE / "worker.py", action, runtime, folder, *arguments]
-    environment = os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"}
-    done = subprocess.run(
-        [str(word) for word in command], env=environment, capture_output=True, check=False
-    )
-    if done.returncode != 0:
-        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        print(f"  {runtime} failed to {action} ({done.returncode}): {cause}", file=sys.stderr)
-    return done.returncode == 0
-
-
-def compare(
-    model: Path, runtimes: Sequence[str], scratch: Path, arguments: argparse.Namespace
-) -> list[Comparison]:
-    feed, expected = example_run(model)
-    np.savez(scratch / "inputs.npz", allow_pickle=False, **feed)
-    able = []
-    for runtime in runtimes:
-        (scratch / runtime).mkdir()
-        if work("convert", runtime, scratch / runtime, model):
-            able.append(runtime)
-
-    comparisons = [Comparison(model.stem, threads) for threads in arguments.threads]
-    for _ in range(arguments.rounds):
-        for comparison in comparisons:
-            threads = comparison.threads
-            for runtime in list(able):
-                folder = scratch / runtime
-                if not work(
-                    "measure", runtime, folder, threads, arguments.seconds, threads=threads
-                ):
-                    able.remove(runtime)
-                    for unreliable in comparisons:
-                        unreliable.rounds.pop(runtime, None)
-                    continue
-                error = worst_error(model, list(np.load(folder / "outputs.npz").values()), expected)
-                figures = json.loads((folder / "figures.json").read_text())
-                comparison.rounds.setdefault(runtime, []).append(
-                    Measurement(**figures, error=error)
-                )
-        # Each round has another runtime go first.
-        able = able[1:] + able[:1]
+def measure(arguments: argparse.Namespace) -> list[results.Comparison]:
+    runtimes = ["tachy", *dict.fromkeys(arguments.peers)]
+    effort = Effort(arguments.starts, arguments.rounds, arguments.seconds)
+    comparisons = []
+    for model in arguments.models:
+        print(model.stem, file=sys.stderr)
+        comparisons += compare(model, runtimes, arguments.threads, effort)
+        if arguments.json:  # After every model, so that an interrupted run keeps its figures.
+            results.save(comparisons, arguments.json)
     return comparisons
 
 
 def main() -> int:
     arguments = parse_arguments()
-    runtimes = ["tachy", *dict.fromkeys(arguments.peers)]
-    comparisons = []
-    for model in arguments.models:
-        print(model.stem, file=sys.stderr)
-        with tempfile.TemporaryDirectory() as scratch:
-            comparisons += compare(model, runtimes, Path(scratch), arguments)
+    if arguments.from_json:
+        comparisons = [one for path in arguments.from_json for one in results.load(path)]
+    else:
+        comparisons = measure(arguments)
 
-    print(format_results(comparisons, runtimes), end="")
-    if arguments.json:
-        arguments.json.write_text(
-            json.dumps([dataclasses.asdict(c) for c in comparisons], indent=2)
-        )
+    print(format_details(comparisons), end="")
+    if arguments.table:
+        arguments.table.write_text(format_summary(comparisons))
+    if arguments.chart:
+        arguments.chart.write_text(Chart(comparisons).svg())
     right = all("tachy" in comparison.correct() for comparison in comparisons)
-    on_target = all(verdict.met for comparison in comparisons for verdict in judge(comparison))
+    on_target = all(verdict.met for one in comparisons for verdict in results.judge(one))
     return 0 if right and (on_target or not arguments.check) else 1
 
 

@@ -4,7 +4,7 @@ Batch-norm statistics are fitted to random inputs, so that activations keep a re
 an output depends on every layer. Each library is imported only by the network that needs it.
 """
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,32 +25,43 @@ def fit_batch_norms(module: Any, shape: Shape) -> Any:
     return module.eval()
 
 
-def export(module: Any, example: dict[str, Any], path: Path) -> None:
+def export(
+    module: Any, example: dict[str, Any], path: Path, dynamo: bool, late_axes: Sequence[str] = ()
+) -> None:
+    """`late_axes` names the leading axes of every input, and leaves their sizes open.
+
+    The module must then take its inputs as `*tensors`.
+    """
+    options: dict[str, Any] = {"verbose": False} if dynamo else {"opset_version": 17}
+    axes = dict(enumerate(late_axes))
+    if axes and dynamo:
+        options["dynamic_shapes"] = ((axes,) * len(example),)
+    elif axes:
+        options["dynamic_axes"] = dict.fromkeys(example, axes)
     arguments = tuple(example.values())
-    torch.onnx.export(
-        module, arguments, path, input_names=list(example), opset_version=17, dynamo=False
-    )
+    torch.onnx.export(module, arguments, path, input_names=list(example), dynamo=dynamo, **options)
 
 
-def classifier(path: Path, name: str, shape: Shape = (1, 3, 224, 224)) -> None:
+def export_on_images(module: Any, shape: Shape, path: Path, dynamo: bool) -> None:
+    export(fit_batch_norms(module, shape), {"images": torch.rand(shape)}, path, dynamo)
+
+
+def classifier(
+    path: Path, name: str, shape: Shape = (1, 3, 224, 224), dynamo: bool = False
+) -> None:
     import timm
 
     torch.manual_seed(0)
-    export(fit_batch_norms(timm.create_model(name), shape), {"images": torch.rand(shape)}, path)
+    export_on_images(timm.create_model(name), shape, path, dynamo)
 
 
-def yolo(path: Path, config: str) -> None:
-    # Ultralytics would otherwise probe the network, report usage and install packages.
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
-    from ultralytics import YOLO
+def convnext(path: Path, dynamo: bool) -> None:
+    import timm
 
     torch.manual_seed(0)
-    model = YOLO(config)
-    fit_batch_norms(model.model, (1, 3, 640, 640))
-    for branch in model.model.model[-1].cv3:  # Untrained scores would all be near 1e-5.
-        nn.init.constant_(branch[-1].bias, -3.0)
-    model.model.pt_path = str(path.with_suffix(".pt"))
-    Path(model.export(format="onnx", opset=17, simplify=False, verbose=False)).replace(path)
+    # At the usual initial scale of 1e-6, no block would show in the output.
+    network = timm.create_model("convnext_tiny", ls_init_value=0.5).eval()
+    export(network, {"images": torch.rand(1, 3, 224, 224)}, path, dynamo)
 
 
 def minilm(path: Path) -> None:
@@ -74,36 +85,35 @@ def minilm(path: Path) -> None:
 
     torch.manual_seed(0)
     tokens = torch.randint(1000, (1, 128))
-    export(Encoder().eval(), {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}, path)
+    example = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+    export(Encoder().eval(), example, path, dynamo=False)
 
 
-def double_conv(before: int, after: int) -> Any:
-    layers = []
-    for channels in (before, after):
-        convolution = nn.Conv2d(channels, after, 3, padding=1, bias=False)
-        layers += [convolution, nn.BatchNorm2d(after), nn.ReLU()]
-    return nn.Sequential(*layers)
+class TextRecogniser(nn.Module):
+    """A CRNN: convolutions turn a line of text into a sequence for two bidirectional LSTMs."""
 
-
-class UNetLevel(nn.Module):
-    """One resolution of a U-Net, around all the coarser ones. It upsamples with Resize."""
-
-    def __init__(self, before: int, widths: list[int]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        width, inner, *deeper = widths
-        self.encode = double_conv(before, width)
-        self.inner = UNetLevel(width, widths[1:]) if deeper else double_conv(width, inner)
-        self.decode = double_conv(width + inner, width)
+        self.features = nn.Sequential()
+        before = 1
+        for widths, pool in [([64], 2), ([128], 2), ([256, 256], (2, 1)), ([512, 512], (2, 1))]:
+            for width in widths:
+                self.features.extend(self.convolution(before, width, size=3, padding=1))
+                before = width
+            self.features.append(nn.MaxPool2d(pool))
+        self.features.extend(self.convolution(512, 512, size=2, padding=0))
+        self.lstm = nn.LSTM(512, 256, num_layers=2, bidirectional=True)
+        self.characters = nn.Linear(512, 97)
 
-    def forward(self, x: Any) -> Any:
-        skip = self.encode(x)
-        coarse = self.inner(nn.functional.max_pool2d(skip, 2))
-        fine = nn.functional.interpolate(coarse, scale_factor=2, mode="bilinear")
-        return self.decode(torch.cat([skip, fine], dim=1))
+    @staticmethod
+    def convolution(before: int, after: int, size: int, padding: int) -> list[Any]:
+        return [nn.Conv2d(before, after, size, padding=padding), nn.BatchNorm2d(after), nn.ReLU()]
+
+    def forward(self, images: Any) -> Any:
+        columns = self.features(images).squeeze(2).permute(2, 0, 1)
+        return self.characters(self.lstm(columns)[0])
 
 
-def unet(path: Path) -> None:
+def crnn(path: Path, dynamo: bool) -> None:
     torch.manual_seed(0)
-    shape = (1, 3, 256, 256)
-    network = nn.Sequential(UNetLevel(3, [16, 32, 64, 128, 256]), nn.Conv2d(16, 4, 1))
-    export(fit_batch_norms(network, shape), {"images": torch.rand(shape)}, path)
+    export_on_images(TextRecogniser(), (1, 1, 32, 160), path, dynamo)

@@ -2,8 +2,10 @@
 
 import argparse
 import contextlib
+import functools
 import importlib
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,36 +13,77 @@ from typing import Any
 from pose import make_pose
 
 Maker = Callable[[Path], None]
+Shape = tuple[int, ...]
 
 
-def exported(function: str, *arguments: Any) -> Maker:
+def exported(function: str, *arguments: Any, **options: Any) -> Maker:
     """Imports PyTorch only once a model really has to be made."""
-    return lambda path: getattr(importlib.import_module("exports"), function)(path, *arguments)
+    module, name = function.split(".")
+    return lambda path: getattr(importlib.import_module(module), name)(path, *arguments, **options)
 
 
 REFERENCE_MODELS: dict[str, Maker] = {
     "pose": make_pose,
-    "yolo11n": exported("yolo", "yolo11n.yaml"),
-    "resnet18": exported("classifier", "resnet18"),
-    "resnet50": exported("classifier", "resnet50"),
-    "mobilenetv2": exported("classifier", "mobilenetv2_100"),
-    "vit_small": exported("classifier", "vit_small_patch16_224"),
-    "minilm": exported("minilm"),
+    "yolo11n": exported("yolo.make", "yolo11n.yaml"),
+    "resnet18": exported("exports.classifier", "resnet18"),
+    "resnet50": exported("exports.classifier", "resnet50"),
+    "mobilenetv2": exported("exports.classifier", "mobilenetv2_100"),
+    "vit_small": exported("exports.classifier", "vit_small_patch16_224"),
+    "minilm": exported("exports.minilm"),
 }
 
 # These show whether speed comes from general rules.
 EXTRA_MODELS: dict[str, Maker] = {
-    "efficientnet_b0": exported("classifier", "efficientnet_b0"),
-    "unet": exported("unet"),
-    "yolo11s": exported("yolo", "yolo11s.yaml"),
-    "resnet18_odd": exported("classifier", "resnet18", (1, 3, 197, 263)),
-    "mobilenetv2_odd": exported("classifier", "mobilenetv2_100", (1, 3, 197, 263)),
-    "resnet18_batch8": exported("classifier", "resnet18", (8, 3, 224, 224)),
-    "mobilenetv2_batch8": exported("classifier", "mobilenetv2_100", (8, 3, 224, 224)),
+    "efficientnet_b0": exported("exports.classifier", "efficientnet_b0"),
+    "unet": exported("unet.with_resize"),
+    "yolo11s": exported("yolo.make", "yolo11s.yaml"),
+    "resnet18_odd": exported("exports.classifier", "resnet18", (1, 3, 197, 263)),
+    "mobilenetv2_odd": exported("exports.classifier", "mobilenetv2_100", (1, 3, 197, 263)),
+    "resnet18_batch8": exported("exports.classifier", "resnet18", (8, 3, 224, 224)),
+    "mobilenetv2_batch8": exported("exports.classifier", "mobilenetv2_100", (8, 3, 224, 224)),
 }
 
-MODELS = REFERENCE_MODELS | EXTRA_MODELS
-GROUPS = {"reference": list(REFERENCE_MODELS), "extra": list(EXTRA_MODELS), "all": list(MODELS)}
+
+def deployed_models(dynamo: bool) -> dict[str, Maker]:
+    """Exports as people deploy them, through one of PyTorch's two exporters."""
+    export = functools.partial(exported, dynamo=dynamo)
+    makers = {
+        "unet_transposed": export("unet.with_transposed_convolutions"),
+        "yolo11n_dynamic": export("yolo.make", "yolo11n.yaml", dynamic=True),
+        "yolo11n_nms": export("yolo.make", "yolo11n.yaml", nms=True),
+        "yolo11n_seg": export("yolo.make", "yolo11n-seg.yaml"),
+        "yolo11n_pose": export("yolo.make", "yolo11n-pose.yaml"),
+        "crnn": export("exports.crnn"),
+        "whisper_tiny_encoder": export("trained.whisper_encoder"),
+        "resnet50_trained": export("trained.classifier", "microsoft/resnet-50"),
+        "convnext_tiny": export("exports.convnext"),
+        "detr": export("trained.detr"),
+        "vit_base": export("trained.classifier", "google/vit-base-patch16-224"),
+        "bert_base": export("trained.bert"),
+    }
+    return {name + (DYNAMO if dynamo else ""): maker for name, maker in makers.items()}
+
+
+DYNAMO = "_dynamo"
+DEPLOYED_MODELS = deployed_models(dynamo=False) | deployed_models(dynamo=True)
+
+MODELS = REFERENCE_MODELS | EXTRA_MODELS | DEPLOYED_MODELS
+GROUPS = {
+    "reference": list(REFERENCE_MODELS),
+    "extra": list(EXTRA_MODELS),
+    "deployed": list(DEPLOYED_MODELS),
+    "all": list(MODELS),
+}
+
+# A model with late sizes is measured at each of these input shapes, all in one session.
+LATE_SHAPES: dict[str, list[Shape]] = {
+    "yolo11n_dynamic": [(1, 3, 640, 640), (1, 3, 384, 640)],
+    "bert_base": [(1, 7), (1, 128), (1, 384)],
+}
+
+
+def late_shapes(model: Path) -> list[Shape]:
+    return LATE_SHAPES.get(model.stem.removesuffix(DYNAMO), [])
 
 
 def provide_model(name: str, folder: Path) -> Path:
@@ -48,9 +91,13 @@ def provide_model(name: str, folder: Path) -> Path:
     path = folder.resolve() / f"{name}.onnx"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(".unfinished")
-        MODELS[name](unfinished)
-        unfinished.replace(path)
+        # A model names the file of its weights, so it is made under its final name, and moved last.
+        with tempfile.TemporaryDirectory(dir=folder, prefix="unfinished-") as scratch:
+            made = Path(scratch) / path.name
+            MODELS[name](made)
+            for weights in Path(scratch).glob("*.data"):
+                weights.replace(path.with_name(weights.name))
+            made.replace(path)
     return path
 
 

@@ -5,40 +5,65 @@ The oracle is ONNX Runtime with its graph optimisations off.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from models import Shape, late_shapes
 from runtimes import Feed, OnnxRuntime
 
 TOLERANCE = 1e-4
 Array = NDArray[Any]
 
 
-def example_run(model: Path) -> tuple[Feed, list[Array]]:
+@dataclass(frozen=True)
+class Example:
     """Seeded inputs, and their outputs."""
+
+    late_shape: Shape  # Empty if the model's sizes are fixed.
+    feed: Feed
+    expected: list[Array]
+
+
+def examples(model: Path) -> list[Example]:
+    """One for each shape that the model is measured at."""
     session = OnnxRuntime().session(model, threads=1, optimize=False)
     rng = np.random.default_rng(0)
-    feed: Feed = {}
-    for port in session.get_inputs():
-        if not all(isinstance(size, int) for size in port.shape):
-            raise ValueError(f"{model}: input '{port.name}' needs a fixed shape to be compared")
-        dtype = port.type.removeprefix("tensor(").removesuffix(")")
-        if dtype == "float":
-            feed[port.name] = rng.random(port.shape, np.float32)
-        elif "ids" in port.name and "type" not in port.name:
-            feed[port.name] = rng.integers(1000, size=port.shape).astype(dtype)
-        else:
-            feed[port.name] = np.ones(port.shape, dtype)
-    return feed, session.run(None, feed)
+
+    def example(late_shape: Shape) -> Example:
+        feed: Feed = {}
+        for port in session.get_inputs():
+            fixed = all(isinstance(size, int) for size in port.shape)
+            if not fixed and not late_shape:
+                raise ValueError(f"{model}: input '{port.name}' needs a fixed shape to be compared")
+            feed[port.name] = random_input(port, port.shape if fixed else late_shape, rng)
+        return Example(late_shape, feed, session.run(None, feed))
+
+    return [example(shape) for shape in late_shapes(model) or [()]]
+
+
+def example_run(model: Path) -> tuple[Feed, list[Array]]:
+    first = examples(model)[0]
+    return first.feed, first.expected
+
+
+def random_input(port: Any, shape: Shape, rng: np.random.Generator) -> Array:
+    dtype = port.type.removeprefix("tensor(").removesuffix(")")
+    if dtype == "float":
+        return rng.random(shape, np.float32)
+    if "ids" in port.name and "type" not in port.name:
+        return rng.integers(1000, size=shape).astype(dtype)
+    return np.ones(shape, dtype)
 
 
 def relative_error(found: Array, expected: Array) -> float:
     """In the L2 norm; infinite if it is not a number."""
+    # numpy.linalg would leave BLAS threads spinning during the next measurement.
     wide = expected.astype(np.float64)
-    error = float(np.linalg.norm(found - wide) / (np.linalg.norm(wide) or 1))
+    error = math.sqrt(np.square(found - wide).sum() / (np.square(wide).sum() or 1))
     return math.inf if math.isnan(error) else error
 
 
@@ -53,7 +78,7 @@ def worst_error(model: Path, found: Sequence[Array], expected: Sequence[Array]) 
 
 
 def parts(model: Path, output: Array) -> list[Array]:
-    """A detector's boxes and scores apart, since boxes in pixels would hide any wrong score."""
+    """A detector's first score apart from the boxes and key points, whose pixels would hide it."""
     if "yolo" not in model.stem or output.ndim != 3:
         return [output]
-    return np.split(output, [4], axis=1 if output.shape[1] < output.shape[2] else 2)
+    return np.split(output, [4, 5], axis=1 if output.shape[1] < output.shape[2] else 2)

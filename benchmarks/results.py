@@ -1,7 +1,11 @@
-"""Measurements, the targets that Tachy is held to, and both as Markdown tables."""
+"""Measurements, and the targets that Tachy is held to."""
 
-from collections.abc import Callable, Iterable, Sequence
+import dataclasses
+import json
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from oracle import TOLERANCE
 
@@ -23,37 +27,72 @@ FIRST_RESULT_LIMIT = 1.5
 MEMORY_LIMIT = 1.1
 
 
-@dataclass(frozen=True)
+@dataclass
 class Measurement:
-    latency_ms: float
-    first_result_ms: float
-    peak_memory_mib: float
-    error: float
+    """Of one runtime. Times at the same index in different runtimes were taken side by side."""
+
+    latencies_ms: list[float] = field(default_factory=list)
+    first_results_ms: list[float] = field(default_factory=list)
+    peak_memory_mib: float = 0
+    error: float = 0
+
+    @property
+    def latency_ms(self) -> float:
+        return statistics.median(self.latencies_ms)
+
+    @property
+    def correct(self) -> bool:
+        return self.error <= TOLERANCE
+
+
+def median_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> float:
+    """Only neighbouring times are compared, since the machine's speed drifts."""
+    return statistics.median(a / b for a, b in zip(numerators, denominators, strict=True))
 
 
 @dataclass
 class Comparison:
-    """The rounds of every runtime that could run one model at one thread count."""
+    """One model at one shape and thread count. A runtime that failed has no measurement."""
 
     model: str
     threads: int
-    rounds: dict[str, list[Measurement]] = field(default_factory=dict)
+    runtimes: dict[str, Measurement | None]
+    late_shape: str = ""
 
-    def best(self, runtime: str) -> Measurement | None:
-        """Other work can only slow a round down, so times are the best and the rest the worst."""
-        rounds = self.rounds.get(runtime)
-        if not rounds:
-            return None
-        return Measurement(
-            min(one.latency_ms for one in rounds),
-            min(one.first_result_ms for one in rounds),
-            max(one.peak_memory_mib for one in rounds),
-            max(one.error for one in rounds),
-        )
+    @property
+    def label(self) -> str:
+        return f"{self.model} {self.late_shape}".strip()
 
     def correct(self) -> dict[str, Measurement]:
-        bests = {runtime: self.best(runtime) for runtime in self.rounds}
-        return {name: best for name, best in bests.items() if best and best.error <= TOLERANCE}
+        return {name: one for name, one in self.runtimes.items() if one and one.correct}
+
+    def speeds(self) -> dict[str, float]:
+        """Tachy's speed over each peer's, where the outputs of both are right."""
+        peers = self.correct()
+        tachy = peers.pop("tachy", None)
+        if tachy is None:
+            return {}
+        return {
+            name: median_ratio(peer.latencies_ms, tachy.latencies_ms)
+            for name, peer in peers.items()
+        }
+
+
+def runtimes_of(comparisons: Sequence[Comparison]) -> list[str]:
+    return list(dict.fromkeys(name for comparison in comparisons for name in comparison.runtimes))
+
+
+def save(comparisons: Sequence[Comparison], path: Path) -> None:
+    path.write_text(json.dumps([dataclasses.asdict(one) for one in comparisons], indent=2) + "\n")
+
+
+def load(path: Path) -> list[Comparison]:
+    rows = json.loads(path.read_text())
+    for row in rows:
+        row["runtimes"] = {
+            name: one and Measurement(**one) for name, one in row["runtimes"].items()
+        }
+    return [Comparison(**row) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -79,55 +118,17 @@ def judge(comparison: Comparison) -> list[Verdict]:
     if tachy is None:
         return []
     verdicts = []
+    speeds = comparison.speeds()
     target = SPEED_TARGETS.get(comparison.model)
-    if peers and target:
-        fastest = min(peer.latency_ms for peer in peers.values())
-        verdicts.append(Verdict("speed / fastest peer", fastest / tachy.latency_ms, target, True))
+    if speeds and target:
+        verdicts.append(Verdict("speed / fastest peer", min(speeds.values()), target, True))
     if ort := peers.get("onnxruntime"):
         floor = REFERENCE_SPEED_FLOOR if target else OTHER_SPEED_TARGET
-        start = tachy.first_result_ms / ort.first_result_ms
-        verdicts += [
-            Verdict("speed / onnxruntime", ort.latency_ms / tachy.latency_ms, floor, True),
-            Verdict("first result / onnxruntime", start, FIRST_RESULT_LIMIT, False),
-        ]
+        verdicts.append(Verdict("speed / onnxruntime", speeds["onnxruntime"], floor, True))
+        if tachy.first_results_ms:
+            start = median_ratio(tachy.first_results_ms, ort.first_results_ms)
+            verdicts.append(Verdict("first result / onnxruntime", start, FIRST_RESULT_LIMIT, False))
     if ncnn := peers.get("ncnn"):
         memory = tachy.peak_memory_mib / ncnn.peak_memory_mib
         verdicts.append(Verdict("memory / ncnn", memory, MEMORY_LIMIT, False))
     return verdicts
-
-
-def format_results(comparisons: Sequence[Comparison], runtimes: Sequence[str]) -> str:
-    figures: dict[str, Callable[[Measurement], str]] = {
-        "Median latency (ms)": lambda best: f"{best.latency_ms:.2f}",
-        "From opening the file to the first result (ms)": lambda best: (
-            f"{best.first_result_ms:.0f}"
-        ),
-        "Peak resident memory (MiB)": lambda best: f"{best.peak_memory_mib:.0f}",
-        "Relative L2 error": lambda best: f"{best.error:.1e}",
-    }
-    tables = []
-    for title, show in figures.items():
-        cells = [{name: _cell(row.best(name), show) for name in runtimes} for row in comparisons]
-        tables.append(_table(title, comparisons, cells))
-    cells = [{verdict.subject: str(verdict) for verdict in judge(row)} for row in comparisons]
-    return "\n".join([*tables, _table("Tachy against its targets", comparisons, cells)])
-
-
-def _cell(best: Measurement | None, show: Callable[[Measurement], str]) -> str:
-    if best is None:
-        return "failed"
-    return show(best) + ("" if best.error <= TOLERANCE else " (wrong)")
-
-
-def _table(title: str, comparisons: Iterable[Comparison], cells: Sequence[dict[str, str]]) -> str:
-    columns = list(dict.fromkeys(column for row in cells for column in row))
-    rows = [["model", "threads", *columns]]
-    for comparison, row in zip(comparisons, cells, strict=True):
-        rows.append([comparison.model, str(comparison.threads), *(row.get(c, "") for c in columns)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    lines = [
-        " | ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-        for name, *rest in rows
-    ]
-    return f"### {title}\n\n" + "".join(f"| {line} |\n" for line in lines)

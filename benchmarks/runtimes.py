@@ -18,7 +18,7 @@ Run = Callable[[Feed], list[NDArray[Any]]]
 class Runtime(Protocol):
     """Making one imports its library, so that the import is no part of any time."""
 
-    def convert(self, model: Path, folder: Path) -> None:
+    def convert(self, model: Path, example: Feed, folder: Path) -> None:
         """Writes into `folder` the file that one would deploy."""
 
     def open(self, folder: Path, threads: int) -> Run: ...
@@ -30,7 +30,7 @@ class Tachy:
 
         self.tachy = tachy
 
-    def convert(self, model: Path, folder: Path) -> None:
+    def convert(self, model: Path, example: Feed, folder: Path) -> None:
         self.tachy.build(model).save(folder / "model.engine")
 
     def open(self, folder: Path, threads: int) -> Run:
@@ -45,10 +45,11 @@ class OnnxRuntime:
 
         self.ort = onnxruntime
 
-    def convert(self, model: Path, folder: Path) -> None:
+    def convert(self, model: Path, example: Feed, folder: Path) -> None:
         (folder / "model.onnx").symlink_to(model)
 
     def open(self, folder: Path, threads: int) -> Run:
+        # Any file of weights lies beside the model, not beside the link.
         session = self.session((folder / "model.onnx").resolve(), threads)
         return lambda feed: session.run(None, feed)
 
@@ -71,7 +72,7 @@ class OpenVino:
 
         self.openvino = openvino
 
-    def convert(self, model: Path, folder: Path) -> None:
+    def convert(self, model: Path, example: Feed, folder: Path) -> None:
         network = self.openvino.Core().read_model(model)
         self.openvino.save_model(network, folder / "model.xml", compress_to_fp16=False)
 
@@ -90,17 +91,23 @@ class OpenVino:
 
 
 class Ncnn:
+    # ncnn lacks the Boolean layers that expand this input, so it gets the result as a constant.
+    MASK = "attention_mask"
+
     def __init__(self) -> None:
         import ncnn
 
         self.ncnn = ncnn
 
-    def convert(self, model: Path, folder: Path) -> None:
+    def convert(self, model: Path, example: Feed, folder: Path) -> None:
+        from pnnx_input import write_for_pnnx
+
         # The package's Python wrapper imports PyTorch; the program beside it does the work.
         package = find_spec("pnnx")
         if package is None or package.origin is None:
             raise ModuleNotFoundError("No module named 'pnnx'")
-        (folder / "model.onnx").symlink_to(model)
+        masks = {name: array for name, array in example.items() if name == self.MASK}
+        write_for_pnnx(model, masks, folder / "model.onnx")
         program = Path(package.origin).with_name("pnnx")
         subprocess.run([program, "model.onnx", "fp16=0"], cwd=folder, check=True)
 
@@ -116,7 +123,8 @@ class Ncnn:
 
         def run(feed: Feed) -> list[NDArray[Any]]:
             extractor = net.create_extractor()
-            for name, array in zip(net.input_names(), feed.values(), strict=True):
+            arrays = [array for name, array in feed.items() if name != self.MASK]
+            for name, array in zip(net.input_names(), arrays, strict=True):
                 if len(array) != 1:
                     raise ValueError("only a batch of 1 is run on ncnn")
                 # ncnn has no batch axis or 64-bit integers, and may write into its input.
@@ -133,3 +141,4 @@ RUNTIMES: dict[str, Callable[[], Runtime]] = {
     "openvino": OpenVino,
     "ncnn": Ncnn,
 }
+TITLES = {"tachy": "Tachy", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "ncnn": "ncnn"}

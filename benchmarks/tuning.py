@@ -9,6 +9,7 @@ from pathlib import Path
 import tachy
 from models import add_model_arguments, chosen_models
 from oracle import TOLERANCE, example_run, worst_error
+from results import median_ratio
 from worker import time_calls_ms
 
 # The default plan may take at most so many times as long as the tuned one.
@@ -32,12 +33,11 @@ def measure(model: Path, threads: int, seconds: float) -> tuple[str, float]:
     def turn_ms(session: tachy.Session) -> float:
         return min(time_calls_ms(lambda: session.run(feed), 2, TURN_SECONDS))
 
-    # Only neighbouring turns are compared, since the machine's speed drifts.
     turns: list[tuple[float, float]] = []
     deadline = time.perf_counter() + seconds
     while len(turns) < FEWEST_TURNS or time.perf_counter() < deadline:
         turns.append((turn_ms(default), turn_ms(tuned)))
-    ratio = statistics.median(default_ms / tuned_ms for default_ms, tuned_ms in turns)
+    ratio = median_ratio(*zip(*turns, strict=True))
     default_ms, tuned_ms = map(statistics.median, zip(*turns, strict=True))
     verdict = "" if ratio <= LIMIT else " (missed)"
     figures = f"{default_ms:.2f} | {tuned_ms:.2f} | {ratio:.3f}{verdict} | {tuning_seconds:.0f}"

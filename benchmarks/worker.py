@@ -1,19 +1,26 @@
 """One runtime in a process of its own, so that it shares no threads or memory with another.
 
 worker.py convert RUNTIME FOLDER MODEL
-worker.py measure RUNTIME FOLDER THREADS SECONDS
+worker.py serve RUNTIME FOLDER THREADS
+
+Both read a pickled list of inputs from standard input. The server then answers each request that
+follows, and is idle in between. turns.py holds the other end.
 """
 
-import json
+import os
+import pickle
 import statistics
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any, BinaryIO
 
-import numpy as np
+from runtimes import RUNTIMES, Feed, Run
 
-from runtimes import RUNTIMES
+TURN_SECONDS = 0.1
+LONGEST_SPIN_SECONDS = 1.0
 
 
 def memory_mib(field: str) -> float:
@@ -31,32 +38,64 @@ def time_calls_ms(call: Callable[[], object], fewest: int, seconds: float) -> li
     return samples
 
 
-def measure(name: str, folder: Path, threads: int, seconds: float) -> None:
-    """Reads inputs.npz above `folder`, and writes outputs.npz and figures.json into it."""
-    feed = dict(np.load(folder.parent / "inputs.npz"))
+def is_running(thread: Path) -> bool:
+    try:
+        return "State:\tR" in (thread / "status").read_text()
+    except OSError:  # It has just ended.
+        return False
+
+
+def wait_for_threads_to_sleep() -> None:
+    """A thread pool spins for a while after a run, which would rob the next runtime of a core."""
+    this = str(threading.get_native_id())
+    others = [thread for thread in Path("/proc/self/task").iterdir() if thread.name != this]
+    deadline = time.perf_counter() + LONGEST_SPIN_SECONDS
+    while any(map(is_running, others)) and time.perf_counter() < deadline:
+        time.sleep(0.002)
+
+
+def take_turn(run: Run, feed: Feed, warm_up: bool) -> float:
+    if warm_up:
+        run(feed)
+    return statistics.median(time_calls_ms(lambda: run(feed), 1, TURN_SECONDS))
+
+
+def serve(name: str, folder: Path, threads: int, requests: BinaryIO, replies: BinaryIO) -> None:
+    def reply(answer: Any) -> None:
+        wait_for_threads_to_sleep()
+        pickle.dump(answer, replies, protocol=5)  # This protocol copies no array.
+        replies.flush()
+
+    feeds: list[Feed] = pickle.load(requests)
     interpreter_mib = memory_mib("VmRSS")
     runtime = RUNTIMES[name]()
 
     start = time.perf_counter()
     run = runtime.open(folder, threads)
-    run(feed)
-    first_result_ms = 1000 * (time.perf_counter() - start)
+    run(feeds[0])
+    reply(1000 * (time.perf_counter() - start))
 
-    time_calls_ms(lambda: run(feed), 2, seconds / 5)
-    figures = {
-        "latency_ms": statistics.median(time_calls_ms(lambda: run(feed), 5, seconds)),
-        "first_result_ms": first_result_ms,
-        "peak_memory_mib": memory_mib("VmHWM") - interpreter_mib,
-    }
-    (folder / "figures.json").write_text(json.dumps(figures))
-    np.savez(folder / "outputs.npz", *run(feed))
+    while True:
+        match pickle.load(requests):
+            case ("outputs", case):
+                reply(run(feeds[case]))
+            case ("turn", case, warm_up):
+                reply(take_turn(run, feeds[case], warm_up))
+            case ("peak memory",):
+                reply(memory_mib("VmHWM") - interpreter_mib)
 
 
 if __name__ == "__main__":
+    # Whatever a runtime prints must stay out of the replies.
+    private_output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     match sys.argv[1:]:
         case ["convert", name, folder, model]:
-            RUNTIMES[name]().convert(Path(model), Path(folder))
-        case ["measure", name, folder, threads, seconds]:
-            measure(name, Path(folder), int(threads), float(seconds))
+            example = pickle.load(sys.stdin.buffer)[0]
+            RUNTIMES[name]().convert(Path(model), example, Path(folder))
+            with private_output:
+                pickle.dump(None, private_output)
+        case ["serve", name, folder, threads]:
+            serve(name, Path(folder), int(threads), sys.stdin.buffer, private_output)
         case _:
             sys.exit(__doc__)

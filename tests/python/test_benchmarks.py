@@ -1,13 +1,14 @@
 import json
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 import tachy
 from harness import ROOT, SHAPES_MODEL, execute
-from models import MODELS, provide_model
+from models import GROUPS, provide_model
 from oracle import TOLERANCE, example_run, worst_error
 from results import Comparison, Measurement, judge
 
@@ -23,14 +24,21 @@ MODEL_MACS = {
 }
 
 
-def test_the_comparison_runs() -> None:
-    result = execute(
-        *(sys.executable, ROOT / "benchmarks/compare.py", SHAPES_MODEL, "--peers", "onnxruntime"),
-        *("--threads", 1, "--rounds", 1, "--seconds", 0, "--json", "figures.json"),
+def test_the_comparison_runs_and_is_reported_again_from_its_figures() -> None:
+    compare = (sys.executable, ROOT / "benchmarks/compare.py")
+    measured = execute(
+        *(*compare, SHAPES_MODEL, "--peers", "onnxruntime", "--threads", 1),
+        *("--starts", 1, "--rounds", 2, "--seconds", 0, "--json", "figures.json"),
     )
-    assert "speed / onnxruntime" in result.stdout
+    assert "speed / onnxruntime" in measured.stdout
     (comparison,) = json.loads(Path("figures.json").read_text())
-    assert list(comparison["rounds"]) == ["tachy", "onnxruntime"]
+    rounds = {name: len(one["latencies_ms"]) for name, one in comparison["runtimes"].items()}
+    assert rounds == {"tachy": 2, "onnxruntime": 2}
+
+    again = execute(*compare, "--from-json", "figures.json", "--table", "t.md", "--chart", "c.svg")
+    assert again.stdout == measured.stdout
+    assert "| shapes " in Path("t.md").read_text()
+    assert "shapes" in ElementTree.parse("c.svg").getroot().itertext()
 
 
 def test_boxes_do_not_hide_wrong_scores() -> None:
@@ -41,13 +49,20 @@ def test_boxes_do_not_hide_wrong_scores() -> None:
 
 
 def test_a_peer_with_wrong_outputs_sets_no_target() -> None:
-    rounds = {
-        "tachy": [Measurement(10, 1, 1, error=0), Measurement(30, 1, 1, error=0)],
-        "openvino": [Measurement(11, 1, 1, error=0)],
-        "ncnn": [Measurement(1, 1, 1, error=0.5)],
+    runtimes: dict[str, Measurement | None] = {
+        "tachy": Measurement([10]),
+        "onnxruntime": None,
+        "openvino": Measurement([11]),
+        "ncnn": Measurement([1], error=0.5),
     }
-    (verdict,) = judge(Comparison("pose", 1, rounds))
+    (verdict,) = judge(Comparison("pose", 1, runtimes))
     assert (verdict.ratio, verdict.met) == (1.1, False)
+
+
+def test_a_drift_in_speed_does_not_pass_for_a_loss() -> None:
+    # The machine becomes three times slower in the middle of the second round.
+    tachy, peer = Measurement([10, 30, 30]), Measurement([20, 20, 60])
+    assert Comparison("pose", 1, {"tachy": tachy, "ncnn": peer}).speeds() == {"ncnn": 2}
 
 
 def test_the_pose_network_is_counted_and_fused(tmp_path: Path) -> None:
@@ -57,7 +72,7 @@ def test_the_pose_network_is_counted_and_fused(tmp_path: Path) -> None:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", GROUPS["reference"] + GROUPS["extra"])
 def test_large_models(name: str) -> None:
     model = provide_model(name, ROOT / "build/models")
     feed, expected = example_run(model)
