@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 
 from runtimes import RUNTIMES, Feed, Run
 
-TURN_SECONDS = 0.1
+TURN_SECONDS = 0.05
 LONGEST_SPIN_SECONDS = 1.0
 
 

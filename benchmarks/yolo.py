@@ -60,5 +60,9 @@ def dynamo_exporter() -> Iterator[None]:
     def export_with_dynamo(*arguments: Any, **options: Any) -> Any:
         return export(*arguments, **options | forced)
 
-    with mock.patch("torch.onnx.export", export_with_dynamo):
+    with (
+        mock.patch("torch.onnx.export", export_with_dynamo),
+        # The suppression step calls this, which only the older exporter can trace.
+        mock.patch("torch._shape_as_tensor", lambda tensor: torch.tensor(tensor.shape)),
+    ):
         yield
