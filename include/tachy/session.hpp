@@ -55,12 +55,14 @@ class TACHY_API Session {
   [[nodiscard]] int threads() const;
 
   /// Returns every output, in the model's order. Those named in `buffers` are written there, and
-  /// the others own their memory. A buffer must not overlap an input or another buffer.
+  /// the others own their memory. A buffer must not overlap an input or another buffer, and must
+  /// have the shape of its output, also where only the run tells what that is.
   NamedTensors run(const NamedTensors& inputs, const NamedTensors& buffers = {});
 
   /// Plans and packs weights now, so that the first run is as fast as the rest.
   void prepare(const NamedShapes& input_shapes = {});
 
+  /// Leaves out the outputs whose shapes depend on the data.
   [[nodiscard]] NamedShapes output_shapes(const NamedShapes& input_shapes = {});
 
   /// The account of every step, as the JSON document that `tachy inspect --json` prints.

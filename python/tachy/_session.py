@@ -76,9 +76,10 @@ class Session:
         self._warn()
 
     def output_shapes(self, shapes: Shapes | None = None) -> dict[str, tuple[int, ...]]:
+        """Leaves out the outputs whose shapes depend on the data."""
         found = self._native.output_shapes(plain_shapes(shapes))
         self._warn()
-        return {name: tuple(found[name]) for name in self._output_names}
+        return {name: tuple(found[name]) for name in self._output_names if name in found}
 
     def ledger(self, shapes: Shapes | None = None) -> dict[str, Any]:
         """The account of every step: what `tachy inspect --json` prints."""

@@ -69,10 +69,10 @@ bool share_memory(const Tensor& a, const Tensor& b) {
          before(b.bytes().data(), std::to_address(a.bytes().end()));
 }
 
-void check_buffer(Tensor buffer, const TensorType& wanted, std::span<const Tensor> inputs,
-                  std::span<const Tensor> earlier_outputs) {
-  if (buffer.shape() != wanted.shape) {
-    fail_invalid("expected a buffer of shape {}, found {}", format_shape(wanted.shape),
+void check_buffer(Tensor buffer, const std::optional<TensorType>& wanted,
+                  std::span<const Tensor> inputs, std::span<const Tensor> earlier_outputs) {
+  if (wanted && buffer.shape() != wanted->shape) {
+    fail_invalid("expected a buffer of shape {}, found {}", format_shape(wanted->shape),
                  format_shape(buffer.shape()));
   }
   (void)buffer.mutable_bytes();  // Throws if it is read-only.
@@ -80,6 +80,18 @@ void check_buffer(Tensor buffer, const TensorType& wanted, std::span<const Tenso
   if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(earlier_outputs, overlaps)) {
     fail_invalid("its buffer overlaps an input or another output");
   }
+}
+
+/// Brings an output whose shape only the run gave to the caller's buffer.
+Tensor deliver(const std::string& name, const Tensor& result, Tensor buffer) {
+  if (type_of(result) != type_of(buffer)) {
+    fail_invalid(
+        "output '{}': this run gave {}, which does not fit a buffer of {}; its shape depends on "
+        "the data, so give it no buffer",
+        name, format_type(type_of(result)), format_type(type_of(buffer)));
+  }
+  std::ranges::copy(result.bytes(), buffer.mutable_bytes().begin());
+  return buffer;
 }
 
 }  // namespace
@@ -109,25 +121,30 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
     shapes.push_back(argument.shape());
   }
 
-  const std::vector<TensorType> types = session->executor.output_types(shapes);
-  std::vector<Tensor> results = in_port_order(engine.outputs, buffers, "output");
-  NamedTensors named;
+  const auto types = session->executor.output_types(shapes);
+  const std::vector<Tensor> given = in_port_order(engine.outputs, buffers, "output");
+  std::vector<Tensor> results = given;
   for (std::size_t index = 0; index < results.size(); ++index) {
-    const std::string& name = engine.outputs[index].name;
-    with_context([&] { return fmt::format("output '{}'", name); },
+    const std::optional<TensorType>& type = types[index];
+    with_context([&] { return fmt::format("output '{}'", engine.outputs[index].name); },
                  [&] {
-                   if (results[index]) {
-                     check_buffer(results[index], types[index], arguments,
-                                  std::span(results).first(index));
-                   } else {
-                     results[index] = Tensor(types[index].type, types[index].shape);
+                   if (given[index]) {
+                     check_buffer(given[index], type, arguments, std::span(given).first(index));
+                   } else if (type) {
+                     results[index] = Tensor(type->type, type->shape);
                    }
                  });
-    named.emplace_back(name, results[index]);
   }
 
   session->executor.run(arguments, results);
   session->latest_shapes = std::move(shapes);
+  NamedTensors named;
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    const std::string& name = engine.outputs[index].name;
+    const bool elsewhere = given[index] && !types[index];
+    named.emplace_back(name,
+                       elsewhere ? deliver(name, results[index], given[index]) : results[index]);
+  }
   return named;
 }
 
@@ -141,7 +158,7 @@ NamedShapes Session::output_shapes(const NamedShapes& input_shapes) {
   const auto types = session->executor.output_types(resolve_shapes(session, input_shapes));
   NamedShapes shapes;
   for (std::size_t index = 0; index < types.size(); ++index) {
-    shapes[session->engine->outputs[index].name] = types[index].shape;
+    if (const auto& type = types[index]) shapes[session->engine->outputs[index].name] = type->shape;
   }
   return shapes;
 }
@@ -159,7 +176,7 @@ Report Internals::report(Session& session, const NamedShapes& input_shapes) {
   const ExclusiveUse state(session.state());
   const Engine::State& engine = *state->engine;
   const std::vector<Shape> shapes = resolve_shapes(state, input_shapes);
-  const std::vector<TensorType> types = state->executor.output_types(shapes);
+  const auto types = state->executor.output_types(shapes);
 
   Report report{.backend = std::string(state->backend->name()),
                 .instruction_set = std::string(state->backend->instruction_set()),
@@ -171,7 +188,9 @@ Report Internals::report(Session& session, const NamedShapes& input_shapes) {
     report.inputs.push_back({port.name, {port.type, shapes[index]}});
   }
   for (std::size_t index = 0; index < types.size(); ++index) {
-    report.outputs.push_back({engine.outputs[index].name, types[index]});
+    const Port& port = engine.outputs[index];
+    report.outputs.push_back(
+        {port.name, types[index].value_or(TensorType{port.type}), !types[index]});
   }
   return report;
 }

@@ -8,6 +8,7 @@
 #include "engine/message.hpp"
 #include "engine/schema.hpp"
 #include "engine/validate.hpp"
+#include "graph/late_shaped.hpp"
 #include "ops/registry.hpp"
 
 namespace tachy {
@@ -15,21 +16,15 @@ namespace {
 
 class Decoder {
  public:
-  Decoder(std::span<const std::byte> weights, std::shared_ptr<const void> owner)
-      : weights_(weights), owner_(std::move(owner)) {}
+  Decoder(std::span<const std::byte> weights, std::shared_ptr<const void> owner,
+          std::size_t depth = 0)
+      : weights_(weights), owner_(std::move(owner)), depth_(depth) {}
 
   CompiledModel model(std::string_view bytes) {
     using Field = schema::Model;
     const MessageReader reader(bytes, "the model", Field::end);
-    CompiledModel model;
-    Graph& graph = model.graph;
-    for (const auto each : reader.texts(Field::value)) graph.values.push_back(value(each));
-    value_count_ = std::ssize(graph.values);
-    for (const auto each : reader.texts(Field::layer)) graph.layers.push_back(layer(each));
-    for (const auto each : reader.texts(Field::input)) graph.inputs.push_back(port(each));
-    for (const auto each : reader.texts(Field::output)) graph.outputs.push_back(port(each));
-    for (const auto each : reader.texts(Field::retired)) graph.retired.push_back(source(each));
-    graph.parameters = reader.integer(Field::parameters);
+    CompiledModel model{graph<Field>(reader)};
+    model.graph.parameters = reader.integer(Field::parameters);
     for (const auto each : reader.texts(Field::metadata)) {
       const MessageReader entry(each, "a metadata entry", schema::Entry::end);
       const std::string_view key = entry.text(schema::Entry::key);
@@ -43,6 +38,30 @@ class Decoder {
   }
 
  private:
+  /// The fields that a model shares with a subgraph.
+  template <class Field>
+  Graph graph(const MessageReader& reader) {
+    Graph graph;
+    for (const auto each : reader.texts(Field::value)) graph.values.push_back(value(each));
+    value_count_ = std::ssize(graph.values);
+    for (const auto each : reader.texts(Field::layer)) graph.layers.push_back(layer(each));
+    for (const auto each : reader.texts(Field::input)) graph.inputs.push_back(port(each));
+    for (const auto each : reader.texts(Field::output)) graph.outputs.push_back(port(each));
+    for (const auto each : reader.texts(Field::retired)) graph.retired.push_back(source(each));
+    return graph;
+  }
+
+  [[nodiscard]] Subgraph subgraph(std::string_view bytes) const {
+    check_nesting(depth_ + 1);
+    const MessageReader reader(bytes, "a subgraph", schema::Subgraph::end);
+    Graph inner = Decoder(weights_, owner_, depth_ + 1).graph<schema::Subgraph>(reader);
+    for (const GraphPort& port : inner.inputs) {
+      if (port.axes) fail_invalid("the subgraph's input '{}' declares a shape", port.name);
+    }
+    validate_and_infer(inner);
+    return std::make_shared<const Graph>(std::move(inner));
+  }
+
   [[nodiscard]] ValueId id_of(std::int64_t index) const {
     if (index == schema::absent) return no_value;
     if (index < 0 || index >= value_count_) {
@@ -126,6 +145,7 @@ class Decoder {
     if (reader.has(Field::text)) return std::string(reader.text(Field::text));
     if (reader.has(Field::integers)) return list(reader.text(Field::integers)).integers(item);
     if (reader.has(Field::reals)) return list(reader.text(Field::reals)).reals(item);
+    if (reader.has(Field::graph)) return subgraph(reader.text(Field::graph));
     return tensor(reader.text(Field::tensor));
   }
 
@@ -180,6 +200,7 @@ class Decoder {
 
   std::span<const std::byte> weights_;
   std::shared_ptr<const void> owner_;
+  std::size_t depth_;  ///< How many graphs lie around this one.
   std::int64_t value_count_ = 0;
 };
 

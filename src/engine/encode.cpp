@@ -17,12 +17,7 @@ class Encoder {
   MessageWriter model(const std::map<std::string, std::string>& metadata,
                       const TacticRules& tactics) {
     using Field = schema::Model;
-    MessageWriter writer;
-    for (const GraphPort& input : graph_.inputs) writer.message(Field::input, port(input));
-    for (const Layer& each : graph_.layers) writer.message(Field::layer, layer(each));
-    for (const GraphPort& output : graph_.outputs) writer.message(Field::output, port(output));
-    for (const ValueId id : used_) writer.message(Field::value, value(graph_.values[id]));
-    for (const Source& each : graph_.retired) writer.message(Field::retired, source(each));
+    MessageWriter writer = graph<Field>();
     writer.integer(Field::parameters, graph_.parameters);
     for (const auto& [key, text] : metadata) {
       writer.message(
@@ -35,6 +30,18 @@ class Encoder {
   }
 
  private:
+  /// The fields that a model shares with a subgraph.
+  template <class Field>
+  MessageWriter graph() {
+    MessageWriter writer;
+    for (const GraphPort& input : graph_.inputs) writer.message(Field::input, port(input));
+    for (const Layer& each : graph_.layers) writer.message(Field::layer, layer(each));
+    for (const GraphPort& output : graph_.outputs) writer.message(Field::output, port(output));
+    for (const ValueId id : used_) writer.message(Field::value, value(graph_.values[id]));
+    for (const Source& each : graph_.retired) writer.message(Field::retired, source(each));
+    return writer;
+  }
+
   std::int64_t index_of(ValueId id) {
     if (id == no_value) return schema::absent;
     if (indices_[id] == schema::absent) {
@@ -96,6 +103,8 @@ class Encoder {
     } else if (const auto* reals = std::get_if<std::vector<float>>(&attribute)) {
       for (const float item : *reals) list.real(schema::List::item, item);
       writer.message(Field::reals, list);
+    } else if (const auto* inner = std::get_if<Subgraph>(&attribute)) {
+      writer.message(Field::graph, Encoder(**inner, weights_).graph<schema::Subgraph>());
     } else {
       writer.message(Field::tensor, tensor(std::get<Tensor>(attribute)));
     }

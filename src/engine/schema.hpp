@@ -19,11 +19,22 @@ enum class Model : std::uint8_t {
   exclusion,
   end
 };
+enum class Subgraph : std::uint8_t { value = 1, layer, input, output, retired, end };
 enum class Value : std::uint8_t { name = 1, constant, end };
 enum class Tensor : std::uint8_t { type = 1, size, offset, end };
 enum class Layer : std::uint8_t { node = 1, source, end };
 enum class Node : std::uint8_t { op = 1, attribute, input, output, end };
-enum class Attribute : std::uint8_t { name = 1, integer, real, text, integers, reals, tensor, end };
+enum class Attribute : std::uint8_t {
+  name = 1,
+  integer,
+  real,
+  text,
+  integers,
+  reals,
+  tensor,
+  graph,
+  end
+};
 enum class List : std::uint8_t { item = 1, end };
 enum class Source : std::uint8_t { name = 1, op, macs, end };
 enum class Port : std::uint8_t { name = 1, value, type, axes, end };

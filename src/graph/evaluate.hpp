@@ -5,11 +5,15 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/late_shaped.hpp"
 
 namespace tachy {
 
 /// Every output that `op` can have. An input that is left out is an empty handle.
 std::vector<Tensor> evaluate(const Operator& op, std::span<const Tensor> inputs);
+
+/// Computes the values that `layer` writes from those it reads; `values` is indexed by ValueId.
+void evaluate(const Layer& layer, std::span<Tensor> values, const RunSubgraph& run);
 
 /// The graph's outputs for inputs in the order of its ports. Shapes are inferred on the way, so
 /// they may be late.

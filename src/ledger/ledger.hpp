@@ -29,7 +29,7 @@ struct LedgerRow {
   std::vector<Shape> output_shapes;
   std::string precision;  ///< "fp32", "int64", ...
   /// "conv.direct_6x16.avx2"; "reference" without a kernel; "view" when nothing moves; "folded" for
-  /// a product that never runs.
+  /// a product that never runs; "late" for a layer that has no plan yet.
   std::string tactic;
   std::optional<std::int64_t> model_macs;
   std::optional<std::int64_t> executed_macs;
@@ -37,6 +37,8 @@ struct LedgerRow {
   std::optional<std::int64_t> bytes;  ///< Inputs, weights and outputs, each counted once.
   std::optional<ExecutionPath> path;  ///< For a step that executes MACs.
   std::optional<double> time_ms;
+  /// Planned only when a run reaches it, so that its shapes and precision are unknown.
+  bool is_late = false;
 };
 
 /// A node of the model that has no row, so that the totals leave it out.

@@ -67,10 +67,11 @@ Contestant::Contestant(const CompiledModel& model, TacticRules rules,
                 std::move(backend), threads),
       inputs_(std::move(inputs)) {
   for (const Tensor& input : inputs_) shapes_.push_back(input.shape());
-  for (const TensorType& type : executor_.output_types(shapes_)) {
-    outputs_.emplace_back(type.type, type.shape);
+  const Graph& graph = executor_.plan(shapes_).graph;
+  for (const GraphPort& port : graph.outputs) {
+    outputs_.emplace_back(port.type, graph.shape(port.value));
   }
-  executor_.run(inputs_, outputs_);  // The first run pays for page faults.
+  executor_.run_timed(inputs_, outputs_);  // The first run pays for page faults.
 }
 
 LayerTimes Contestant::take_turn() {

@@ -8,6 +8,7 @@
 #include "measure/stand_in.hpp"
 #include "measure/trial.hpp"
 #include "passes/pipeline.hpp"
+#include "passes/stages.hpp"
 #include "runtime/pins.hpp"
 
 namespace tachy {
@@ -67,16 +68,19 @@ class Tuner {
   static Graph planned_graph(const Graph& stored, std::span<const Shape> input_shapes,
                              const Backend& backend) {
     Graph graph = passes::specialize(stored, input_shapes);
+    passes::split_off_sequel(graph);  // Only a run gives it shapes to be tuned for.
     split_epilogues(graph, backend);
     return graph;
   }
 
   [[nodiscard]] TacticRules rules_for(const Lineup& lineup) const {
     TacticRules rules = rules_;
+    // The layers of a branch that these shapes inlined have no name in the engine.
+    const std::set<std::string_view> names = layer_names(model_.graph);
     for (const Choice* choice : lineup) {
       if (choice->pinned) continue;
-      const Layer& layer = graph_.layers[choice->layers.front()];
-      rules.pins[pin_key(graph_, layer, *backend_)] = choice->tactic->name;
+      const PinKey key = pin_key(graph_, graph_.layers[choice->layers.front()], *backend_);
+      if (names.contains(key.layer)) rules.pins[key] = choice->tactic->name;
     }
     return rules;
   }

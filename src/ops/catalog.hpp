@@ -28,11 +28,13 @@ struct Catalog {
 
 void add_activations(Catalog& catalog);
 void add_binary_operators(Catalog& catalog);
+void add_filters(Catalog& catalog);
 void add_generators(Catalog& catalog);
 void add_padding_operators(Catalog& catalog);
 void add_reductions(Catalog& catalog);
 void add_reshaping_operators(Catalog& catalog);
 void add_selections(Catalog& catalog);
+void add_suppression(Catalog& catalog);
 void add_unary_operators(Catalog& catalog);
 
 }  // namespace tachy::ops

@@ -14,7 +14,8 @@ namespace {
 
 std::string_view kind_of(const Attribute& attribute) {
   static constexpr std::array<std::string_view, std::variant_size_v<Attribute>> kinds{
-      "an integer", "a float", "a string", "a list of integers", "a list of floats", "a tensor"};
+      "an integer",       "a float",  "a string", "a list of integers",
+      "a list of floats", "a tensor", "a graph"};
   return kinds.at(attribute.index());
 }
 
@@ -75,6 +76,8 @@ void Fields::operator()(std::string_view name, std::string& field) {
 void Fields::operator()(std::string_view name, Tensor& field) {
   if (reading_ || field) carry(name, field);
 }
+
+void Fields::operator()(std::string_view name, Subgraph& field) { carry(name, field); }
 
 void Fields::operator()(std::string_view name, DataType& field) {
   std::int64_t code = code_of(field);

@@ -29,6 +29,7 @@ class Fields {
   void operator()(std::string_view name, std::vector<float>& field);
   void operator()(std::string_view name, std::string& field);
   void operator()(std::string_view name, Tensor& field);
+  void operator()(std::string_view name, Subgraph& field);
   /// Spelled as ONNX's number for the type.
   void operator()(std::string_view name, DataType& field);
   /// The number 0 leaves it unset.

@@ -5,6 +5,7 @@
 #include "ops/cast.hpp"
 #include "ops/catalog.hpp"
 #include "ops/concat.hpp"
+#include "ops/control_flow.hpp"
 #include "ops/conv.hpp"
 #include "ops/conv_transpose.hpp"
 #include "ops/cumulative.hpp"
@@ -50,7 +51,9 @@ Catalog make_catalog() {
   catalog.add(GroupNormalization());
   catalog.add(GroupNormalization(/*is_per_channel=*/true));
   catalog.add(Hardmax());
+  catalog.add(If());
   catalog.add(LayerNormalization());
+  catalog.add(Loop());
   catalog.add(MatMul());
   catalog.add(MaxPool());
   catalog.add(Recurrent(Cell::gru));
@@ -58,6 +61,7 @@ Catalog make_catalog() {
   catalog.add(Recurrent(Cell::rnn));
   catalog.add(Resize());
   catalog.add(RMSNormalization());
+  catalog.add(Scan());
   catalog.add(ScatterElements());
   catalog.add(ScatterND());
   catalog.add(ShapeOf());
@@ -71,11 +75,13 @@ Catalog make_catalog() {
   catalog.add(Transpose());
   add_activations(catalog);
   add_binary_operators(catalog);
+  add_filters(catalog);
   add_generators(catalog);
   add_padding_operators(catalog);
   add_reductions(catalog);
   add_reshaping_operators(catalog);
   add_selections(catalog);
+  add_suppression(catalog);
   add_unary_operators(catalog);
   return catalog;
 }

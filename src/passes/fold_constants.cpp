@@ -1,6 +1,8 @@
 #include "passes/fold_constants.hpp"
 
 #include <algorithm>
+#include <array>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -12,6 +14,7 @@
 #include "graph/infer.hpp"
 #include "ops/cast.hpp"
 #include "ops/shape_query.hpp"
+#include "passes/inline_branches.hpp"
 #include "passes/settle_macs.hpp"
 
 namespace tachy::passes {
@@ -38,15 +41,51 @@ class ConstantFolder {
   bool fold(Node& node) {
     if (node.op->as<ops::CastLike>() != nullptr) fix_cast_type(node);
     const std::optional<std::vector<Tensor>> results = compute(node);
-    if (!results) return false;
-    for (std::size_t index = 0; index < node.outputs.size(); ++index) {
-      if (node.outputs[index] == no_value) continue;
-      graph_.values[node.outputs[index]].constant = (*results)[index];
-    }
+    if (results) settle(node, *results);
+    return results.has_value();
+  }
+
+  /// The same for a node without types, such as the NonZero that old exports count with. Its cost
+  /// is not known beforehand, so its inputs must be small; loops are left to the session.
+  bool fold_late_shaped(const Node& node) {
+    constexpr std::int64_t small_input = std::int64_t{1} << 16;
+    if (node.op->as<LateShaped>() == nullptr || !subgraphs_of(*node.op).empty()) return false;
+    const std::optional<std::vector<Tensor>> inputs = constant_inputs(node);
+    if (!inputs || distinct_elements(node.inputs) > small_input || allowance_ <= 0) return false;
+    settle(node, evaluate(*node.op, *inputs));
+    allowance_ -= distinct_elements(node.outputs);
     return true;
   }
 
  private:
+  void settle(const Node& node, const std::vector<Tensor>& results) {
+    for (std::size_t index = 0; index < node.outputs.size(); ++index) {
+      if (node.outputs[index] == no_value) continue;
+      Value& value = graph_.values[node.outputs[index]];
+      value.constant = results[index];
+      value.type = type_of(value.constant);
+    }
+  }
+
+  [[nodiscard]] std::optional<std::vector<Tensor>> constant_inputs(const Node& node) const {
+    std::vector<Tensor> inputs;
+    for (const ValueId id : node.inputs) {
+      if (id != no_value && !graph_.values[id].constant) return std::nullopt;
+      inputs.push_back(id == no_value ? Tensor() : graph_.values[id].constant);
+    }
+    return inputs;
+  }
+
+  /// Whether the one result has the very bytes of the first input.
+  [[nodiscard]] bool keeps_bytes(const Node& node) const {
+    constexpr std::array<std::string_view, 7> candidates{
+        "Cast", "Expand", "Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"};
+    if (std::ranges::count(candidates, node.op->name()) == 0) return false;
+    const TensorType& before = graph_.type(node.inputs[0]);
+    const TensorType& after = graph_.type(node.outputs[0]);
+    return before.type == after.type && byte_count(before) == byte_count(after);
+  }
+
   void fix_cast_type(Node& node) const {
     auto cast = std::make_shared<ops::Cast>();
     cast->to = graph_.type(node.inputs[1]).type;
@@ -60,13 +99,14 @@ class ConstantFolder {
     if (node.op->as<ops::SizeOf>() != nullptr) {
       return std::vector{ops::SizeOf::result(graph_.shape(node.inputs[0]))};
     }
-    std::vector<Tensor> inputs;
-    for (const ValueId id : node.inputs) {
-      if (id != no_value && !graph_.values[id].constant) return std::nullopt;
-      inputs.push_back(id == no_value ? Tensor() : graph_.values[id].constant);
+    const std::optional<std::vector<Tensor>> inputs = constant_inputs(node);
+    if (!inputs) return std::nullopt;
+    // A weight that stays where it is keeps its packed forms, whatever the late sizes are.
+    if (keeps_bytes(node)) {
+      return std::vector{inputs->front().reshaped(graph_.shape(node.outputs[0]))};
     }
     if (!afford(node)) return std::nullopt;
-    return evaluate(*node.op, inputs);
+    return evaluate(*node.op, *inputs);
   }
 
   bool afford(const Node& node) {
@@ -102,18 +142,24 @@ bool is_inferred(const Graph& graph, const Layer& layer) {
 
 void fold_constants(Graph& graph) {
   ConstantFolder folder(graph);
-  std::vector<Layer> kept;
-  for (Layer& layer : graph.layers) {
+  BranchInliner inliner(graph);
+  std::vector<Layer> waiting = std::exchange(graph.layers, {});
+  std::ranges::reverse(waiting);
+  while (!waiting.empty()) {
+    Layer layer = std::move(waiting.back());
+    waiting.pop_back();
     const bool typed = is_inferred(graph, layer) || infer_types(graph, layer);
-    if (typed && layer.epilogue().empty() &&
-        with_context([&] { return describe(layer); },
-                     [&] { return folder.fold(layer.nodes.front()); })) {
+    const auto fold = [&] {
+      return typed ? folder.fold(layer.nodes.front()) : folder.fold_late_shaped(layer.main());
+    };
+    if (layer.epilogue().empty() && with_context([&] { return describe(layer); }, fold)) {
       retire(graph, layer);
+    } else if (auto branch = typed ? std::nullopt : inliner.expand(layer)) {
+      std::move(branch->rbegin(), branch->rend(), std::back_inserter(waiting));
     } else {
-      kept.push_back(std::move(layer));
+      graph.layers.push_back(std::move(layer));
     }
   }
-  graph.layers = std::move(kept);
 }
 
 }  // namespace tachy::passes

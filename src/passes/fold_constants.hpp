@@ -6,7 +6,8 @@ namespace tachy::passes {
 
 /// Infers the types that are missing, and replaces by constants the layers whose results follow
 /// from constants and shapes. The two go together because each feeds the other. A layer that would
-/// give far more than it is given, or take long, is left to run.
+/// give far more than it is given, or take long, is left to run. An If whose condition has become
+/// constant gives way to its branch.
 void fold_constants(Graph& graph);
 
 }  // namespace tachy::passes

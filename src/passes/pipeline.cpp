@@ -1,7 +1,5 @@
 #include "passes/pipeline.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "passes/fold_channel_maps.hpp"
@@ -16,12 +14,14 @@
 #include "passes/remove_identities.hpp"
 #include "passes/settle_macs.hpp"
 #include "passes/sink_scales.hpp"
+#include "passes/subgraphs.hpp"
 
 namespace tachy::passes {
 namespace {
 
 void simplify(Graph& graph) {
   fold_constants(graph);
+  move_captured_constants(graph);
   settle_macs(graph);
   remove_dead_code(graph);
   remove_identities(graph);
@@ -38,14 +38,14 @@ void fuse(Graph& graph) {
   remove_dead_code(graph);
 }
 
-void check_ready_to_plan(const Graph& graph) {
-  const auto has_type = [&](ValueId id) { return id == no_value || graph.values[id].type; };
+void specialize_bound(Graph& graph) {
+  const FloatMode mode(FloatMode::Denormals::keep);
+  simplify(graph);
+  fuse(graph);
   for (const Layer& layer : graph.layers) {
-    if (!std::ranges::all_of(layer.outputs(), has_type)) {
-      fail_unsupported("{}: the shape of its result depends on values that only a run computes",
-                       describe(layer));
+    if (!layer.epilogue().empty() && graph.values[layer.outputs().front()].type) {
+      check_epilogue_shapes(graph, layer);
     }
-    check_epilogue_shapes(graph, layer);
   }
 }
 
@@ -57,15 +57,23 @@ void optimize(Graph& graph) {
   // Only here: a session that scaled weights could not share them with the others.
   fold_channel_maps(graph);
   fuse(graph);
+  rewrite_subgraphs(graph, optimize);
 }
 
 Graph specialize(const Graph& graph, std::span<const Shape> input_shapes) {
-  const FloatMode mode(FloatMode::Denormals::keep);
   Graph bound = graph;
   bind_inputs(bound, input_shapes);
-  simplify(bound);
-  fuse(bound);
-  check_ready_to_plan(bound);
+  specialize_bound(bound);
+  return bound;
+}
+
+Graph specialize_subgraph(const Graph& graph, std::span<const TensorType> input_types) {
+  TACHY_ASSERT(input_types.size() == graph.inputs.size());
+  Graph bound = graph;
+  for (std::size_t index = 0; index < input_types.size(); ++index) {
+    bound.values[bound.inputs[index].value].type = input_types[index];
+  }
+  specialize_bound(bound);
   return bound;
 }
 

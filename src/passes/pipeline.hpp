@@ -14,7 +14,11 @@ void optimize(Graph& graph);
 
 /// An optimised graph for these input shapes, given in the order of its ports; throws if the ports
 /// do not admit them. In the result every port and every value in use has a type, and every source
-/// its MACs. Values keep their ids, and constants share their memory with `graph`.
+/// its MACs, except after a shape that data decides. Values keep their ids, and constants share
+/// their memory with `graph`.
 Graph specialize(const Graph& graph, std::span<const Shape> input_shapes);
+
+/// The same for a subgraph, whose ports admit any type.
+Graph specialize_subgraph(const Graph& graph, std::span<const TensorType> input_types);
 
 }  // namespace tachy::passes

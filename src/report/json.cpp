@@ -18,16 +18,19 @@ Json or_null(const std::optional<T>& value) {
 }
 
 Json json_of(const BoundPort& port) {
-  return {{"name", port.name}, {"type", name_of(port.type.type)}, {"shape", port.type.shape}};
+  return {{"name", port.name},
+          {"type", name_of(port.type.type)},
+          {"shape", port.is_late ? Json() : Json(port.type.shape)}};
 }
 
 Json json_of(const LedgerRow& row) {
+  const auto if_planned = [&](const auto& value) { return row.is_late ? Json() : Json(value); };
   return {{"name", row.name},
           {"op", row.op},
           {"sources", row.sources},
-          {"input_shapes", row.input_shapes},
-          {"output_shapes", row.output_shapes},
-          {"precision", row.precision},
+          {"input_shapes", if_planned(row.input_shapes)},
+          {"output_shapes", if_planned(row.output_shapes)},
+          {"precision", if_planned(row.precision)},
           {"tactic", row.tactic},
           {"model_macs", or_null(row.model_macs)},
           {"executed_macs", or_null(row.executed_macs)},

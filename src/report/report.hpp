@@ -13,10 +13,11 @@
 
 namespace tachy {
 
-/// A port whose sizes are all known.
+/// A port for given input shapes.
 struct BoundPort {
   std::string name;
   TensorType type;
+  bool is_late = false;  ///< Only a run gives its shape.
 };
 
 struct Benchmark {

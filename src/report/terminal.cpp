@@ -49,12 +49,12 @@ std::string format_measure(double value) {
 
 Table port_table(const Report& report) {
   Table table({{.title = "port"}, {.title = "name", .narrowest = 10}, {"type"}, {"shape"}});
-  for (const auto& [name, type] : report.inputs) {
-    table.add_row({"input", name, std::string(name_of(type.type)), format_shape(type.shape)});
-  }
-  for (const auto& [name, type] : report.outputs) {
-    table.add_row({"output", name, std::string(name_of(type.type)), format_shape(type.shape)});
-  }
+  const auto add = [&](const char* role, const BoundPort& port) {
+    table.add_row({role, port.name, std::string(name_of(port.type.type)),
+                   port.is_late ? "?" : format_shape(port.type.shape)});
+  };
+  for (const BoundPort& port : report.inputs) add("input", port);
+  for (const BoundPort& port : report.outputs) add("output", port);
   return table;
 }
 
@@ -72,9 +72,10 @@ Table row_table(const Ledger& ledger, std::int64_t model_macs, std::size_t width
                {.title = "executed", .align = right, .drop_order = 1},
                {.title = "share", .align = right}});
   for (const LedgerRow& row : ledger.rows) {
-    table.add_row({row.name, row.op, format_first_shape(row.input_shapes),
-                   format_first_shape(row.output_shapes), row.precision, row.tactic,
-                   format_count(row.model_macs), format_count(row.executed_macs),
+    const auto if_planned = [&](const std::string& text) { return row.is_late ? "?" : text; };
+    table.add_row({row.name, row.op, if_planned(format_first_shape(row.input_shapes)),
+                   if_planned(format_first_shape(row.output_shapes)), if_planned(row.precision),
+                   row.tactic, format_count(row.model_macs), format_count(row.executed_macs),
                    format_share(row.model_macs, model_macs)});
   }
   return table;
@@ -111,8 +112,8 @@ std::string format_benchmark(const Report& report) {
   const auto tops = tera_ops_per_second(totals.model_macs.known, latency.median);
 
   std::string text = field("back end", format_backend(report));
-  for (const auto& [name, type] : report.inputs) {
-    text += field("input", fmt::format("{}: {}", printable(name), format_type(type)));
+  for (const BoundPort& port : report.inputs) {
+    text += field("input", fmt::format("{}: {}", printable(port.name), format_type(port.type)));
   }
   text += field("runs", format_count(latency.runs));
   text +=

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <list>
 #include <utility>
 
@@ -9,21 +10,37 @@
 #include "base/float_mode.hpp"
 #include "base/pages.hpp"
 #include "passes/pipeline.hpp"
+#include "runtime/engine_constants.hpp"
 #include "runtime/plan_ledger.hpp"
 #include "runtime/planner.hpp"
+#include "runtime/staged_run.hpp"
 
 namespace tachy {
 namespace {
 
 constexpr std::size_t most_cached_plans = 16;
+// One run may need many of these: one for each stage, branch and body.
+constexpr std::size_t most_cached_later_plans = 128;
 constexpr std::size_t most_waiting_warnings = 64;
 
 struct CachedPlan {
-  std::vector<Shape> input_shapes;
-  Plan plan;
+  Subgraph subgraph;  ///< What it is a plan of; null for the engine's graph.
+  Plan plan;          ///< Of the part that has types.
+  std::shared_ptr<const passes::Sequel> sequel;
   std::vector<std::byte*> addresses;  ///< Of each buffer; empty until the weights are packed.
   WeightStore own_weights;            ///< For the constants that these shapes gave rise to.
 };
+
+/// The most recently used first.
+using CachedPlans = std::list<CachedPlan>;
+
+template <class Matches>
+bool bring_to_front(CachedPlans& plans, const Matches& matches) {
+  const auto found = std::ranges::find_if(plans, matches);
+  if (found == plans.end()) return false;
+  plans.splice(plans.begin(), plans, found);
+  return true;
+}
 
 std::byte* address_of(const Tensor& tensor) {
   // Frames do not tell what is read from what is written; plans never write inputs or constants.
@@ -35,13 +52,15 @@ std::byte* address_of(const Tensor& tensor) {
 struct Executor::State {
   std::shared_ptr<const CompiledModel> model;
   std::shared_ptr<WeightStore> weights;
+  EngineConstants constants{model->graph};
   std::shared_ptr<const Backend> backend;
   int threads;
   TacticRules rules;
   bool strict;
   std::vector<std::string> warnings;
   std::unique_ptr<ThreadPool> pool;  ///< Started when first needed.
-  std::list<CachedPlan> plans;       ///< The most recently used first.
+  CachedPlans plans;
+  CachedPlans later_plans;  ///< Of subgraphs, and of what follows a shape that data decides.
   std::shared_ptr<std::byte> arena;  ///< One for all plans.
   std::int64_t arena_bytes = -1;
 
@@ -66,36 +85,68 @@ struct Executor::State {
     }
   }
 
-  template <class Inputs, class ShapeOf = std::identity>
-  CachedPlan& plan_for(const Inputs& inputs, const ShapeOf& shape_of = {}) {
-    const auto found = std::ranges::find_if(plans, [&](const CachedPlan& cached) {
-      return std::ranges::equal(cached.input_shapes, inputs, {}, {}, shape_of);
-    });
-    if (found != plans.end()) {
-      plans.splice(plans.begin(), plans, found);
-      return plans.front();
-    }
-    std::vector<Shape> shapes(inputs.size());
-    std::ranges::transform(inputs, shapes.begin(), shape_of);
-    Plan plan = make_plan(passes::specialize(model->graph, shapes), *backend, threads, rules);
+  CachedPlan& add_plan(CachedPlans& cache, std::size_t room, Graph graph,
+                       const TacticRules& applied) {
+    std::optional<passes::Sequel> sequel = passes::split_off_sequel(graph);
+    Plan plan = make_plan(std::move(graph), *backend, threads, applied);
     report_on_rules(plan);
-    if (plans.size() == most_cached_plans) plans.pop_back();
-    CachedPlan& cached = plans.emplace_front();
-    cached.input_shapes = std::move(shapes);
+    if (cache.size() == room) cache.pop_back();
+    CachedPlan& cached = cache.emplace_front();
     cached.plan = std::move(plan);
+    if (sequel) cached.sequel = std::make_shared<const passes::Sequel>(std::move(*sequel));
     return cached;
   }
 
-  std::byte* pack(CachedPlan& cached, const Buffer& buffer) const {
+  template <class Inputs, class ShapeOf = std::identity>
+  CachedPlan& plan_for(const Inputs& inputs, const ShapeOf& shape_of = {}) {
+    const auto matches = [&](const CachedPlan& cached) {
+      const Graph& graph = cached.plan.graph;
+      return std::ranges::equal(graph.inputs, inputs,
+                                [&](const GraphPort& port, const auto& input) {
+                                  return graph.shape(port.value) == std::invoke(shape_of, input);
+                                });
+    };
+    if (bring_to_front(plans, matches)) return plans.front();
+    std::vector<Shape> shapes(inputs.size());
+    std::ranges::transform(inputs, shapes.begin(), shape_of);
+    return add_plan(plans, most_cached_plans, passes::specialize(model->graph, shapes), rules);
+  }
+
+  CachedPlan& later_plan_for(const Subgraph& subgraph, std::span<const Tensor> inputs) {
+    const auto matches = [&](const CachedPlan& cached) {
+      const Graph& graph = cached.plan.graph;
+      const auto admits = [&](const GraphPort& port, const Tensor& input) {
+        return port.type == input.type() && graph.shape(port.value) == input.shape();
+      };
+      return cached.subgraph == subgraph && std::ranges::equal(graph.inputs, inputs, admits);
+    };
+    if (bring_to_front(later_plans, matches)) return later_plans.front();
+    std::vector<TensorType> types(inputs.size());
+    std::ranges::transform(inputs, types.begin(), type_of);
+    // Pins are for shapes that are known before a run.
+    CachedPlan& cached =
+        add_plan(later_plans, most_cached_later_plans,
+                 passes::specialize_subgraph(*subgraph, types), {.exclusions = rules.exclusions});
+    cached.subgraph = subgraph;
+    return cached;
+  }
+
+  /// Sets `read_engine` if it had to read one of the engine's constants.
+  std::byte* pack(CachedPlan& cached, const Buffer& buffer, bool& read_engine) const {
     const Tensor& plain = cached.plan.graph.values[buffer.value].constant;
-    const auto& stored = model->graph.values;
-    const bool in_engine = buffer.value < stored.size() && stored[buffer.value].constant &&
-                           address_of(stored[buffer.value].constant) == address_of(plain);
-    WeightStore& store = in_engine ? *weights : cached.own_weights;
-    return store.find_or_pack(buffer.value, buffer.packing, buffer.bytes, [&](std::byte* packed) {
+    const std::optional<ValueId> number = constants.number_of(plain);
+    const auto fill = [&](std::byte* packed) {
       buffer.packer(plain, packed, *pool);
-      if (model->file) model->file->release(plain.bytes());
-    });
+      if (!number || !model->file) return;
+      model->file->release(plain.bytes());
+      read_engine = true;
+    };
+    if (!number) {
+      return cached.own_weights.find_or_pack(buffer.value, buffer.packing, buffer.bytes, fill);
+    }
+    // The same bytes may be seen under several types.
+    const std::string form = fmt::format("{} as {}", format_type(type_of(plain)), buffer.packing);
+    return weights->find_or_pack(*number, form, buffer.bytes, fill);
   }
 
   void prepare(CachedPlan& cached) {
@@ -109,22 +160,23 @@ struct Executor::State {
 
     const FloatMode mode(FloatMode::Denormals::flush);  // as on the workers
     std::vector<std::byte*> addresses;
+    bool read_engine = false;
     for (const Buffer& buffer : plan.buffers) {
       std::byte* address = nullptr;
-      if (buffer.kind == Buffer::Kind::packed) address = pack(cached, buffer);
+      if (buffer.kind == Buffer::Kind::packed) address = pack(cached, buffer, read_engine);
       if (buffer.kind == Buffer::Kind::constant) {
         address = address_of(plan.graph.values[buffer.value].constant);
       }
       addresses.push_back(address);
     }
     // The system maps the neighbours of each page that is read, too.
-    if (model->file) model->file->release(model->file->bytes());
+    if (read_engine) model->file->release(model->file->bytes());
     cached.addresses = std::move(addresses);
   }
 
   template <class AfterStep>
-  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs, const AfterStep& after_step) {
-    CachedPlan& cached = plan_for(inputs, &Tensor::shape);
+  void run_plan(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                const AfterStep& after_step) {
     prepare(cached);
     const Plan& plan = cached.plan;
     for (std::size_t id = 0; id < plan.buffers.size(); ++id) {
@@ -148,6 +200,36 @@ struct Executor::State {
       after_step();
     }
   }
+
+  /// Runs the part that has types. `results` are the tensors for its first outputs.
+  StartedRun start(CachedPlan& cached, std::span<const Tensor> inputs,
+                   std::vector<Tensor> results = {}) {
+    const Graph& graph = cached.plan.graph;
+    while (results.size() < graph.outputs.size()) {
+      const TensorType& type = graph.type(graph.outputs[results.size()].value);
+      results.emplace_back(type.type, type.shape);
+    }
+    run_plan(cached, inputs, results, [] {});
+    return {std::move(results), cached.sequel};
+  }
+
+  void run_stages(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+    const auto is_late = [&](std::size_t port) {
+      return !cached.plan.graph.values[cached.sequel->outputs[port]].type;
+    };
+    std::vector<Tensor> typed;
+    for (std::size_t port = 0; port < outputs.size(); ++port) {
+      if (!is_late(port)) typed.push_back(outputs[port]);
+    }
+    const std::vector<Tensor> results =
+        finish_run(start(cached, inputs, std::move(typed)), inputs,
+                   [&](const Subgraph& graph, std::span<const Tensor> arguments) {
+                     return start(later_plan_for(graph, arguments), arguments);
+                   });
+    for (std::size_t port = 0; port < outputs.size(); ++port) {
+      if (is_late(port)) outputs[port] = results[port].clone();
+    }
+  }
 };
 
 Executor::Executor(std::shared_ptr<const CompiledModel> model, std::shared_ptr<WeightStore> weights,
@@ -167,16 +249,24 @@ void Executor::prepare(std::span<const Shape> input_shapes) {
   state_->prepare(state_->plan_for(input_shapes));
 }
 
-std::vector<TensorType> Executor::output_types(std::span<const Shape> input_shapes) {
-  const Graph& graph = state_->plan_for(input_shapes).plan.graph;
-  std::vector<TensorType> types;
-  types.reserve(graph.outputs.size());
-  for (const GraphPort& port : graph.outputs) types.push_back(graph.type(port.value));
+std::vector<std::optional<TensorType>> Executor::output_types(std::span<const Shape> input_shapes) {
+  const CachedPlan& cached = state_->plan_for(input_shapes);
+  const Graph& graph = cached.plan.graph;
+  std::vector<std::optional<TensorType>> types(state_->model->graph.outputs.size());
+  for (std::size_t port = 0; port < types.size(); ++port) {
+    const ValueId id = cached.sequel ? cached.sequel->outputs[port] : graph.outputs[port].value;
+    types[port] = graph.values[id].type;
+  }
   return types;
 }
 
 void Executor::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-  state_->run(inputs, outputs, [] {});
+  CachedPlan& cached = state_->plan_for(inputs, &Tensor::shape);
+  if (cached.sequel) {
+    state_->run_stages(cached, inputs, outputs);
+  } else {
+    state_->run_plan(cached, inputs, outputs, [] {});
+  }
 }
 
 std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
@@ -185,7 +275,7 @@ std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::spa
   std::vector<double> times;
   times.reserve(cached.plan.steps.size());
   auto before = std::chrono::steady_clock::now();
-  state_->run(inputs, outputs, [&] {
+  state_->run_plan(cached, inputs, outputs, [&] {
     const auto now = std::chrono::steady_clock::now();
     times.push_back(std::chrono::duration<double, std::milli>(now - before).count());
     before = now;
@@ -194,7 +284,8 @@ std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::spa
 }
 
 Ledger Executor::ledger(std::span<const Shape> input_shapes) {
-  return ledger_of(state_->plan_for(input_shapes).plan, *state_->backend);
+  const CachedPlan& cached = state_->plan_for(input_shapes);
+  return ledger_of(cached.plan, *state_->backend, cached.sequel.get());
 }
 
 const Plan& Executor::plan(std::span<const Shape> input_shapes) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -34,13 +35,16 @@ class Executor {
   /// Plans, packs weights and allocates for these shapes now, rather than in the first run.
   void prepare(std::span<const Shape> input_shapes);
 
-  [[nodiscard]] std::vector<TensorType> output_types(std::span<const Shape> input_shapes);
+  /// `nullopt` for an output whose shape only a run gives.
+  [[nodiscard]] std::vector<std::optional<TensorType>> output_types(
+      std::span<const Shape> input_shapes);
 
   /// Tensors come in the order of the graph's ports. Inputs have the ports' data types; outputs
-  /// have `output_types` and overlap nothing.
+  /// have `output_types` and overlap nothing. The handle of one that has none is replaced.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
-  /// A run that also gives the milliseconds of each step, in the order of the ledger's rows.
+  /// Runs `plan`, which stops at a shape that data decides, into tensors for its own outputs. Gives
+  /// the milliseconds of each step, in the order of the ledger's rows.
   std::vector<double> run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
   /// The plan for these shapes. It packs no weights and allocates no working memory.

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "graph/late_shaped.hpp"
 
 namespace tachy {
 namespace {
@@ -86,6 +87,29 @@ LedgerRow conversion_row(const Graph& graph, ValueId value) {
           .other_ops = 0};
 }
 
+/// All that is known of a layer before it is reached is that most operators have no MACs.
+LedgerRow late_row(const Layer& layer, const Graph& graph) {
+  LedgerRow row{.tactic = "late", .is_late = true};
+  for (const Node& node : layer.nodes) {
+    row.op += fmt::format("{}{}", row.op.empty() ? "" : "+", node.op->name());
+  }
+  for (const Source& source : layer.sources) row.sources.push_back(source.name);
+  row.name = row.sources.empty() ? graph.values[first_output(layer)].name : row.sources.front();
+  const Operator& op = *layer.main().op;
+  if (op.kind() != OperatorKind::product && subgraphs_of(op).empty()) {
+    row.model_macs = row.executed_macs = 0;
+  }
+  return row;
+}
+
+void add_late_rows(Ledger& ledger, const Graph& graph, const passes::Sequel& sequel) {
+  for (const Layer& layer : sequel.deciding) ledger.rows.push_back(late_row(layer, graph));
+  if (!sequel.rest) return;
+  for (const Layer& layer : sequel.rest->layers) {
+    ledger.rows.push_back(late_row(layer, *sequel.rest));
+  }
+}
+
 ExecutionPath path_of(const LedgerRow& row, const Backend& backend) {
   if (row.tactic != reference_tactic) {
     return {fmt::format("{}.{}", backend.name(), backend.instruction_set()), row.precision,
@@ -97,7 +121,7 @@ ExecutionPath path_of(const LedgerRow& row, const Backend& backend) {
 
 }  // namespace
 
-Ledger ledger_of(const Plan& plan, const Backend& backend) {
+Ledger ledger_of(const Plan& plan, const Backend& backend, const passes::Sequel* sequel) {
   Ledger ledger{.parameters = plan.graph.parameters};
   for (const Step& step : plan.steps) {
     LedgerRow row = step.layers.empty() ? conversion_row(plan.graph, step.converted)
@@ -108,6 +132,7 @@ Ledger ledger_of(const Plan& plan, const Backend& backend) {
     if (step.executed_macs != 0) row.path = path_of(row, backend);
     ledger.rows.push_back(std::move(row));
   }
+  if (sequel != nullptr) add_late_rows(ledger, plan.graph, *sequel);
   for (const Source& source : plan.graph.retired) {
     ledger.rows.push_back({.name = source.name,
                            .op = source.op,

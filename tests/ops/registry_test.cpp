@@ -6,11 +6,23 @@
 #include <gtest/gtest.h>
 
 #include "ops/reference.hpp"
+#include "support/graph_builder.hpp"
 
 namespace tachy::test {
 
 TEST(Registry, RemakesEveryOperatorFromItsAttributes) {
+  const auto passing_on = [](std::size_t count) {
+    GraphBuilder graph;
+    std::vector<ValueId> inputs(count);
+    for (std::size_t index = 0; index < count; ++index) {
+      inputs[index] = graph.input(std::to_string(index), {});
+    }
+    return std::make_shared<const Graph>(graph.finish(inputs));
+  };
   const std::map<std::string_view, Attributes> required{
+      {"If", {{"then_branch", passing_on(1)}, {"else_branch", passing_on(1)}, {"captured", 1}}},
+      {"Loop", {{"body", passing_on(2)}}},
+      {"Scan", {{"body", passing_on(2)}, {"num_scan_inputs", 1}}},
       {"AveragePool", {{"kernel_shape", Integers{2}}, {"auto_pad", "SAME_LOWER"}}},
       {"MaxPool", {{"kernel_shape", Integers{2, 3}}, {"ceil_mode", 1}}},
       {"Cast", {{"to", 16}}},

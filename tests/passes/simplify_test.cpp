@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "passes/fixture.hpp"
+#include "passes/stages.hpp"
 #include "support/errors.hpp"
 
 namespace tachy::test {
@@ -116,11 +117,18 @@ TEST_F(Specialize, ChecksShapesAgainstThePorts) {
   EXPECT_THAT(binding({{-2, 4}, {-2, 4}}), is_invalid("negative size"));
 }
 
-TEST_F(Specialize, RefusesAShapeThatDependsOnData) {
-  const Graph graph =
-      finish({add("Reshape", {input("x", {6}), input("to", {2}, DataType::int64)})});
-  const std::vector<Shape> shapes{{6}, {2}};
-  EXPECT_THAT([&] { passes::specialize(graph, shapes); }, is_unsupported("node 'Reshape_0'"));
+TEST_F(Specialize, LeavesWhatFollowsADataDependentShapeToLaterStages) {
+  const ValueId x = add("Relu", {input("x", {6})});
+  const ValueId shaped = add("Reshape", {x, input("to", {2}, DataType::int64)});
+  const ValueId unrelated = add("Softmax", {x});
+  Graph graph = passes::specialize(finish({add("Transpose", {shaped}), unrelated}),
+                                   std::vector<Shape>{{6}, {2}});
+  const passes::Sequel sequel = passes::split_off_sequel(graph).value_or(passes::Sequel());
+  EXPECT_THAT(layers_of(graph), ElementsAre("Relu", "Softmax"));
+  EXPECT_THAT(sequel.results, ElementsAre(unrelated, x));
+  EXPECT_THAT(layers_of({.layers = sequel.deciding}), ElementsAre("Reshape"));
+  ASSERT_THAT(sequel.rest_inputs, ElementsAre(shaped));
+  EXPECT_THAT(layers_of(*sequel.rest), ElementsAre("Transpose"));
 }
 
 }  // namespace tachy::test

@@ -52,8 +52,8 @@ std::vector<Shape> shapes_of(std::span<const Tensor> tensors) {
 
 std::vector<Tensor> results_of(Executor& executor, std::span<const Tensor> inputs) {
   std::vector<Tensor> outputs;
-  for (const TensorType& type : executor.output_types(shapes_of(inputs))) {
-    outputs.emplace_back(type.type, type.shape);
+  for (const std::optional<TensorType>& type : executor.output_types(shapes_of(inputs))) {
+    outputs.push_back(type ? Tensor(type->type, type->shape) : Tensor());
   }
   executor.run(inputs, outputs);
   return outputs;

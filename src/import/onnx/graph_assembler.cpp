@@ -7,6 +7,7 @@
 #include "graph/fixed_port.hpp"
 #include "graph/infer.hpp"
 #include "import/onnx/node_order.hpp"
+#include "import/onnx/subgraphs.hpp"
 
 namespace tachy::onnx {
 
@@ -46,7 +47,7 @@ void GraphAssembler::add_node(const NodeMessage& node) {
       }
       return;
     }
-    const TranslatedNode translated = translate(node, opset_, needed_outputs(node), tensors_);
+    const TranslatedNode translated = translate_node(node);
     const auto lost = std::ranges::find_if(
         node.inputs, [&](std::string_view name) { return lost_.contains(name); });
     if (lost == node.inputs.end()) {
@@ -107,6 +108,27 @@ std::size_t GraphAssembler::needed_outputs(const NodeMessage& node) const {
   std::size_t count = node.outputs.size();
   while (count > 0 && !read_.contains(node.outputs[count - 1])) --count;
   return count;
+}
+
+TranslatedNode GraphAssembler::translate_node(const NodeMessage& node) const {
+  const std::int64_t opset = node.opset.value_or(opset_);
+  if (!is_control_flow(node)) return translate(node, opset, needed_outputs(node), tensors_);
+  return translate_control_flow(
+      node, opset, tensors_, [&](const GraphMessage& source) { return assemble_subgraph(source); });
+}
+
+Graph GraphAssembler::assemble_subgraph(const GraphMessage& source) const {
+  if (source.has_sparse_initializers) fail_unsupported("sparse initializers are not supported");
+  ImportedModel inner;
+  GraphAssembler assembler(source, opset_, {}, tensors_, inner);
+  for (const NodeMessage* node : sort_nodes(source)) assembler.add_node(*node);
+  std::string reasons;
+  for (const auto& [name, op, reason] : assembler.unsupported()) {
+    reasons += fmt::format("{}node '{}' ({}): {}", reasons.empty() ? "" : "; ", name, op, reason);
+  }
+  if (!reasons.empty()) fail_unsupported("{}", reasons);
+  assembler.add_outputs();
+  return std::move(inner.graph);
 }
 
 void GraphAssembler::add_layer(const NodeMessage& node, Source source,

@@ -41,6 +41,9 @@ class GraphAssembler {
   ValueId value_named(std::string_view name);
   [[nodiscard]] std::size_t needed_outputs(const NodeMessage& node) const;
 
+  [[nodiscard]] TranslatedNode translate_node(const NodeMessage& node) const;
+  [[nodiscard]] Graph assemble_subgraph(const GraphMessage& source) const;
+
   void add_layer(const NodeMessage& node, Source source, const TranslatedNode& translated);
   void leave_out(const NodeMessage& node, LeftOutNode entry, const std::string& cause);
   void add_output(std::string_view name);

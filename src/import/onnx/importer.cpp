@@ -11,30 +11,35 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/float_mode.hpp"
+#include "import/onnx/functions.hpp"
 #include "import/onnx/graph_assembler.hpp"
 #include "import/onnx/node_order.hpp"
+#include "import/onnx/subgraphs.hpp"
 #include "ops/type_codes.hpp"
 
 namespace tachy {
 namespace {
 
-std::int64_t checked_opset(const onnx::ModelMessage& model, std::vector<std::string>& notes) {
-  const bool needs_opset =
-      std::ranges::any_of(model.graph.nodes, onnx::is_default_domain, &onnx::NodeMessage::domain);
-  if (!needs_opset) return onnx::newest_opset;
-  if (!model.opset) fail_invalid("the model names no opset for ONNX's own operators");
-  if (*model.opset < onnx::oldest_opset) {
+std::int64_t checked_opset(std::optional<std::int64_t> opset,
+                           const std::vector<onnx::NodeMessage>& nodes,
+                           std::vector<std::string>& notes) {
+  if (std::ranges::none_of(nodes, onnx::is_default_domain, &onnx::NodeMessage::domain)) {
+    return onnx::newest_opset;
+  }
+  if (!opset) fail_invalid("the model names no opset for ONNX's own operators");
+  if (*opset < onnx::oldest_opset) {
     fail_unsupported(
         "opset {} is not supported; convert the model to opset {} or later with "
         "onnx.version_converter",
-        *model.opset, onnx::oldest_opset);
+        *opset, onnx::oldest_opset);
   }
-  if (*model.opset > onnx::newest_opset) {
-    notes.push_back(
+  if (*opset > onnx::newest_opset) {
+    std::string note =
         fmt::format("opset {} is newer than this release; its operators are read as in opset {}",
-                    *model.opset, onnx::newest_opset));
+                    *opset, onnx::newest_opset);
+    if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
   }
-  return *model.opset;
+  return *opset;
 }
 
 /// A line for each operator and reason, however many nodes share them.
@@ -51,18 +56,28 @@ std::string list_unsupported(const std::vector<LeftOutNode>& nodes) {
   return text;
 }
 
-/// Weights are the floating-point initializers, and the Constant nodes that products read: some
-/// exporters store every weight that way.
-std::int64_t count_parameters(const onnx::GraphMessage& source, const Graph& graph) {
+std::int64_t count_initializers(const onnx::GraphMessage& source) {
   std::int64_t count = 0;
-  std::unordered_set<std::string_view> counted;
   for (const onnx::TensorMessage& tensor : source.initializers) {
-    counted.insert(tensor.name);
     if (ops::is_supported_code(tensor.type_code) &&
         is_floating(ops::data_type_from_code(tensor.type_code))) {
       count = checked_add(count, element_count(tensor.dims));
     }
   }
+  for (const onnx::NodeMessage& node : source.nodes) {
+    for (const onnx::AttributeMessage& attribute : node.attributes) {
+      if (attribute.graph) count = checked_add(count, count_initializers(*attribute.graph));
+    }
+  }
+  return count;
+}
+
+/// Weights are the floating-point initializers, and the Constant nodes that products read: some
+/// exporters store every weight that way.
+std::int64_t count_parameters(const onnx::GraphMessage& source, const Graph& graph) {
+  std::int64_t count = count_initializers(source);
+  std::unordered_set<std::string_view> counted;
+  for (const onnx::TensorMessage& tensor : source.initializers) counted.insert(tensor.name);
   for (const Layer& layer : graph.layers) {
     if (layer.main().op->kind() != OperatorKind::product) continue;
     for (const ValueId id : layer.inputs()) {
@@ -76,13 +91,19 @@ std::int64_t count_parameters(const onnx::GraphMessage& source, const Graph& gra
   return count;
 }
 
-ImportedModel import_model(const onnx::ModelMessage& source, const ImportOptions& options,
+ImportedModel import_model(onnx::ModelMessage source, const ImportOptions& options,
                            onnx::TensorReader& tensors) {
   if (source.graph.has_sparse_initializers)
     fail_unsupported("sparse initializers are not supported");
   if (source.graph.outputs.empty()) fail_invalid("the graph has no outputs");
   ImportedModel model;
-  const std::int64_t opset = checked_opset(source, model.notes);
+  const std::int64_t opset = checked_opset(source.opset, source.graph.nodes, model.notes);
+  for (onnx::FunctionMessage& function : source.functions) {
+    function.opset =
+        checked_opset(function.opset ? function.opset : source.opset, function.nodes, model.notes);
+  }
+  onnx::inline_functions(source);
+  onnx::close_subgraphs(source.graph, source);
   onnx::GraphAssembler assembler(source.graph, opset, options, tensors, model);
   for (const onnx::NodeMessage* node : onnx::sort_nodes(source.graph)) assembler.add_node(*node);
   if (!options.allow_unsupported && !assembler.unsupported().empty()) {

@@ -7,6 +7,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "base/error.hpp"
+#include "graph/late_shaped.hpp"
 
 namespace tachy::onnx {
 namespace {
@@ -112,7 +113,10 @@ TensorMessage parse_tensor(pbf_reader reader) {
   return tensor;
 }
 
-AttributeMessage parse_attribute(pbf_reader reader) {
+// `depth` counts the graphs around the one that is being read.
+GraphMessage parse_graph(pbf_reader reader, std::size_t depth);
+
+AttributeMessage parse_attribute(pbf_reader reader, std::size_t depth) {
   AttributeMessage attribute;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
@@ -130,6 +134,13 @@ AttributeMessage parse_attribute(pbf_reader reader) {
         break;
       case delimited(5):
         attribute.tensor = parse_tensor(reader.get_message());
+        break;
+      case delimited(6):
+        attribute.graph =
+            std::make_shared<const GraphMessage>(parse_graph(reader.get_message(), depth + 1));
+        break;
+      case delimited(21):
+        attribute.reference = get_text(reader);
         break;
       case fixed32(7):
         attribute.reals.push_back(reader.get_float());
@@ -157,7 +168,7 @@ AttributeMessage parse_attribute(pbf_reader reader) {
   return attribute;
 }
 
-NodeMessage parse_node(pbf_reader reader) {
+NodeMessage parse_node(pbf_reader reader, std::size_t depth) {
   NodeMessage node;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
@@ -174,10 +185,13 @@ NodeMessage parse_node(pbf_reader reader) {
         node.op = get_text(reader);
         break;
       case delimited(5):
-        node.attributes.push_back(parse_attribute(reader.get_message()));
+        node.attributes.push_back(parse_attribute(reader.get_message(), depth));
         break;
       case delimited(7):
         node.domain = get_text(reader);
+        break;
+      case delimited(8):
+        node.overload = get_text(reader);
         break;
       default:
         reader.skip();
@@ -260,12 +274,13 @@ ValueInfoMessage parse_value_info(pbf_reader reader) {
   return info;
 }
 
-GraphMessage parse_graph(pbf_reader reader) {
+GraphMessage parse_graph(pbf_reader reader, std::size_t depth) {
+  check_nesting(depth);
   GraphMessage graph;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case delimited(1):
-        graph.nodes.push_back(parse_node(reader.get_message()));
+        graph.nodes.push_back(parse_node(reader.get_message(), depth));
         break;
       case delimited(5):
         graph.initializers.push_back(parse_tensor(reader.get_message()));
@@ -289,7 +304,7 @@ GraphMessage parse_graph(pbf_reader reader) {
   return graph;
 }
 
-void parse_opset(pbf_reader reader, ModelMessage& model) {
+void parse_opset(pbf_reader reader, std::optional<std::int64_t>& opset) {
   std::string_view domain;
   std::int64_t version = 0;
   while (reader.next()) {
@@ -304,7 +319,45 @@ void parse_opset(pbf_reader reader, ModelMessage& model) {
         reader.skip();
     }
   }
-  if (is_default_domain(domain)) model.opset = version;
+  if (is_default_domain(domain)) opset = version;
+}
+
+FunctionMessage parse_function(pbf_reader reader) {
+  FunctionMessage function;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case delimited(1):
+        function.name = get_text(reader);
+        break;
+      case delimited(4):
+        function.inputs.push_back(get_text(reader));
+        break;
+      case delimited(5):
+        function.outputs.push_back(get_text(reader));
+        break;
+      case delimited(6):
+        function.attribute_names.push_back(get_text(reader));
+        break;
+      case delimited(7):
+        function.nodes.push_back(parse_node(reader.get_message(), 0));
+        break;
+      case delimited(9):
+        parse_opset(reader.get_message(), function.opset);
+        break;
+      case delimited(10):
+        function.domain = get_text(reader);
+        break;
+      case delimited(11):
+        function.defaults.push_back(parse_attribute(reader.get_message(), 0));
+        break;
+      case delimited(13):
+        function.overload = get_text(reader);
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return function;
 }
 
 ModelMessage parse_whole_model(pbf_reader reader) {
@@ -314,15 +367,18 @@ ModelMessage parse_whole_model(pbf_reader reader) {
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case delimited(7):
-        model.graph = parse_graph(reader.get_message());
+        model.graph = parse_graph(reader.get_message(), 0);
         has_graph = true;
         break;
       case delimited(8):
-        parse_opset(reader.get_message(), model);
+        parse_opset(reader.get_message(), model.opset);
         has_opsets = true;
         break;
       case delimited(14):
         parse_property(reader.get_message(), model.metadata);
+        break;
+      case delimited(25):
+        model.functions.push_back(parse_function(reader.get_message()));
         break;
       default:
         reader.skip();

@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,6 +30,8 @@ struct TensorMessage {
   Properties external_data;
 };
 
+struct GraphMessage;
+
 struct AttributeMessage {
   /// ONNX's numbers. Others are graphs, sparse tensors, types and lists of those.
   enum class Type : std::uint8_t {
@@ -50,6 +54,8 @@ struct AttributeMessage {
   std::vector<float> reals;
   std::vector<std::int64_t> integers;
   std::string texts;  ///< With commas between them.
+  std::shared_ptr<const GraphMessage> graph;
+  std::string_view reference;  ///< In a function: the attribute of the call that gives the value.
 };
 
 struct NodeMessage {
@@ -59,6 +65,9 @@ struct NodeMessage {
   std::vector<std::string_view> inputs;  ///< An empty name is an input that was left out.
   std::vector<std::string_view> outputs;
   std::vector<AttributeMessage> attributes;
+  std::string_view overload;
+  std::optional<std::int64_t> opset;  ///< That of the function which the node was inlined from.
+  std::int64_t captured = 0;          ///< How many of the last inputs `close_subgraphs` added.
 };
 
 struct DimensionMessage {
@@ -82,14 +91,38 @@ struct GraphMessage {
   bool has_sparse_initializers = false;
 };
 
+struct FunctionMessage {
+  std::string_view domain;
+  std::string_view name;
+  std::string_view overload;
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> outputs;
+  std::vector<std::string_view> attribute_names;  ///< Of those that have no default.
+  std::vector<AttributeMessage> defaults;
+  std::vector<NodeMessage> nodes;
+  std::optional<std::int64_t> opset;  ///< Of the default domain.
+};
+
 struct ModelMessage {
   GraphMessage graph;
   std::optional<std::int64_t> opset;  ///< Of the default domain.
   Properties metadata;
+  std::vector<FunctionMessage> functions;
+  std::deque<std::string> texts;  ///< What the names that are not in the file are views of.
 };
 
 inline bool is_default_domain(std::string_view domain) {
   return domain.empty() || domain == "ai.onnx";
+}
+
+/// Calls `action` with each name that a graph gives to a tensor of its own.
+template <class Action>
+void for_each_definition(const GraphMessage& graph, const Action& action) {
+  for (const ValueInfoMessage& input : graph.inputs) action(input.name);
+  for (const TensorMessage& tensor : graph.initializers) action(tensor.name);
+  for (const NodeMessage& node : graph.nodes) {
+    for (const std::string_view name : node.outputs) action(name);
+  }
 }
 
 /// Throws if `file` holds no ONNX model.

@@ -38,6 +38,7 @@ struct Draft {
 
 Attribute read_attribute(const AttributeMessage& message, TensorReader& tensors) {
   using enum AttributeMessage::Type;
+  if (!message.reference.empty()) fail_invalid("only a function can refer to another attribute");
   switch (message.type) {
     case undefined:
       fail_invalid("it has no type");
@@ -59,19 +60,6 @@ Attribute read_attribute(const AttributeMessage& message, TensorReader& tensors)
   fail_unsupported("graphs, sparse tensors and lists of tensors are not supported");
 }
 
-Attributes read_attributes(const NodeMessage& node, TensorReader& tensors) {
-  Attributes attributes;
-  for (const AttributeMessage& message : node.attributes) {
-    with_context([&] { return fmt::format("attribute '{}'", message.name); },
-                 [&] {
-                   if (!attributes.emplace(message.name, read_attribute(message, tensors)).second) {
-                     fail_invalid("it is given twice");
-                   }
-                 });
-  }
-  return attributes;
-}
-
 template <class T>
 Tensor tensor_of(Shape shape, std::span<const T> values) {
   return Tensor::borrow(data_type_of<T>(), std::move(shape), values.data()).clone();
@@ -84,6 +72,8 @@ Tensor as_tensor(const Attribute& attribute) {
           return value;
         } else if constexpr (std::is_same_v<T, std::string>) {
           fail_unsupported("strings are not supported");
+        } else if constexpr (std::is_same_v<T, Subgraph>) {
+          fail_invalid("expected numbers, found a graph");
         } else if constexpr (std::is_arithmetic_v<T>) {
           return tensor_of<T>({}, {&value, 1});
         } else {
@@ -188,6 +178,19 @@ void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
 }
 
 }  // namespace
+
+Attributes read_attributes(const NodeMessage& node, TensorReader& tensors) {
+  Attributes attributes;
+  for (const AttributeMessage& message : node.attributes) {
+    with_context([&] { return fmt::format("attribute '{}'", message.name); },
+                 [&] {
+                   if (!attributes.emplace(message.name, read_attribute(message, tensors)).second) {
+                     fail_invalid("it is given twice");
+                   }
+                 });
+  }
+  return attributes;
+}
 
 TranslatedNode translate(const NodeMessage& node, std::int64_t opset, std::size_t needed_outputs,
                          TensorReader& tensors) {

@@ -27,6 +27,8 @@ struct TranslatedNode {
   std::size_t output_count = 0;  ///< How many of the node's outputs are computed.
 };
 
+Attributes read_attributes(const NodeMessage& node, TensorReader& tensors);
+
 /// `needed_outputs` counts up to the last output that something reads.
 TranslatedNode translate(const NodeMessage& node, std::int64_t opset, std::size_t needed_outputs,
                          TensorReader& tensors);

@@ -1,0 +1,30 @@
+#include "graph/late_shaped.hpp"
+
+#include "base/error.hpp"
+
+namespace tachy {
+
+void check_nesting(std::size_t depth) {
+  constexpr std::size_t deepest = 32;
+  if (depth > deepest) fail_unsupported("graphs are nested more than {} deep", deepest);
+}
+
+std::optional<std::vector<TensorType>> LateShaped::infer(Operands inputs) const {
+  check(inputs);
+  return std::nullopt;
+}
+
+void LateShaped::evaluate(std::span<const Tensor> /*inputs*/, std::span<Tensor> /*outputs*/) const {
+  fail_internal("late-shaped results are made by produce", __FILE__, __LINE__);
+}
+
+std::vector<Subgraph> subgraphs_of(const Operator& op) {
+  std::vector<Subgraph> graphs;
+  if (op.as<LateShaped>() == nullptr) return graphs;
+  for (const auto& [name, attribute] : op.attributes()) {
+    if (const auto* graph = std::get_if<Subgraph>(&attribute)) graphs.push_back(*graph);
+  }
+  return graphs;
+}
+
+}  // namespace tachy

@@ -1,0 +1,32 @@
+// A graph in which data decides a shape runs in stages. Each stage runs all that has a shape, then
+// the layers that were waiting for those elements; what is left is a graph with late inputs like
+// any other, and is specialised when it is reached.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace tachy::passes {
+
+/// What follows the part of a graph that has types. Values are numbered as in that part.
+struct Sequel {
+  std::vector<Tensor> constants;  ///< By value; empty for the others.
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> results;  ///< The outputs of the typed part.
+  /// The layers that have all their inputs, but need their elements to know their results' shapes.
+  std::vector<Layer> deciding;
+  /// All other layers without types, as a graph of their own; null if there are none.
+  Subgraph rest;
+  std::vector<ValueId> rest_inputs;
+  /// Of the whole graph. Those that have a type are the first results, and those that the rest
+  /// computes are its outputs, both in this order.
+  std::vector<ValueId> outputs;
+};
+
+/// Takes the layers without types out of a specialised graph, which gains an output for each of its
+/// results that they read. Leaves a graph that has no such layer as it is.
+std::optional<Sequel> split_off_sequel(Graph& graph);
+
+}  // namespace tachy::passes
