@@ -140,7 +140,10 @@ def test_an_if_that_shapes_decide_is_inlined(rows: int | str) -> None:
 def test_a_loop_carries_a_growing_state_through_a_nested_branch() -> None:
     choice = branches(node("MatMul", ["state", "w"], ["t"]), node("Neg", ["state"], ["e"]))
     steps = [node("Less", ["i", "two"], ["early"]), node("If", ["early"], ["next"], **choice)]
-    steps += [node("Concat", ["next", "x"], ["longer"], axis=0), node("Less", ["i", "five"], ["on"])]
+    steps += [
+        node("Concat", ["next", "x"], ["longer"], axis=0),
+        node("Less", ["i", "five"], ["on"]),
+    ]
     steps.append(node("ReduceMax", ["longer"], ["most"], axes=[0], keepdims=0))
     results = [port("on", [], TensorProto.BOOL), "longer", port("most", [4])]
     body = graph(steps, [*STEP, "state"], results, constant("two", 2, np.int64))
