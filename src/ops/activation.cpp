@@ -65,6 +65,11 @@ double leaky_relu(double x, double alpha, double /*unused*/) { return x < 0 ? al
 
 double selu(double x, double alpha, double gamma) { return gamma * elu(x, alpha, 0); }
 
+double shrink(double x, double bias, double lambda) {
+  if (x < -lambda) return x + bias;
+  return x > lambda ? x - bias : 0;
+}
+
 double swish(double x, double alpha, double /*unused*/) { return x / (1 + exact::exp(-alpha * x)); }
 
 double thresholded_relu(double x, double alpha, double /*unused*/) { return x > alpha ? x : 0; }
@@ -77,6 +82,7 @@ void add_activations(Catalog& catalog) {
   catalog.add(Activation("HardSigmoid", {{{"alpha", 0.2F}, {"beta", 0.5F}}}, hard_sigmoid));
   catalog.add(Activation("LeakyRelu", {{{"alpha", 0.01F}}}, leaky_relu));
   catalog.add(Activation("Selu", {{{"alpha", 1.6732632F}, {"gamma", 1.050701F}}}, selu));
+  catalog.add(Activation("Shrink", {{{"bias", 0}, {"lambd", 0.5F}}}, shrink));
   catalog.add(Activation("Swish", {{{"alpha", 1}}}, swish));
   catalog.add(Activation("ThresholdedRelu", {{{"alpha", 1}}}, thresholded_relu));
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <tuple>
 #include <utility>
 
@@ -180,6 +181,76 @@ struct Pow final : Builtin<Pow, OperatorKind::elementwise> {
   }
 };
 
+/// All bits are shifted out by an amount that is negative or as large as the type.
+template <class Wide>
+Wide shifted_left(Wide bits, Wide amount) {
+  return static_cast<std::uint64_t>(amount) < 64
+             ? static_cast<Wide>(static_cast<std::uint64_t>(bits) << amount)
+             : 0;
+}
+
+template <class Wide>
+Wide shifted_right(Wide bits, Wide amount) {
+  return static_cast<std::uint64_t>(amount) < 64 ? bits >> amount : bits >> 63 >> 1;
+}
+
+struct BitShift final : Builtin<BitShift, OperatorKind::elementwise> {
+  static constexpr std::string_view op_name = "BitShift";
+  static constexpr Arity op_arity{2, 2};
+
+  enum class Towards : std::uint8_t { left, right };
+
+  Towards towards = Towards::left;
+
+  void declare(Fields& fields) {
+    fields.expect_given("direction");
+    fields("direction", towards, {"LEFT", "RIGHT"});
+  }
+
+  [[nodiscard]] Inferred infer(Operands inputs) const override {
+    return std::vector{broadcast_type(inputs, TypeClass::integer)};
+  }
+
+  [[nodiscard]] Work work(Operands /*inputs*/, std::span<const TensorType> outputs) const override {
+    return work_over(outputs[0]);
+  }
+
+  void evaluate(Inputs inputs, Outputs outputs) const override {
+    with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
+      if constexpr (std::is_integral_v<Wide>) {
+        combine_elements<Wide>(inputs, outputs[0],
+                               towards == Towards::left ? shifted_left<Wide> : shifted_right<Wide>);
+      }
+    });
+  }
+};
+
+struct Mean final : Builtin<Mean, OperatorKind::elementwise> {
+  static constexpr std::string_view op_name = "Mean";
+  static constexpr Arity op_arity{1, Arity::variadic};
+
+  [[nodiscard]] Inferred infer(Operands inputs) const override {
+    return std::vector{broadcast_type(inputs, TypeClass::floating)};
+  }
+
+  [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override {
+    return work_over(outputs[0], std::ssize(inputs));
+  }
+
+  void evaluate(Inputs inputs, Outputs outputs) const override {
+    Tensor sums(DataType::float64, outputs[0].shape());
+    combine_elements<double>(inputs, sums, wrapping_add);
+    transform_elements<double>(
+        sums, outputs[0], [&](double sum) { return sum / static_cast<double>(inputs.size()); });
+  }
+};
+
+/// A function of the bits of two integers, in the form that every wide type can take.
+template <class Function>
+constexpr auto on_bits = []<class T>(T a, T b) {
+  return static_cast<T>(Function()(static_cast<std::uint64_t>(a), static_cast<std::uint64_t>(b)));
+};
+
 }  // namespace
 
 void add_binary_operators(Catalog& catalog) {
@@ -200,6 +271,13 @@ void add_binary_operators(Catalog& catalog) {
   add("Sum", variadic, [](auto a, auto b) { return wrapping_add(a, b); });
   add("Max", variadic, [](auto a, auto b) { return maximum(a, b); });
   add("Min", variadic, [](auto a, auto b) { return minimum(a, b); });
+  catalog.add(Mean());
+
+  const BinaryRule bitwise{.domain = TypeClass::integer};
+  add("BitwiseAnd", bitwise, on_bits<std::bit_and<>>);
+  add("BitwiseOr", bitwise, on_bits<std::bit_or<>>);
+  add("BitwiseXor", bitwise, on_bits<std::bit_xor<>>);
+  catalog.add(BitShift());
 
   const BinaryRule equality{.domain = TypeClass::any, .is_predicate = true};
   const BinaryRule order{.is_predicate = true};

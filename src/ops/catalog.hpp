@@ -29,12 +29,24 @@ struct Catalog {
 void add_activations(Catalog& catalog);
 void add_binary_operators(Catalog& catalog);
 void add_filters(Catalog& catalog);
+void add_fourier_operators(Catalog& catalog);
 void add_generators(Catalog& catalog);
+void add_grid_samplers(Catalog& catalog);
+void add_integer_products(Catalog& catalog);
+void add_losses(Catalog& catalog);
+void add_matrix_operators(Catalog& catalog);
+void add_norms(Catalog& catalog);
 void add_padding_operators(Catalog& catalog);
+void add_quantizers(Catalog& catalog);
+void add_rearrangements(Catalog& catalog);
 void add_reductions(Catalog& catalog);
+void add_region_samplers(Catalog& catalog);
 void add_reshaping_operators(Catalog& catalog);
 void add_selections(Catalog& catalog);
+void add_stateful_layers(Catalog& catalog);
 void add_suppression(Catalog& catalog);
+void add_transformer_parts(Catalog& catalog);
 void add_unary_operators(Catalog& catalog);
+void add_unfolding_operators(Catalog& catalog);
 
 }  // namespace tachy::ops

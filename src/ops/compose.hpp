@@ -16,6 +16,8 @@ Tensor apply_operator(std::string_view name, const std::vector<Tensor>& inputs,
 /// The elements of `tensor` in another type; the tensor itself if it has that type.
 Tensor converted(const Tensor& tensor, DataType type);
 
+inline Tensor widened(const Tensor& tensor) { return converted(tensor, DataType::float64); }
+
 /// The elements of `tensor`, broadcast to `shape`.
 std::vector<double> load_broadcast(const Tensor& tensor, const Shape& shape);
 

@@ -42,6 +42,8 @@ class Fields {
     field = static_cast<Enum>(choose(name, static_cast<std::size_t>(field), spellings));
   }
 
+  void expect_given(std::string_view name) const;
+
   template <class T>
   void required(std::string_view name, T& field) {
     expect_given(name);
@@ -59,7 +61,6 @@ class Fields {
   void carry(std::string_view name, T& field);
   std::size_t choose(std::string_view name, std::size_t current,
                      std::initializer_list<std::string_view> spellings);
-  void expect_given(std::string_view name) const;
 
   Attributes attributes_;
   bool reading_;

@@ -47,6 +47,11 @@ std::int64_t checked_index(std::int64_t index, std::int64_t size) {
   return index < 0 ? index + size : index;
 }
 
+std::int64_t checked_position(std::int64_t index, std::int64_t size) {
+  if (index < 0) fail_invalid("expected an index of 0 or more, found {}", index);
+  return checked_index(index, size);
+}
+
 AxisRange Gather::range(const Shape& data) const {
   const std::size_t along = normalize_axis(axis, data.size());
   return {data, along, along + 1};

@@ -12,6 +12,9 @@ namespace tachy::ops {
 /// An index in [-size, size) as a position; throws on any other.
 std::int64_t checked_index(std::int64_t index, std::int64_t size);
 
+/// The same for indices that cannot count from the end.
+std::int64_t checked_position(std::int64_t index, std::int64_t size);
+
 /// Inputs: data, and int32 or int64 indices.
 struct Gather final : Builtin<Gather> {
   static constexpr std::string_view op_name = "Gather";

@@ -53,6 +53,9 @@ void expect_type(const TensorType& input, TypeClass wanted, std::string_view rol
     case TypeClass::floating:
       expect(is_floating(input.type), "floating-point");
       break;
+    case TypeClass::integer:
+      expect(!is_floating(input.type) && input.type != DataType::boolean, "of an integer type");
+      break;
     case TypeClass::boolean:
       expect(input.type == DataType::boolean, "bool");
       break;

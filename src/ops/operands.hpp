@@ -27,7 +27,7 @@ Inferred one_output(DataType type, Shape shape);
 /// `per_element` other operations for each element of `tensor`.
 Work work_over(const TensorType& tensor, std::int64_t per_element = 1);
 
-enum class TypeClass : std::uint8_t { any, numeric, floating, index, boolean };
+enum class TypeClass : std::uint8_t { any, numeric, floating, integer, index, boolean };
 
 void expect_type(const TensorType& input, TypeClass wanted, std::string_view role);
 void expect_type(const TensorType& input, DataType wanted, std::string_view role);

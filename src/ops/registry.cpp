@@ -1,6 +1,7 @@
 #include "ops/registry.hpp"
 
 #include "base/error.hpp"
+#include "ops/attention.hpp"
 #include "ops/block_shuffle.hpp"
 #include "ops/cast.hpp"
 #include "ops/catalog.hpp"
@@ -9,6 +10,7 @@
 #include "ops/conv.hpp"
 #include "ops/conv_transpose.hpp"
 #include "ops/cumulative.hpp"
+#include "ops/einsum.hpp"
 #include "ops/gather.hpp"
 #include "ops/gelu.hpp"
 #include "ops/group_normalization.hpp"
@@ -31,6 +33,7 @@ Catalog make_catalog() {
   Catalog catalog;
   catalog.add(ArgExtreme(/*is_largest=*/false));
   catalog.add(ArgExtreme(/*is_largest=*/true));
+  catalog.add(Attention());
   catalog.add(AveragePool());
   catalog.add(BatchNormalization());
   catalog.add(BlockShuffle(/*is_to_space=*/false));
@@ -43,6 +46,7 @@ Catalog make_catalog() {
   catalog.add(Cumulative("CumProd", Reduction::product));
   catalog.add(Cumulative("CumSum", Reduction::sum));
   catalog.add(Cumulative("LogCumSumExp", Reduction::log_sum_exp));
+  catalog.add(Einsum());
   catalog.add(Gather());
   catalog.add(GatherElements());
   catalog.add(GatherND());
@@ -76,13 +80,25 @@ Catalog make_catalog() {
   add_activations(catalog);
   add_binary_operators(catalog);
   add_filters(catalog);
+  add_fourier_operators(catalog);
   add_generators(catalog);
+  add_grid_samplers(catalog);
+  add_integer_products(catalog);
+  add_losses(catalog);
+  add_matrix_operators(catalog);
+  add_norms(catalog);
   add_padding_operators(catalog);
+  add_quantizers(catalog);
+  add_rearrangements(catalog);
   add_reductions(catalog);
+  add_region_samplers(catalog);
   add_reshaping_operators(catalog);
   add_selections(catalog);
+  add_stateful_layers(catalog);
   add_suppression(catalog);
+  add_transformer_parts(catalog);
   add_unary_operators(catalog);
+  add_unfolding_operators(catalog);
   return catalog;
 }
 

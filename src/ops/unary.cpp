@@ -129,6 +129,8 @@ void add_unary_operators(Catalog& catalog) {
   add("Neg", of_any(TypeClass::numeric, [](auto x) { return wrapping_negate(x); }));
   add("Relu", of_any(TypeClass::numeric, [](auto x) { return maximum(x, {}); }));
   add("Sign", of_any(TypeClass::numeric, [](auto x) { return sign_of(x); }));
+  add("BitwiseNot",
+      of_any(TypeClass::integer, []<class T>(T x) { return static_cast<T>(-1) - x; }));
   add("Not", of_any(TypeClass::boolean, [](auto x) { return 1 - x; }));
 
   add("Ceil", of_floats([](double x) { return std::ceil(x); }));

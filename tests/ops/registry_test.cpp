@@ -30,6 +30,13 @@ TEST(Registry, RemakesEveryOperatorFromItsAttributes) {
       {"DepthToSpace", {{"blocksize", 2}}},
       {"SpaceToDepth", {{"blocksize", 2}}},
       {"GroupNormalization", {{"num_groups", 2}}},
+      {"BitCast", {{"to", 6}}},
+      {"BitShift", {{"direction", "RIGHT"}}},
+      {"Einsum", {{"equation", "ij->ji"}}},
+      {"LinearAttention", {{"q_num_heads", 4}, {"kv_num_heads", 2}}},
+      {"LpPool", {{"kernel_shape", Integers{2}}}},
+      {"LRN", {{"size", 3}}},
+      {"MaxUnpool", {{"kernel_shape", Integers{2}}}},
       {"Split", {{"num_outputs", 3}}}};
   for (const std::string_view name : ops::names()) {
     const Attributes given = required.contains(name) ? required.at(name) : Attributes();

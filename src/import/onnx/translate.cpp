@@ -1,6 +1,7 @@
 #include "import/onnx/translate.hpp"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <string>
 #include <type_traits>
@@ -141,6 +142,38 @@ void translate_dropout(Draft& draft, std::int64_t opset) {
   draft.attributes.erase("seed");
 }
 
+/// Attributes that cannot change a result here.
+void drop_idle_attributes(Draft& draft) {
+  using Entry = std::pair<std::string_view, const char*>;
+  static constexpr std::array idle{
+      // They apply only to 8-bit floats, which are refused.
+      Entry{"Cast", "saturate"}, Entry{"Cast", "round_mode"}, Entry{"CastLike", "saturate"},
+      Entry{"CastLike", "round_mode"}, Entry{"QuantizeLinear", "saturate"},
+      // They ask for a least precision, and references compute in the widest anyway.
+      Entry{"Attention", "softmax_precision"}, Entry{"GroupNormalization", "stash_type"},
+      Entry{"Range", "stash_type"}, Entry{"RMSNormalization", "stash_type"},
+      // A hint for other kernels.
+      Entry{"LinearAttention", "chunk_size"}};
+  for (const auto& [op, name] : idle) {
+    if (op == draft.op) draft.attributes.erase(name);
+  }
+}
+
+/// Defaults and names that later opsets changed.
+void keep_old_meanings(Draft& draft, std::int64_t opset) {
+  if (draft.op == "RoiAlign" && opset < 16) {
+    draft.attributes.emplace("coordinate_transformation_mode", "output_half_pixel");
+  } else if (draft.op == "HammingWindow" && opset < 29) {
+    draft.attributes.emplace("alpha", 25.0F / 46);
+    draft.attributes.emplace("beta", 21.0F / 46);
+  } else if (draft.op == "GridSample") {
+    if (draft.has<std::string>("mode", "bilinear"))
+      draft.attributes["mode"].emplace<std::string>("linear");
+    if (draft.has<std::string>("mode", "bicubic"))
+      draft.attributes["mode"].emplace<std::string>("cubic");
+  }
+}
+
 void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
   const std::string_view op = draft.op;
   if (op == "Clip") {
@@ -155,6 +188,9 @@ void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
     make_inputs(draft, {"k"});
   } else if (op == "Scatter") {
     draft.op = "ScatterElements";
+  } else if (op == "DFT" && opset < 20) {
+    draft.attributes.emplace("axis", std::int64_t{1});
+    make_inputs(draft, {"dft_length", "axis"});
   } else if (op == "Split") {
     translate_split(draft, node);
   } else if (op == "Upsample" || (op == "Resize" && opset < 11)) {
@@ -165,12 +201,6 @@ void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
     translate_batch_normalization(draft, node);
   } else if (op == "Dropout") {
     translate_dropout(draft, opset);
-  } else if (op == "Cast" || op == "CastLike") {
-    // They apply only to 8-bit floats, which are refused.
-    draft.attributes.erase("saturate");
-    draft.attributes.erase("round_mode");
-  } else if (op == "Range" || op == "GroupNormalization" || op == "RMSNormalization") {
-    draft.attributes.erase("stash_type");  // the reference computes in the widest type anyway
   } else if (op == "Swish" && (draft.attributes.empty() || draft.has("alpha", 1.0F))) {
     draft.op = "Silu";
     draft.attributes.erase("alpha");
@@ -204,6 +234,8 @@ TranslatedNode translate(const NodeMessage& node, std::int64_t opset, std::size_
       node.op, read_attributes(node, tensors), {}, std::max<std::size_t>(needed_outputs, 1)};
   for (const std::string_view name : node.inputs) draft.inputs.push_back({name});
   while (!draft.inputs.empty() && draft.inputs.back().name.empty()) draft.inputs.pop_back();
+  drop_idle_attributes(draft);
+  keep_old_meanings(draft, opset);
   make_canonical(draft, node, opset);
   return {ops::make(draft.op, draft.attributes), std::move(draft.inputs), draft.output_count};
 }
