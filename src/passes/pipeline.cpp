@@ -6,7 +6,11 @@
 #include "passes/fold_constants.hpp"
 #include "passes/fold_padding.hpp"
 #include "passes/fuse_epilogues.hpp"
+#include "passes/lower_attention.hpp"
 #include "passes/lower_batch_norm.hpp"
+#include "passes/lower_block_shuffles.hpp"
+#include "passes/lower_einsum.hpp"
+#include "passes/lower_padding.hpp"
 #include "passes/ports.hpp"
 #include "passes/recognize_activations.hpp"
 #include "passes/recognize_layer_norm.hpp"
@@ -19,6 +23,14 @@
 namespace tachy::passes {
 namespace {
 
+void lower_to_simpler_layers(Graph& graph) {
+  bool changed = false;
+  for (const auto lower : {lower_attention, lower_block_shuffles, lower_einsum, lower_padding}) {
+    changed |= lower(graph);
+  }
+  if (changed) fold_constants(graph);
+}
+
 void simplify(Graph& graph) {
   fold_constants(graph);
   move_captured_constants(graph);
@@ -29,6 +41,7 @@ void simplify(Graph& graph) {
   recognize_activations(graph);
   recognize_layer_norm(graph);
   fold_padding(graph);
+  lower_to_simpler_layers(graph);
 }
 
 void fuse(Graph& graph) {

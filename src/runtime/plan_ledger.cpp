@@ -63,7 +63,9 @@ LedgerRow layer_row(const Graph& graph, const Step& step) {
     }
     for (const Source& source : graph.layers[index].sources) {
       TACHY_ASSERT(source.macs.has_value());
-      row.sources.push_back(source.name);
+      // The layers that one node was lowered to all name it.
+      if (row.sources.empty() || row.sources.back() != source.name)
+        row.sources.push_back(source.name);
       model_macs = checked_add(model_macs, *source.macs);
     }
   }
