@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "ops/conv_transpose.hpp"
 #include "ops/matrix_product.hpp"
 #include "ops/registry.hpp"
 #include "passes/linear.hpp"
@@ -26,11 +27,16 @@ struct ProductChannels {
 };
 
 std::optional<ProductChannels> product_channels(const Graph& graph, Plain product) {
+  if (product.node->inputs.size() <= weights_input) return std::nullopt;  // an Einsum
   const Tensor& weights = graph.values[product.input(weights_input)].constant;
   if (!weights || weights.type() != DataType::float32 || weights.size() == 0) return std::nullopt;
   const Shape& shape = weights.shape();
   if (product.is("Conv") && shape.size() > 2) {
     return ProductChannels{{shape[0], shape.size() - 2, shape.size()}, 0};
+  }
+  const auto* transposed = product.node->op->as<ops::ConvTranspose>();
+  if (transposed != nullptr && transposed->group == 1 && shape.size() > 2) {
+    return ProductChannels{{shape[1], shape.size() - 2, shape.size()}, 1};
   }
   if (shape.size() != 2) return std::nullopt;
   if (const auto* gemm = product.node->op->as<ops::Gemm>()) {

@@ -32,6 +32,11 @@ TEST_F(FoldChannelMaps, FoldsABatchNormAfterAConv) {
                           Source{"BatchNormalization_1", "BatchNormalization", 0}));
 }
 
+TEST_F(FoldChannelMaps, FindsTheFiltersOfATransposedConv) {
+  const ValueId grown = add("ConvTranspose", {input("x", {1, 2, 3, 3}), weights({2, 3, 2, 2})});
+  EXPECT_THAT(layers_of(optimized({batch_norm(grown, 3)})), ElementsAre("ConvTranspose"));
+}
+
 TEST_F(FoldChannelMaps, DoesNotFoldForwardThroughPadding) {
   const ValueId norm = double_and_add_three(input("x", {1, 2, 3, 3}), 2);
   const Graph graph = optimized({padded_depthwise(norm, no_value)});
