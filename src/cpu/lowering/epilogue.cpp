@@ -110,7 +110,8 @@ Matrices write_matrix(StepBuilder& step, const Graph& graph, ValueId value, cons
 }
 
 bool has_weight_matrix(const Graph& graph, const Node& node) {
-  return graph.values[node.inputs[1]].constant && graph.shape(node.inputs[1]).size() == 2;
+  return node.inputs.size() > 1 && graph.values[node.inputs[1]].constant &&
+         graph.shape(node.inputs[1]).size() == 2;
 }
 
 std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer) {
