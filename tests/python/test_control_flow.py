@@ -93,7 +93,7 @@ def test_a_function_may_miss_inputs_and_hold_branches() -> None:
     calls = [call("Pick", ["x", "flag", "one"], "y"), call("Pick", ["x", "flag"], "z")]
     path = save(graph(calls, [port("x", [3]), FLAG], ["y", "z"], constant("one", 1)), pick)
     session = tachy.Session(tachy.build(path))
-    x = np.float32([0, 1, 2])
+    x = np.array([0, 1, 2], np.float32)
     for flag, expected in [(True, [[0, 1, 1], [0, 1, 2]]), (False, [[0, -1, -2]] * 2)]:
         assert [it.tolist() for it in session.run({"x": x, "flag": flag}).values()] == expected
 
@@ -159,7 +159,7 @@ def test_a_loop_carries_a_growing_state_through_a_nested_branch() -> None:
 def test_a_scan_honours_axes_and_directions() -> None:
     steps = [node("MatMul", ["state", "w"], ["m"]), node("Sum", ["m", "p", "q"], ["next"])]
     body = graph([*steps, node("Tanh", ["next"], ["out"])], ["state", "p", "q"], ["next", "out"])
-    lists = {"scan_input_axes": [0, -1], "scan_input_directions": [0, 1]}
+    lists: dict[str, Any] = {"scan_input_axes": [0, -1], "scan_input_directions": [0, 1]}
     lists |= {"scan_output_axes": [1], "scan_output_directions": [1]}
     scan = node("Scan", ["h", "a", "b"], ["y", "z"], body=body, num_scan_inputs=2, **lists)
     inputs = [port("h", [2, 3]), port("a", ["t", 2, 3]), port("b", [2, 3, "t"])]
@@ -173,7 +173,7 @@ def test_a_failure_in_a_body_names_the_way_there() -> None:
     body.output[0].CopyFrom(STEP[1])
     loop = node("Loop", ["count", ""], ["y"], "walk", body=body)
     session = tachy.Session(tachy.build(save(graph([loop], [port("x", [2]), COUNT], ["y"]))))
-    x = np.float32([5, 7])
+    x = np.array([5, 7], np.float32)
     with pytest.raises(tachy.Error, match=r"'walk' \(Loop\): iteration 2: node 'pick'.*index 2"):
         session.run({"x": x, "count": 3})
     assert session.run({"x": x, "count": 2})["y"].tolist() == [5, 7]
