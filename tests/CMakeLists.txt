@@ -24,5 +24,6 @@ foreach(suite IN LISTS suites)
   gtest_discover_tests(${suite}_tests TEST_PREFIX ${suite}. DISCOVERY_MODE PRE_TEST
                        DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endforeach()
+target_compile_definitions(ops_tests PRIVATE TACHY_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 include(cpu/counting/counting.cmake)

@@ -12,6 +12,7 @@
 namespace tachy::ops {
 
 struct Catalog {
+  /// Passes a copy of the prototype through the fields.
   std::map<std::string_view, std::function<OperatorPtr(Fields&)>> makers;
 
   /// Operators of this name start as copies of `prototype`.
@@ -20,7 +21,7 @@ struct Catalog {
     makers.emplace(prototype.name(), [prototype](Fields& fields) -> OperatorPtr {
       auto op = std::make_shared<Op>(prototype);
       op->declare(fields);
-      op->validate();
+      if (fields.is_reading()) op->validate();
       return op;
     });
   }

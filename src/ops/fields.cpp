@@ -23,7 +23,7 @@ std::string_view kind_of(const Attribute& attribute) {
 
 template <class T>
 void Fields::carry(std::string_view name, T& field) {
-  if (!reading_) {
+  if (mode_ != Mode::reading) {
     attributes_.emplace(name, field);
     return;
   }
@@ -41,7 +41,7 @@ void Fields::carry(std::string_view name, T& field) {
 void Fields::operator()(std::string_view name, std::int64_t& field) { carry(name, field); }
 
 void Fields::operator()(std::string_view name, std::optional<std::int64_t>& field) {
-  if (attributes_.contains(name)) field = 0;
+  if (mode_ == Mode::listing || attributes_.contains(name)) field = 0;
   if (field) carry(name, *field);
 }
 
@@ -57,24 +57,24 @@ void Fields::operator()(std::string_view name, bool& field) {
 void Fields::operator()(std::string_view name, float& field) { carry(name, field); }
 
 void Fields::operator()(std::string_view name, std::vector<std::int64_t>& field) {
-  if (reading_ || !field.empty()) carry(name, field);
+  if (mode_ != Mode::writing || !field.empty()) carry(name, field);
 }
 
 void Fields::operator()(std::string_view name, std::optional<float>& field) {
-  if (attributes_.contains(name)) field = 0.0F;
+  if (mode_ == Mode::listing || attributes_.contains(name)) field = 0.0F;
   if (field) carry(name, *field);
 }
 
 void Fields::operator()(std::string_view name, std::vector<float>& field) {
-  if (reading_ || !field.empty()) carry(name, field);
+  if (mode_ != Mode::writing || !field.empty()) carry(name, field);
 }
 
 void Fields::operator()(std::string_view name, std::string& field) {
-  if (reading_ || !field.empty()) carry(name, field);
+  if (mode_ != Mode::writing || !field.empty()) carry(name, field);
 }
 
 void Fields::operator()(std::string_view name, Tensor& field) {
-  if (reading_ || field) carry(name, field);
+  if (mode_ != Mode::writing || field) carry(name, field);
 }
 
 void Fields::operator()(std::string_view name, Subgraph& field) { carry(name, field); }
@@ -109,7 +109,8 @@ std::size_t Fields::choose(std::string_view name, std::size_t current,
 }
 
 void Fields::expect_given(std::string_view name) const {
-  if (reading_ && !attributes_.contains(name)) fail_invalid("attribute '{}' is missing", name);
+  if (mode_ == Mode::reading && !attributes_.contains(name))
+    fail_invalid("attribute '{}' is missing", name);
 }
 
 }  // namespace tachy::ops

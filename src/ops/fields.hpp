@@ -17,8 +17,10 @@ namespace tachy::ops {
 /// except empty lists and strings, and unset optionals.
 class Fields {
  public:
-  static Fields reading(Attributes attributes) { return {std::move(attributes), true}; }
-  static Fields writing() { return {{}, false}; }
+  static Fields reading(Attributes attributes) { return {std::move(attributes), Mode::reading}; }
+  static Fields writing() { return {{}, Mode::writing}; }
+  /// Writes without those exceptions, for the names alone.
+  static Fields listing() { return {{}, Mode::listing}; }
 
   void operator()(std::string_view name, std::int64_t& field);
   void operator()(std::string_view name, std::optional<std::int64_t>& field);
@@ -42,6 +44,8 @@ class Fields {
     field = static_cast<Enum>(choose(name, static_cast<std::size_t>(field), spellings));
   }
 
+  [[nodiscard]] bool is_reading() const { return mode_ == Mode::reading; }
+
   void expect_given(std::string_view name) const;
 
   template <class T>
@@ -54,8 +58,9 @@ class Fields {
   [[nodiscard]] const Attributes& attributes() const { return attributes_; }
 
  private:
-  Fields(Attributes attributes, bool reading)
-      : attributes_(std::move(attributes)), reading_(reading) {}
+  enum class Mode : std::uint8_t { reading, writing, listing };
+
+  Fields(Attributes attributes, Mode mode) : attributes_(std::move(attributes)), mode_(mode) {}
 
   template <class T>
   void carry(std::string_view name, T& field);
@@ -63,7 +68,7 @@ class Fields {
                      std::initializer_list<std::string_view> spellings);
 
   Attributes attributes_;
-  bool reading_;
+  Mode mode_;
 };
 
 }  // namespace tachy::ops

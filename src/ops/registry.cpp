@@ -128,4 +128,17 @@ std::vector<std::string_view> names() {
   return result;
 }
 
+Signature signature_of(std::string_view name) {
+  Fields fields = Fields::listing();
+  const OperatorPtr op = builtins().makers.at(name)(fields);
+  Signature signature{op->kind()};
+  bool has_subgraph = false;
+  for (const auto& [key, value] : fields.attributes()) {
+    signature.attributes.push_back(key);
+    has_subgraph |= std::holds_alternative<Subgraph>(value);
+  }
+  if (!has_subgraph) signature.arity = op->arity();
+  return signature;
+}
+
 }  // namespace tachy::ops

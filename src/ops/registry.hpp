@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,5 +17,15 @@ bool is_known(std::string_view name);
 
 /// Every operator, sorted.
 std::vector<std::string_view> names();
+
+/// What a node of an operator may have.
+struct Signature {
+  OperatorKind kind = OperatorKind::other;
+  std::optional<Arity> arity;           ///< Unset if a subgraph decides it.
+  std::vector<std::string> attributes;  ///< Their names, sorted.
+};
+
+/// For one of `names`.
+Signature signature_of(std::string_view name);
 
 }  // namespace tachy::ops

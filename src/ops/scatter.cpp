@@ -1,6 +1,7 @@
 #include "ops/scatter.hpp"
 
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 #include "base/error.hpp"
@@ -15,14 +16,24 @@ namespace tachy::ops {
 namespace {
 
 void declare_reduction(Fields& fields, ScatterReduction& reduction) {
-  fields("reduction", reduction, {"none", "add", "mul", "max", "min"});
+  fields("reduction", reduction, {"none", "add", "mul", "max", "min", "mean"});
 }
 
 template <class Wide>
 Wide updated(ScatterReduction reduction, Wide old, Wide update) {
-  if (reduction == ScatterReduction::add) return wrapping_add(old, update);
+  if (reduction == ScatterReduction::add || reduction == ScatterReduction::mean)
+    return wrapping_add(old, update);
   if (reduction == ScatterReduction::mul) return wrapping_multiply(old, update);
   return reduction == ScatterReduction::max ? maximum(old, update) : minimum(old, update);
+}
+
+template <class Wide>
+Wide scattered_mean(Wide sum, std::int64_t count) {
+  const auto divisor = static_cast<Wide>(count);
+  if constexpr (std::is_same_v<Wide, std::int64_t>) {
+    if (sum % divisor < 0) return sum / divisor - 1;
+  }
+  return sum / divisor;
 }
 
 /// Makes `output` the data, with the equal slices of `updates` put at the offsets `starts`.
@@ -46,6 +57,12 @@ void scatter_slices(const Tensor& data, const Tensor& updates, std::span<const s
     for (std::size_t index = 0; index < given.size(); ++index) {
       Wide& value = values[starts[index / length] + index % length];
       value = updated(reduction, value, given[index]);
+    }
+    if (reduction == ScatterReduction::mean) {
+      std::vector<std::int64_t> counts(values.size() / length, 1);
+      for (const std::int64_t start : starts) ++counts[start / length];
+      for (std::size_t index = 0; index < values.size(); ++index)
+        values[index] = scattered_mean(values[index], counts[index / length]);
     }
     store<Wide>(values, output);
   });

@@ -7,8 +7,8 @@
 namespace tachy::ops {
 
 /// How an update meets the element that is there. Updates are applied in order, so under `none` the
-/// last of several wins.
-enum class ScatterReduction : std::uint8_t { none, add, mul, max, min };
+/// last of several wins. A `mean` counts that element too, and rounds integers down.
+enum class ScatterReduction : std::uint8_t { none, add, mul, max, min, mean };
 
 /// Inputs: data, indices [..., depth], and for each index a slice of the data's last axes.
 struct ScatterND final : Builtin<ScatterND> {

@@ -37,6 +37,10 @@ void expect_like_libm(double (*ours)(double), double (*theirs)(double), double l
 
 TEST(ExactMath, AgreesWithTheCLibrary) {
   expect_like_libm(exact::exp, std::exp, 700, 1e-15);
+  expect_like_libm(exact::sin, std::sin, 1e7, 2e-15);
+  expect_like_libm(exact::cos, std::cos, 1e7, 2e-15);
+  expect_like_libm(exact::sin, std::sin, 1e250, 2e-15);
+  expect_like_libm(exact::atan, std::atan, 1e20, 2e-15);
   expect_like_libm(exact::expm1, std::expm1, 700, 2e-15);
   expect_like_libm(exact::log, std::log, 1e30, 1e-15);
   expect_like_libm(exact::log1p, std::log1p, 1e30, 2e-15);

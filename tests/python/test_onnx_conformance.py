@@ -1,5 +1,6 @@
-"""ONNX's own node cases, for every operator that docs/operators.md lists."""
+"""ONNX's node suite through `tachy.backend`: every case with plain tensor inputs and outputs."""
 
+import functools
 import re
 import warnings
 from typing import Any
@@ -7,45 +8,35 @@ from typing import Any
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case import node as node_cases
+from onnx.backend.test.runner import Runner
 
 import tachy
+import tachy.backend
 from harness import ROOT
 
 pytest.importorskip("onnx", minversion="1.24", reason="older cases contradict the specification")
 
-TABLE = (ROOT / "docs/operators.md").read_text().split("\n## ")[1]
-OPERATORS = set(re.findall(r"`([A-Z]\w+)`", TABLE))
-# NumPy has no bfloat16, so the C++ tests cover it.
-ELEMENT_TYPES = set(range(TensorProto.FLOAT, TensorProto.COMPLEX64)) - {TensorProto.STRING}
-# The limits that the table states.
-REFUSALS = "training mode|a left operand of rank"
-# Cases whose expected values their own graphs do not give.
+LEAST_SHARE = 0.85
+# Cases whose expected values their own graphs do not give. They count as failures.
 FAULTY_CASES = {
     "logsoftmax_small_log_probability.*_expanded": "1 + tiny rounds to 1 in the expanded graph",
     "attention_4d_causal_fp16_expanded": "rounds to float16 inside Softmax",
+    "dft_inverse(_opset19)?$": "expects float32's rounding errors where the answer is 0",
     "dilations_large_count_include_pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
 }
-# Their first input decides a shape.
-SHAPE_READERS = {"ConstantOfShape", "Range"}
 
 
-def is_in_scope(model: onnx.ModelProto) -> bool:
-    graph = model.graph
-    types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
-    return (
-        {node.op_type for node in graph.node} <= OPERATORS
-        and types <= ELEMENT_TYPES
-        and all(opset.domain == "" and opset.version >= 7 for opset in model.opset_import)
-    )
+def has_plain_ports(graph: onnx.GraphProto) -> bool:
+    return all(port.type.HasField("tensor_type") for port in [*graph.input, *graph.output])
 
 
-def collect_cases() -> list[Any]:
+def collect_cases() -> dict[str, Any]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the cases overflow and divide by zero on purpose
         cases = node_cases.collect_testcases(None)
-    return [case for case in cases if case.model and is_in_scope(case.model)]
+    return {case.name: case for case in cases if case.model and has_plain_ports(case.model.graph)}
 
 
 CASES = collect_cases()
@@ -55,38 +46,66 @@ def as_array(value: Any) -> Any:
     return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
 
 
-def test_every_operator_has_cases() -> None:
-    covered = {node.op_type for case in CASES for node in case.model.graph.node}
-    # Silu is our own, and the cases of the other two are written for opset 1.
-    assert OPERATORS - covered <= {"Silu", "Not", "GlobalMaxPool"}
+def check(case: Any, *, folded: bool) -> None:
+    """With `folded`, the inputs are constants, so that the build computes the outputs."""
+    for inputs, outputs in case.data_sets:
+        model = onnx.ModelProto()
+        model.CopyFrom(case.model)
+        arrays = [as_array(value) for value in inputs]
+        if folded:
+            names = [port.name for port in model.graph.input]
+            model.graph.initializer.extend(map(numpy_helper.from_array, arrays, names))
+        found = tachy.backend.run_model(model, [] if folded else arrays, threads=1)
+        Runner.assert_similar_outputs([*map(as_array, outputs)], found, case.rtol, case.atol)
 
 
-@pytest.mark.parametrize("fed", [0, 1], ids=["folded", "run"])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_case(case: Any, fed: int) -> None:
-    """All inputs but the first `fed` are constants, as a shape must not depend on a run."""
+@functools.cache
+def excuse(name: str) -> str | None:
+    """Why a case does not pass, or `None` if it does. Anything but a clear refusal raises."""
     for pattern, fault in FAULTY_CASES.items():
-        if re.search(pattern, case.name):
-            pytest.skip(fault)
-    model = onnx.ModelProto()
-    model.CopyFrom(case.model)
-    graph = model.graph
-    if any(node.op_type in SHAPE_READERS for node in graph.node if len(graph.node) == 1):
-        fed = 0
-    inputs, outputs = case.data_sets[0]
-    arrays = [(port.name, as_array(value)) for port, value in zip(graph.input, inputs, strict=True)]
-    graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in arrays[fed:])
-    onnx.save(model, "case.onnx")
-
+        if re.search(pattern, name):
+            return fault
     try:
-        results = tachy.Session(tachy.build("case.onnx"), threads=1).run(dict(arrays[:fed]))
+        check(CASES[name], folded=False)
     except tachy.Error as error:
-        if error.kind == "unsupported" and re.search(REFUSALS, str(error)):
-            pytest.skip(str(error))
-        raise
-    for found, expected in zip(results.values(), map(as_array, outputs), strict=True):
-        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
-        if expected.dtype.kind == "f":
-            np.testing.assert_allclose(found, expected, rtol=case.rtol, atol=case.atol)
-        else:
-            np.testing.assert_array_equal(found, expected)
+        if error.kind != "unsupported":
+            raise
+        return str(error).partition(".onnx")[2]
+    check(CASES[name], folded=True)
+    return None
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case_passes_or_is_refused(name: str) -> None:
+    if reason := excuse(name):
+        pytest.skip(reason)
+
+
+def test_enough_cases_pass() -> None:
+    assert sum(excuse(name) is None for name in CASES) / len(CASES) >= LEAST_SHARE
+
+
+def test_every_operator_passes_a_case() -> None:
+    table = (ROOT / "docs/operator-table.md").read_text()
+    operators = set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))
+    passed = [case.model.graph for name, case in CASES.items() if excuse(name) is None]
+    covered = {node.op_type for graph in passed for node in graph.node}
+    # Silu is our own, and the cases of the other two are written for opset 1.
+    assert operators - covered <= {"Silu", "Not", "GlobalMaxPool"}
+
+
+def test_the_backend_runs_a_single_node() -> None:
+    node = helper.make_node("TopK", ["x", "k"], ["values", "indices"])
+    outputs: Any = tachy.backend.run_node(node, [np.array([3, 9, 5], np.int32), np.array([2])])
+    assert (outputs[0].tolist(), outputs["indices"].tolist()) == ([9, 5], [1, 2])
+
+
+def test_the_backend_names_what_is_wrong() -> None:
+    model = CASES["test_relu"].model
+    assert not tachy.backend.supports_device("CUDA:0")
+    with pytest.raises(tachy.Error, match="the device 'CUDA' is not supported"):
+        tachy.backend.prepare(model, "CUDA")
+    with pytest.raises(tachy.Error, match="there is no option 'speed'"):
+        tachy.backend.prepare(model, speed=1)
+    with pytest.raises(tachy.Error, match="expected 1 inputs, found 0"):
+        tachy.backend.run_model(model, [])
