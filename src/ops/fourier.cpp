@@ -60,6 +60,11 @@ class Fourier {
   std::vector<Phasor> roots_;
 };
 
+/// As for a length that is a power of two.
+std::int64_t operations_per_bin(std::int64_t length) {
+  return 4 * static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(length)));
+}
+
 void expect_signal(const Operand& signal, bool must_be_real) {
   expect_type(signal, TypeClass::floating, "the signal");
   expect_rank_at_least(signal, 2, "the signal");
@@ -123,9 +128,7 @@ struct Dft final : Builtin<Dft> {
   }
 
   [[nodiscard]] Work work(Operands /*inputs*/, std::span<const TensorType> outputs) const override {
-    return work_over(
-        outputs[0],
-        4 * std::bit_width(static_cast<std::uint64_t>(std::ranges::max(outputs[0].shape))));
+    return work_over(outputs[0], operations_per_bin(std::ranges::max(outputs[0].shape)));
   }
 
   void evaluate(Inputs inputs, Outputs outputs) const override {
@@ -193,8 +196,7 @@ struct Stft final : Builtin<Stft> {
   }
 
   [[nodiscard]] Work work(Operands /*inputs*/, std::span<const TensorType> outputs) const override {
-    return work_over(outputs[0],
-                     4 * std::bit_width(static_cast<std::uint64_t>(outputs[0].shape[2])));
+    return work_over(outputs[0], operations_per_bin(outputs[0].shape[2]));
   }
 
   void evaluate(Inputs inputs, Outputs outputs) const override {

@@ -94,7 +94,7 @@ struct GridSample final : Builtin<GridSample> {
     const std::size_t before = taps.size();
     for (int tap = 0; tap < taps_per_axis(); ++tap) {
       const double source = brought_inside(first + tap, size);
-      if (!(source >= 0 && source < size)) continue;
+      if (std::isnan(source) || source < 0 || source >= size) continue;
       const double distance = std::fabs(position - first - tap);
       const double weight = mode == Mode::cubic ? cubic_grid_weight(distance) : 1 - distance;
       for (std::size_t outer = 0; outer < before; ++outer) {

@@ -33,7 +33,7 @@ struct Granularity {
     const Operand& scale = input_at(inputs, 1);
     const bool shared = element_count(scale.shape) == 1;
     if (const Operand* zero = optional_input(inputs, 2);
-        zero != nullptr && !(shared && element_count(zero->shape) == 1)) {
+        zero != nullptr && (!shared || element_count(zero->shape) != 1)) {
       expect_shape(*zero, scale.shape, "the zero point");
     }
     if (shared) return;

@@ -131,6 +131,12 @@ std::vector<std::int64_t> sequence_lengths(const Tensor* given, const RecurrentS
   return lengths;
 }
 
+void store_wanted(std::span<const std::vector<double>> results, Outputs outputs) {
+  for (std::size_t index = 0; index < results.size(); ++index) {
+    if (Tensor* output = optional_output(outputs, index)) store<double>(results[index], *output);
+  }
+}
+
 }  // namespace
 
 Recurrent::Recurrent(Cell which) : op_name(facts_of(which).name), cell(which) {
@@ -245,9 +251,7 @@ void Recurrent::evaluate(Inputs inputs, Outputs outputs) const {
       }
     }
   }
-  for (std::size_t index = 0; index < results.size(); ++index) {
-    if (Tensor* output = optional_output(outputs, index)) store<double>(results.at(index), *output);
-  }
+  store_wanted(results, outputs);
 }
 
 }  // namespace tachy::ops
