@@ -1,6 +1,7 @@
 #include "ops/softmax.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "base/exact_math.hpp"
@@ -34,6 +35,7 @@ AxisRange Softmax::range(const Shape& input) const {
 void Softmax::declare(Fields& fields) {
   fields("axis", axis);
   fields("flatten", flatten);
+  fields("nan_to_zero", nan_to_zero);
 }
 
 Inferred Softmax::infer(Operands inputs) const {
@@ -60,6 +62,7 @@ void Softmax::evaluate(Inputs inputs, Outputs outputs) const {
         results[start + index * axes.inner] = row[index];
     }
   }
+  if (nan_to_zero) std::ranges::replace_if(results, [](double x) { return std::isnan(x); }, 0.0);
   store<double>(results, outputs[0]);
 }
 

@@ -20,6 +20,8 @@ struct Softmax final : Builtin<Softmax> {
   std::int64_t axis = -1;
   /// Ours: the axes after `axis` are normalised together with it, as before opset 13.
   bool flatten = false;
+  /// Ours: a result that is not a number is zero instead.
+  bool nan_to_zero = false;
 
   /// The axes that are normalised together.
   [[nodiscard]] AxisRange range(const Shape& input) const;

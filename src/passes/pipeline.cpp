@@ -13,6 +13,8 @@
 #include "passes/lower_padding.hpp"
 #include "passes/ports.hpp"
 #include "passes/recognize_activations.hpp"
+#include "passes/recognize_group_norm.hpp"
+#include "passes/recognize_guarded_softmax.hpp"
 #include "passes/recognize_layer_norm.hpp"
 #include "passes/remove_dead_code.hpp"
 #include "passes/remove_identities.hpp"
@@ -40,6 +42,8 @@ void simplify(Graph& graph) {
   update_ports(graph);
   recognize_activations(graph);
   recognize_layer_norm(graph);
+  recognize_group_norm(graph);
+  recognize_guarded_softmax(graph);
   fold_padding(graph);
   lower_to_simpler_layers(graph);
 }

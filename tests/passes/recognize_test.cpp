@@ -1,3 +1,4 @@
+#include <limits>
 #include <numbers>
 
 #include "passes/fixture.hpp"
@@ -100,6 +101,28 @@ TEST_F(Recognize, NoLookalikeOfLayerNorm) {
   const Graph graph = optimized({normalize(centre(x, {1}), {1}), normalize(centre(x, {1}), {2}),
                                  normalize(exposed, {2}), exposed});
   EXPECT_THAT(layers_of(graph), testing::Not(testing::Contains("LayerNormalization")));
+}
+
+TEST_F(Recognize, GroupNormOnlyWhereGroupsAreWholeChannels) {
+  const ValueId x = input("x", {2, 6, 4, 5});
+  const auto grouped = [&](std::int64_t groups) {
+    const ValueId rows = add("Reshape", {x, constant(integers({0, groups, -1}))});
+    const ValueId y = add("InstanceNormalization", {rows, weights({groups}), weights({groups})});
+    return add("Reshape", {y, constant(integers({2, 6, 4, 5}))});
+  };
+  EXPECT_THAT(layers_of(optimized({grouped(3), grouped(4)})),
+              ElementsAre("GroupNormalization", "Reshape", "InstanceNormalization", "Reshape"));
+}
+
+TEST_F(Recognize, SoftmaxGuardedAgainstAMaskedRow) {
+  const float hidden = -std::numeric_limits<float>::infinity();
+  const ValueId scores = plus(input("x", {2, 5}), constant(tensor({2, 1}, {0, hidden})));
+  const auto guarded = [&](float replacement) {
+    const ValueId p = add("Softmax", {scores});
+    return add("Where", {add("IsNaN", {p}), scalar(replacement), p});
+  };
+  EXPECT_THAT(layers_of(optimized({guarded(0), guarded(1)})),
+              ElementsAre("Add", "Softmax", "Softmax", "IsNaN+Where"));
 }
 
 }  // namespace tachy::test
