@@ -65,7 +65,7 @@ Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shap
   Strides result(target.size(), 0);
   const std::size_t lead = target.size() - shape.size();
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1) result[lead + axis] = strides[axis];
+    if (shape[axis] != 1) result[lead + axis] = strides[strides.size() - shape.size() + axis];
   }
   return result;
 }

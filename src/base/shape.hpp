@@ -34,7 +34,8 @@ std::size_t normalize_axis(std::int64_t axis, std::size_t rank);
 /// The shape that NumPy's rules give to an operation on `a` and `b`; throws if there is none.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
-/// Strides that read a tensor of `shape` and `strides` as if it had the larger shape `target`.
+/// Strides that read a tensor of `shape` as if it had the larger shape `target`. Its own are the
+/// last of `strides`.
 Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shape& target);
 
 /// "1x3x224x224", or "scalar".

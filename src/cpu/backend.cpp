@@ -26,10 +26,12 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels) {
     for (const WinogradKernels& form : std::span(kernels.winograd, kernels.winograd_count)) {
       add(fmt::format("conv.winograd_f{}_{}", form.tile, size), propose_winograd_conv, form, tile);
     }
+    add("conv.transposed_" + size, propose_transposed_conv, tile);
     add("matmul.packed_" + size, propose_packed_matmul, tile);
     add("matmul.merged_" + size, propose_merged_matmuls, tile);
     add("matmul.batched_" + size, propose_batched_matmul, tile);
     add("attention.fused_" + size, propose_attention, tile);
+    add("recurrent.gates_" + size, propose_recurrent, tile);
   }
   add("conv.depthwise", propose_depthwise_conv);
   add("conv.banded", propose_banded_convs);
@@ -37,6 +39,9 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels) {
   add("resize.pixels", propose_resize);
   add("softmax.rows", propose_softmax);
   add("layer_norm.rows", propose_layer_norm);
+  add("group_norm.pixels", propose_group_norm);
+  add("reduce.axes", propose_reduce);
+  add("elementwise.select", propose_select);
   add("elementwise.chain", propose_elementwise);
   add("gather.rows", propose_gather);
   return table;

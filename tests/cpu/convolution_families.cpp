@@ -124,10 +124,41 @@ std::vector<ValueId> inverted_residual(RandomGraph& graph, bool large) {
   return {graph.strided_output(x, 1)};
 }
 
+std::vector<ValueId> random_transposed_conv(RandomGraph& graph, bool large) {
+  const auto axes = static_cast<std::size_t>(large ? 2 : graph.pick({1, 2, 2, 3}));
+  const std::int64_t groups = graph.pick({1, 1, 2, 3});
+  const std::int64_t channels = graph.between(1, large ? 60 : 12);
+  Shape input{graph.between(1, 2), groups * channels};
+  Shape weights{groups * channels, graph.between(1, 35)};
+  Shape strides;
+  Shape dilations;
+  Shape extra;
+  Shape pads(2 * axes);
+  for (std::size_t axis = 0; axis < axes; ++axis) {
+    input.push_back(large ? graph.between(8, 14) : graph.between(1, 5));
+    weights.push_back(graph.between(1, 4));
+    strides.push_back(graph.between(1, 3));
+    dilations.push_back(graph.pick({1, 1, 2}));
+    extra.push_back(graph.between(0, strides.back() - 1));
+    pads[axis] = graph.between(0, weights.back() / 2);
+    pads[axes + axis] = graph.between(0, (weights.back() - 1) / 2);
+  }
+  std::vector inputs{graph.strided_data(input, 1), graph.weights(weights, channels * 4)};
+  if (graph.one_in(2)) inputs.push_back(graph.weights({groups * weights[1]}));
+  const ValueId y = graph.add("ConvTranspose", inputs,
+                              {{"group", groups},
+                               {"strides", strides},
+                               {"dilations", dilations},
+                               {"pads", pads},
+                               {"output_padding", extra}});
+  return {graph.strided_output(graph.epilogue(y), 1)};
+}
+
 }  // namespace
 
 std::vector<Family> convolution_families() {
-  return {{"any_conv", 48, any_conv},
+  return {{"transposed_conv", 48, random_transposed_conv},
+          {"any_conv", 48, any_conv},
           {"pointwise_conv", 24, pointwise_conv},
           {"first_conv", 24, first_conv},
           {"three_by_three_conv", 24, three_by_three_conv},

@@ -1,3 +1,6 @@
+#include <map>
+#include <string>
+
 #include "cpu/families.hpp"
 
 namespace tachy::test {
@@ -93,10 +96,41 @@ std::vector<ValueId> random_attention(RandomGraph& graph, bool large) {
   return {matrix_output(graph, graph.add("MatMul", {shares, values}))};
 }
 
+std::vector<ValueId> random_recurrent(RandomGraph& graph, bool large) {
+  const std::int64_t gates = graph.pick({1, 3, 3, 4});
+  const std::string direction = graph.pick({"forward", "reverse", "bidirectional"});
+  const std::int64_t directions = direction == "bidirectional" ? 2 : 1;
+  const std::int64_t steps = graph.between(1, 6);
+  const std::int64_t batch = large ? graph.between(10, 14) : graph.between(1, 3);
+  const std::int64_t features = graph.between(1, 20);
+  const std::int64_t hidden = large ? graph.between(100, 130) : graph.between(1, 40);
+  const bool batch_first = graph.one_in(2);
+  Attributes attributes{
+      {"direction", direction}, {"hidden_size", hidden}, {"layout", std::int64_t{batch_first}}};
+  if (gates == 3) attributes["linear_before_reset"] = graph.between(0, 1);
+
+  const auto leading = [&](std::int64_t other, std::int64_t last) {
+    return batch_first ? Shape{batch, other, last} : Shape{other, batch, last};
+  };
+  std::vector inputs{graph.strided_data(leading(steps, features), 2),
+                     graph.weights({directions, gates * hidden, features}, features),
+                     graph.weights({directions, gates * hidden, hidden}, hidden),
+                     graph.one_in(3) ? no_value : graph.weights({directions, 2 * gates * hidden}),
+                     no_value};
+  const std::size_t states = gates == 4 ? 2 : 1;
+  for (std::size_t index = 0; index < states; ++index) {
+    inputs.push_back(graph.one_in(2) ? no_value
+                                     : graph.strided_data(leading(directions, hidden), 2));
+  }
+  const std::map<std::int64_t, const char*> names{{1, "RNN"}, {3, "GRU"}, {4, "LSTM"}};
+  return graph.add_outputs(names.at(gates), inputs, attributes, 1 + states);
+}
+
 }  // namespace
 
 std::vector<Family> matrix_families() {
-  return {{"weighted_matmuls", 32, weighted_matmuls},
+  return {{"recurrent", 48, random_recurrent},
+          {"weighted_matmuls", 32, weighted_matmuls},
           {"gemm", 32, random_gemm},
           {"batched_matmul", 40, batched_matmul},
           {"attention", 32, random_attention}};

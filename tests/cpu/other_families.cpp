@@ -140,13 +140,57 @@ std::vector<ValueId> random_copy(RandomGraph& graph, bool large) {
   return {graph.strided_output(x, any_axis_of(graph, shape))};
 }
 
+std::vector<ValueId> random_reduction(RandomGraph& graph, bool large) {
+  const Shape shape = any_shape(graph, large);
+  Shape axes = graph.permutation(shape.size());
+  axes.resize(static_cast<std::size_t>(graph.between(1, std::ssize(shape))));
+  // Positive, so that no sum cancels.
+  const ValueId x = graph.add("Abs", {graph.strided_data(shape, any_axis_of(graph, shape))});
+  const char* op =
+      graph.pick({"ReduceMean", "ReduceSum", "ReduceMax", "ReduceL2", "ReduceSumSquare"});
+  return {graph.add(op, {x, graph.list(axes)}, {{"keepdims", graph.between(0, 1)}})};
+}
+
+std::vector<ValueId> random_group_norm(RandomGraph& graph, bool large) {
+  Shape shape = feature_map(graph, large ? 2 : graph.between(1, 3), large);
+  const std::int64_t groups = graph.between(1, 12);
+  shape[1] = groups * graph.between(1, 9);
+  shape[2] += large ? 40 : 4;
+  const ValueId x = graph.strided_data(shape, 1);
+  const bool per_channel = graph.one_in(2);
+  const Shape parameters{per_channel || graph.one_in(2) ? shape[1] : groups};
+  const std::vector inputs{x, graph.weights(parameters), graph.weights(parameters)};
+  return {graph.strided_output(
+      per_channel ? graph.add("InstanceNormalization", inputs)
+                  : graph.add("GroupNormalization", inputs, {{"num_groups", groups}}),
+      1)};
+}
+
+std::vector<ValueId> random_rms_norm(RandomGraph& graph, bool large) {
+  const Shape shape = any_shape(graph, large);
+  const ValueId x = graph.strided_data(shape, shape.size() - 1);
+  return {graph.add("RMSNormalization", {x, graph.weights({shape.back()})})};
+}
+
+std::vector<ValueId> random_where(RandomGraph& graph, bool large) {
+  const Shape shape = any_shape(graph, large);
+  const ValueId condition = graph.add("Less", {graph.operand(shape), graph.operand(shape)});
+  const ValueId x = graph.strided_data(shape, any_axis_of(graph, shape));
+  const ValueId other = graph.operand(shape);
+  const ValueId chosen = graph.one_in(2) ? graph.add("Where", {condition, x, other})
+                                         : graph.add("Where", {condition, other, x});
+  return {graph.strided_output(chosen, any_axis_of(graph, shape))};
+}
+
 }  // namespace
 
 std::vector<Family> other_families() {
   return {{"window_pool", 48, window_pool},      {"global_pool", 32, global_pool},
           {"resize", 32, random_resize},         {"softmax", 48, random_softmax},
           {"layer_norm", 48, random_layer_norm}, {"elementwise", 120, elementwise_chain},
-          {"gather", 24, random_gather},         {"copy", 64, random_copy}};
+          {"gather", 24, random_gather},         {"copy", 64, random_copy},
+          {"reduction", 64, random_reduction},   {"group_norm", 32, random_group_norm},
+          {"rms_norm", 12, random_rms_norm},     {"where", 48, random_where}};
 }
 
 }  // namespace tachy::test

@@ -41,6 +41,15 @@ TEST(SoftmaxKernel, SpreadsANanOverItsRow) {
   }
 }
 
+TEST(SoftmaxKernel, ClearsAWhollyMaskedRowWhenGuarded) {
+  const float hidden = -std::numeric_limits<float>::infinity();
+  for (const TestedSet& set : tested_sets()) {
+    std::vector<float> rows{hidden, hidden, 3, 3};
+    set.kernels->guarded_softmax({rows.data(), 2, rows.data(), 2, 2, 2});
+    EXPECT_EQ(rows, (std::vector<float>{0, 0, 0.5, 0.5})) << set.kernels->name;
+  }
+}
+
 TEST(MaxPoolKernel, PassesOverANanAsTheReferenceDoes) {
   const std::vector<float> pixels{-3, std::numeric_limits<float>::quiet_NaN(), -2, -5};
   for (const TestedSet& set : tested_sets()) {

@@ -167,6 +167,9 @@ struct PoolWindow {
   float* target;
 };
 
+/// How many values become one.
+enum class Fold : std::uint8_t { sum, squares, maximum };
+
 /// A weighted sum of pixels.
 struct PixelBlend {
   const float* const* pixels;
@@ -198,10 +201,17 @@ struct KernelSet {
   StageFunction (*stage)(StageOp);
   void (*pool_maximum)(const PoolWindow&);
   void (*pool_sum)(const PoolWindow&);
+  /// The sum of squared distances from each channel's `centre`, which may be null.
+  void (*pool_squares)(const PoolWindow&, const float* centre);
   void (*blend)(const PixelBlend&);
   void (*softmax)(const RowBlock&);
+  /// The same with zero for each NaN.
+  void (*guarded_softmax)(const RowBlock&);
   /// `shift` may be null.
   void (*layer_norm)(const RowBlock&, const float* scale, const float* shift, float epsilon);
+  void (*rms_norm)(const RowBlock&, const float* scale, const float* shift, float epsilon);
+  /// Each row becomes one value, times `scale`.
+  void (*fold_rows)(const RowBlock&, Fold, float scale);
   void (*copy_rows)(const RowBlock&);
   /// Row r of the source becomes column r of the target.
   void (*transpose)(const RowBlock&);

@@ -1,5 +1,5 @@
-// Softmax and layer normalisation along contiguous rows. Both may work in place. Neighbouring rows
-// go through them as a bundle, since each pass over a row is one long chain.
+// Softmax, normalisation and reduction along contiguous rows. They may work in place. Neighbouring
+// rows go through them as a bundle, since each pass over a row is one long chain.
 #pragma once
 
 #include "cpu/kernels/interface.hpp"
@@ -10,6 +10,7 @@ namespace tachy::cpu {
 template <class Simd>
 class Normalize {
  public:
+  template <bool Guarded>
   [[gnu::flatten]] static void softmax(const RowBlock& block) {
     for_each_bundle(block, [](const auto& rows) {
       using Floats = decltype(rows.load(0, 0));
@@ -22,19 +23,21 @@ class Normalize {
       };
       const Floats scale = 1 / rows.reduce(0, sum, power);
       for_each_vector<Simd>(rows.columns, [&](std::int64_t at, std::int64_t lanes) {
-        rows.store(at, lanes, rows.reload(at, lanes) * scale);
+        const Floats result = rows.reload(at, lanes) * scale;
+        rows.store(at, lanes, Guarded ? if_greater(result, 0, result, 0) : result);
       });
     });
   }
 
   // The variance is taken around the mean in a second pass: the one-pass formula cancels badly.
+  template <bool Centred>
   [[gnu::flatten]] static void layer_norm(const RowBlock& block, const float* scale,
                                           const float* shift, float epsilon) {
     for_each_bundle(block, [=](const auto& rows) {
       using Floats = decltype(rows.load(0, 0));
       const auto length = static_cast<float>(rows.columns);
       const auto value = [&](std::int64_t at, std::int64_t lanes) { return rows.load(at, lanes); };
-      const Floats mean = rows.reduce(0, sum, value) / length;
+      const Floats mean = Centred ? rows.reduce(0, sum, value) / length : 0;
       const auto square = [&](std::int64_t at, std::int64_t lanes) {
         const Floats deviation = value(at, lanes) - mean;
         return deviation * deviation;
@@ -46,6 +49,22 @@ class Normalize {
         const auto affine = [&](Float unit) { return Simd::fma(unit, gain, offset); };
         rows.store(at, lanes, Floats::map(affine, (value(at, lanes) - mean) * factor));
       });
+    });
+  }
+
+  [[gnu::flatten]] static void fold_rows(const RowBlock& block, Fold fold, float scale) {
+    for_each_bundle(block, [=](const auto& rows) {
+      const auto value = [&](std::int64_t at, std::int64_t lanes) { return rows.load(at, lanes); };
+      const auto square = [&](std::int64_t at, std::int64_t lanes) {
+        return value(at, lanes) * value(at, lanes);
+      };
+      if (fold == Fold::maximum) {
+        rows.store(0, 1, rows.reduce(-__builtin_inff(), maximum, value));
+      } else if (fold == Fold::squares) {
+        rows.store(0, 1, rows.reduce(0, sum, square) * scale);
+      } else {
+        rows.store(0, 1, rows.reduce(0, sum, value) * scale);
+      }
     });
   }
 

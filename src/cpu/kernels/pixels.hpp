@@ -10,11 +10,18 @@ template <class Simd>
 class Pixels {
  public:
   static void pool_maximum(const PoolWindow& window) {
-    pool(window, -__builtin_inff(), 1, [](Float best, Float x) { return Simd::at_least(best, x); });
+    pool(window, -__builtin_inff(), 1, unchanged,
+         [](Float best, Float x) { return Simd::at_least(best, x); });
   }
 
-  static void pool_sum(const PoolWindow& window) {
-    pool(window, 0, window.scale, [](Float sum, Float x) { return sum + x; });
+  static void pool_sum(const PoolWindow& window) { pool(window, 0, window.scale, unchanged, add); }
+
+  static void pool_squares(const PoolWindow& window, const float* centre) {
+    const auto square = [=](Float x, std::int64_t channel, std::int64_t count) {
+      if (centre != nullptr) x -= Simd::load_up_to(centre + channel, count);
+      return x * x;
+    };
+    pool(window, 0, window.scale, square, add);
   }
 
   static void blend(const PixelBlend& arguments) {
@@ -35,22 +42,27 @@ class Pixels {
 
   static constexpr std::int64_t width = Simd::width;
 
-  template <class Combine>
-  TACHY_INLINE static void pool(const PoolWindow window, float start, float scale,
+  static constexpr auto add = [](Float sum, Float x) { return sum + x; };
+  static constexpr auto unchanged = [](Float x, std::int64_t /*channel*/, std::int64_t /*count*/) {
+    return x;
+  };
+
+  template <class Term, class Combine>
+  TACHY_INLINE static void pool(const PoolWindow window, float start, float scale, Term term,
                                 Combine combine) {
     std::int64_t channel = 0;
     for (; channel + 4 * width <= window.channels; channel += 4 * width) {
-      pool_vectors<4>(window, channel, width, start, scale, combine);
+      pool_vectors<4>(window, channel, width, start, scale, term, combine);
     }
     for (; channel < window.channels; channel += width) {
-      pool_vectors<1>(window, channel, window.channels - channel, start, scale, combine);
+      pool_vectors<1>(window, channel, window.channels - channel, start, scale, term, combine);
     }
   }
 
   // Rows are reduced on their own first, so a sum's error grows with the sides and not the area.
-  template <int Vectors, class Combine>
+  template <int Vectors, class Term, class Combine>
   TACHY_INLINE static void pool_vectors(const PoolWindow& window, std::int64_t channel,
-                                        std::int64_t count, float start, float scale,
+                                        std::int64_t count, float start, float scale, Term term,
                                         Combine combine) {
     Float total[Vectors];
     TACHY_UNROLL for (int v = 0; v < Vectors; ++v) total[v] = Simd::broadcast(start);
@@ -61,7 +73,8 @@ class Pixels {
         const float* pixel =
             window.first + y * window.row_stride + x * window.column_stride + channel;
         TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
-          line[v] = combine(line[v], Simd::load_up_to(pixel + v * width, count));
+          line[v] = combine(line[v], term(Simd::load_up_to(pixel + v * width, count),
+                                          channel + v * width, count));
         }
       }
       TACHY_UNROLL for (int v = 0; v < Vectors; ++v) total[v] = combine(total[v], line[v]);

@@ -24,8 +24,7 @@ double vector_cycles(const KernelSet& kernels, std::int64_t elements, double ope
 
 double product_cycles(const KernelSet& kernels, const ProductKernel& tile, std::int64_t rows,
                       std::int64_t depth, std::int64_t columns) {
-  const auto tiles = static_cast<double>(divide_up(rows, tile.rows));
-  const double height = static_cast<double>(rows) / tiles;
+  const double height = tile.rows;
   const double vectors = static_cast<double>(tile.columns) / kernels.width;
   const double sums = height * vectors;
   const double loads = height + vectors;
@@ -34,6 +33,8 @@ double product_cycles(const KernelSet& kernels, const ProductKernel& tile, std::
   const double step =
       std::max(std::max(sums, loads) / vector_issue_rate(kernels), fma_latency) + 0.05 * vectors;
   const double entry_and_exit = sums + 8;
+  // Rows only scale the cost, so one panel width serves all lengths and weights are packed once.
+  const double tiles = std::max(static_cast<double>(rows), fma_latency) / height;
   return tiles * static_cast<double>(divide_up(columns, tile.columns)) *
          (static_cast<double>(depth) * step + entry_and_exit);
 }

@@ -6,10 +6,19 @@
 #include "base/error.hpp"
 #include "cpu/lowering/cost.hpp"
 #include "ops/conv.hpp"
+#include "ops/conv_transpose.hpp"
 #include "ops/matrix_product.hpp"
 
 namespace tachy::cpu {
 namespace {
+
+bool is_convolution(const Node& node) {
+  return node.op->as<ops::Conv>() != nullptr || node.op->as<ops::ConvTranspose>() != nullptr;
+}
+
+bool is_matrix_product(const Node& node) {
+  return node.op->as<ops::MatMul>() != nullptr || node.op->as<ops::Gemm>() != nullptr;
+}
 
 /// How the axes of a product's result divide into batch, rows and columns.
 class ResultAxes {
@@ -17,7 +26,7 @@ class ResultAxes {
   ResultAxes(const Graph& graph, const Layer& layer)
       : graph_(&graph),
         shape_(graph.shape(layer.main().outputs[0])),
-        convolution_(layer.main().op->as<ops::Conv>() != nullptr),
+        convolution_(is_convolution(layer.main())),
         batched_(!convolution_ && !has_weight_matrix(graph, layer.main())) {}
 
   /// An operand must vary along all of the row axes or none.
@@ -116,7 +125,7 @@ bool has_weight_matrix(const Graph& graph, const Node& node) {
 
 std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer) {
   const std::vector<StageSpec> stages = epilogue_stages(graph, layer);
-  if (layer.main().op->kind() != OperatorKind::product) {
+  if (!is_convolution(layer.main()) && !is_matrix_product(layer.main())) {
     return first_stage(graph, layer.main()) ? stages.size() : 0;
   }
   if (graph.shape(layer.main().outputs[0]).empty()) return 0;
@@ -130,7 +139,7 @@ std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer) {
 Epilogue::Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& graph,
                    const Layer& layer) {
   const Node& node = layer.main();
-  if (node.op->as<ops::Conv>() != nullptr && node.inputs.size() > 2 && node.inputs[2] != no_value) {
+  if (is_convolution(node) && node.inputs.size() > 2 && node.inputs[2] != no_value) {
     bias_ = Matrices{step.read(node.inputs[2], Layout::row_major(1)).address};
   }
 
@@ -160,7 +169,7 @@ Epilogue::Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& gra
 }
 
 void Epilogue::bind(Target& target, const Frame& frame, float* data, std::int64_t stride,
-                    std::int64_t batch, std::int64_t first_row) const {
+                    std::int64_t batch, std::int64_t first_row, std::int64_t row_step) const {
   const auto start = [&](const Matrices& operand) {
     return operand.at(frame, batch) + first_row * operand.row_stride;
   };
@@ -168,7 +177,7 @@ void Epilogue::bind(Target& target, const Frame& frame, float* data, std::int64_
     Stage& stage = target.stages_[index] = stages_[index].stage;
     if (const auto& operand = stages_[index].operand) {
       stage.operand = start(*operand);
-      stage.row_stride = operand->row_stride;
+      stage.row_stride = operand->row_stride * row_step;
       stage.column_stride = operand->column_stride;
     }
   }
@@ -176,7 +185,7 @@ void Epilogue::bind(Target& target, const Frame& frame, float* data, std::int64_
                .stride = stride,
                .bias = bias_ ? start(*bias_) : nullptr,
                .residual = residual_ ? start(*residual_) : nullptr,
-               .residual_stride = residual_ ? residual_->row_stride : 0,
+               .residual_stride = residual_ ? residual_->row_stride * row_step : 0,
                .has_scale = scale_.has_value(),
                .has_low = clamp_.has_value(),
                .has_high = clamp_ && clamp_->beta != std::numeric_limits<float>::infinity(),

@@ -56,9 +56,10 @@ class Epilogue {
  public:
   Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& graph, const Layer& layer);
 
-  /// Aims `target` at `data`, which stands for the rows from `first_row` on of matrix `batch`.
+  /// Aims `target` at `data`, which stands for every `row_step`th row from `first_row` on of
+  /// matrix `batch`.
   void bind(Target& target, const Frame& frame, float* data, std::int64_t stride,
-            std::int64_t batch = 0, std::int64_t first_row = 0) const;
+            std::int64_t batch = 0, std::int64_t first_row = 0, std::int64_t row_step = 1) const;
 
  private:
   struct BoundStage {
@@ -80,6 +81,13 @@ class Result {
 
   void bind(Target& target, const Frame& frame, std::int64_t batch = 0) const {
     epilogue_.bind(target, frame, output_.at(frame, batch), output_.row_stride, batch);
+    target.to.prefetch = large_;
+  }
+
+  /// The same for every `step`th row from `first` on.
+  void bind_rows(Target& target, const Frame& frame, std::int64_t first, std::int64_t step) const {
+    epilogue_.bind(target, frame, output_.at(frame) + first * output_.row_stride,
+                   step * output_.row_stride, 0, first, step);
     target.to.prefetch = large_;
   }
 

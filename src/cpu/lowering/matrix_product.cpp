@@ -83,18 +83,8 @@ void RightOperand::pack(const Frame& frame, int thread, std::int64_t batch) cons
 void RightOperand::multiply(const Frame& frame, int thread, const float* rows, std::int64_t stride,
                             std::int64_t count, const Destination& to,
                             std::int64_t first_row) const {
-  std::array<const float*, short_block_rows> table;
-  point_to_rows(table.data(), rows, stride, count);
-  const float* panels = frame.at(panels_, thread);
-  multiply_panels(tile_,
-                  {.rows = table.data(),
-                   .row_count = count,
-                   .taps = 1,
-                   .depth = depth_,
-                   .panel = panels,
-                   .next_panel = panels,
-                   .first_row = first_row},
-                  columns_, to);
+  multiply_rows(tile_, rows, stride, count, depth_, frame.at(panels_, thread), columns_, to,
+                first_row);
 }
 
 }  // namespace tachy::cpu

@@ -40,7 +40,7 @@ class RightOperand {
   /// Packs matrix `batch` into this thread's panels.
   void pack(const Frame& frame, int thread, std::int64_t batch) const;
 
-  /// At most `short_block_rows` rows times this thread's panels.
+  /// Some rows times this thread's panels.
   void multiply(const Frame& frame, int thread, const float* rows, std::int64_t stride,
                 std::int64_t count, const Destination& to, std::int64_t first_row) const;
 

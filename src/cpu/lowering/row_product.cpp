@@ -19,6 +19,27 @@ void multiply_panels(const ProductKernel& tile, PanelProduct product, std::int64
   }
 }
 
+void multiply_rows(const ProductKernel& tile, const float* rows, std::int64_t stride,
+                   std::int64_t count, std::int64_t depth, const float* panels,
+                   std::int64_t columns, const Destination& to, std::int64_t first_row) {
+  constexpr std::int64_t most_rows = 64;
+  std::array<const float*, most_rows> table;
+  const std::int64_t blocks = divide_up(count, most_rows / tile.rows * tile.rows);
+  for (std::int64_t index = 0; index < blocks; ++index) {
+    const Range block = Range::block(count, tile.rows, blocks, index);
+    point_to_rows(table.data(), rows + block.first * stride, stride, block.count);
+    multiply_panels(tile,
+                    {.rows = table.data(),
+                     .row_count = block.count,
+                     .taps = 1,
+                     .depth = depth,
+                     .panel = panels,
+                     .next_panel = panels,
+                     .first_row = first_row + block.first},
+                    columns, to);
+  }
+}
+
 RowProduct::RowProduct(StepBuilder& step, const KernelSet& kernels, const ProductKernel& tile,
                        const Graph& graph, const std::vector<Weighted>& layers, std::int64_t rows,
                        std::int64_t fresh_floats)

@@ -27,6 +27,12 @@ inline void point_to_rows(const float** table, const float* first, std::int64_t 
 void multiply_panels(const ProductKernel& tile, PanelProduct product, std::int64_t columns,
                      const Destination& to);
 
+/// `count` rows of a matrix times `columns` columns of consecutive panels that are in cache, a
+/// short block at a time.
+void multiply_rows(const ProductKernel& tile, const float* rows, std::int64_t stride,
+                   std::int64_t count, std::int64_t depth, const float* panels,
+                   std::int64_t columns, const Destination& to, std::int64_t first_row);
+
 class RowProduct {
  public:
   /// Several layers can share their rows, as the projections before attention do.

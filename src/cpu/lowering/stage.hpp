@@ -35,6 +35,19 @@ std::optional<StageSpec> first_stage(const Graph& graph, const Node& node);
 /// result.
 std::vector<StageSpec> epilogue_stages(const Graph& graph, const Layer& layer);
 
+/// Rows of floats, for the steps of a tactic that are themselves element-wise.
+struct FloatRows {
+  float* data;
+  std::int64_t stride;  ///< 0 repeats one row.
+};
+
+/// target = source `op` operand, on `rows` by `columns` values.
+inline void run_stage(const KernelSet& kernels, StageOp op, std::int64_t rows, std::int64_t columns,
+                      FloatRows target, FloatRows source, FloatRows operand = {}) {
+  const Stage stage{kernels.stage(op), operand.data, operand.stride, 1};
+  stage.run(stage, {source.data, source.stride, target.data, target.stride, 0, 0, rows, columns});
+}
+
 /// Roughly how many vector operations the stages take.
 double stage_operations(const std::vector<StageSpec>& stages);
 

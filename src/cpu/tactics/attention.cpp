@@ -38,6 +38,8 @@ Offer propose_attention(const Site& site, const KernelSet& kernels, const Produc
     return std::nullopt;
   }
 
+  const bool guarded = softmax->layer().main().op->as<ops::Softmax>()->nan_to_zero;
+  const auto normalize = guarded ? kernels.guarded_softmax : kernels.softmax;
   const std::int64_t score_count = element_count(site.graph.shape(mixing->left));
   const double cycles = RightOperand::cycles(kernels, tile, site, *scoring) +
                         vector_cycles(kernels, score_count, softmax_operations) +
@@ -55,7 +57,7 @@ Offer propose_attention(const Site& site, const KernelSet& kernels, const Produc
     const std::int64_t stride = round_up(first.sizes.columns, 16);
     const Scratch blocks = step.thread_scratch(short_block_rows * stride * float_bytes);
 
-    return [=, sizes = first.sizes, &kernels](const Frame& frame) {
+    return [=, sizes = first.sizes](const Frame& frame) {
       const auto start = [&](std::int64_t head, int thread) {
         keys.pack(frame, thread, head);
         values.pack(frame, thread, head);
@@ -66,7 +68,7 @@ Offer propose_attention(const Site& site, const KernelSet& kernels, const Produc
         scaling.bind(target, frame, scores, stride, head, rows.first);
         keys.multiply(frame, thread, queries.at(frame, head) + rows.first * queries.row_stride,
                       queries.row_stride, rows.count, target.to, 0);
-        kernels.softmax({scores, stride, scores, stride, rows.count, sizes.columns});
+        normalize({scores, stride, scores, stride, rows.count, sizes.columns});
         result.bind(target, frame, head);
         values.multiply(frame, thread, scores, stride, rows.count, target.to, rows.first);
       };

@@ -74,22 +74,8 @@ class Pointwise {
 
   void run(const Frame& frame, const float* pixels, std::int64_t stride, std::int64_t count,
            const Destination& to, std::int64_t first_row) const {
-    constexpr std::int64_t most_rows = 64;
-    std::array<const float*, most_rows> table;
-    const std::int64_t blocks = divide_up(count, most_rows / tile_.rows * tile_.rows);
-    for (std::int64_t block = 0; block < blocks; ++block) {
-      const Range rows = Range::block(count, tile_.rows, blocks, block);
-      point_to_rows(table.data(), pixels + rows.first * stride, stride, rows.count);
-      multiply_panels(tile_,
-                      {.rows = table.data(),
-                       .row_count = rows.count,
-                       .taps = 1,
-                       .depth = filters_.channels,
-                       .panel = frame.at(weights_),
-                       .next_panel = frame.at(weights_),
-                       .first_row = first_row + rows.first},
-                      filters_.columns, to);
-    }
+    multiply_rows(tile_, pixels, stride, count, filters_.channels, frame.at(weights_),
+                  filters_.columns, to, first_row);
   }
 
  private:

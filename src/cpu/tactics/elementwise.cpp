@@ -72,10 +72,8 @@ Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site
   std::vector<Address> tensors;
   std::vector<Strides> strides;
   const auto add = [&](ValueId value, const Placement& placement) {
-    Shape aligned = graph.shape(value);
-    aligned.insert(aligned.begin(), shape.size() - aligned.size(), 1);
     tensors.push_back(placement.address);
-    strides.push_back(broadcast_strides(aligned, placement.strides, shape));
+    strides.push_back(broadcast_strides(graph.shape(value), placement.strides, shape));
     return tensors.size() - 1;
   };
   add(output, step.write(output, layout));

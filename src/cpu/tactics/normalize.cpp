@@ -1,5 +1,5 @@
-// Softmax and layer normalisation. The normalised axes must be the contiguous ones; the others keep
-// whatever order they come in.
+// Softmax, and layer and RMS normalisation. The normalised axes must be the contiguous ones; the
+// others keep whatever order they come in.
 
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
@@ -46,22 +46,26 @@ Offer propose_softmax(const Site& site, const KernelSet& kernels) {
   if (softmax == nullptr || softmax->logarithmic || !is_float32(site.graph, node.inputs[0])) {
     return std::nullopt;
   }
+  const auto normalize = softmax->nan_to_zero ? kernels.guarded_softmax : kernels.softmax;
+  const auto make = [=](StepBuilder& /*step*/) {
+    return [=](const Frame& /*frame*/, const RowBlock& block) { normalize(block); };
+  };
   return propose_by_rows(site, kernels, softmax->range(site.graph.shape(node.inputs[0])),
-                         softmax_operations, [&kernels](StepBuilder& /*step*/) {
-                           return [&kernels](const Frame& /*frame*/, const RowBlock& block) {
-                             kernels.softmax(block);
-                           };
-                         });
+                         softmax_operations, make);
 }
 
 Offer propose_layer_norm(const Site& site, const KernelSet& kernels) {
   const Node& node = site.layer().main();
-  const auto* norm = node.op->as<ops::LayerNormalization>();
-  if (norm == nullptr || !is_float32(site.graph, node.inputs[0]) || node.outputs.size() != 1) {
+  const auto* centred = node.op->as<ops::LayerNormalization>();
+  const auto* rms = node.op->as<ops::RMSNormalization>();
+  if ((centred == nullptr && rms == nullptr) || node.outputs.size() != 1 ||
+      !is_float32(site.graph, node.inputs[0]) || !is_float32(site.graph, node.inputs[1])) {
     return std::nullopt;
   }
   const Shape& shape = site.graph.shape(node.inputs[0]);
-  const ops::AxisRange axes = norm->range(shape);
+  const ops::AxisRange axes = centred != nullptr ? centred->range(shape) : rms->range(shape);
+  const float epsilon = centred != nullptr ? centred->epsilon : rms->epsilon;
+  const auto normalize = centred != nullptr ? kernels.layer_norm : kernels.rms_norm;
   // The scale and the shift must each be one whole row.
   const auto is_one_row = [&](ValueId id) {
     const Shape& given = site.graph.shape(id);
@@ -72,14 +76,14 @@ Offer propose_layer_norm(const Site& site, const KernelSet& kernels) {
   const ValueId shift = node.inputs.size() > 2 ? node.inputs[2] : no_value;
   if (!is_one_row(scale) || (shift != no_value && !is_one_row(shift))) return std::nullopt;
 
-  return propose_by_rows(site, kernels, axes, 9, [=, &kernels](StepBuilder& step) {
+  return propose_by_rows(site, kernels, axes, 9, [=](StepBuilder& step) {
     const auto read = [&](ValueId id) {
       return step.read(id, Layout::row_major(site.graph.shape(id).size())).address;
     };
     const Address scales = read(scale);
     const auto shifts = shift != no_value ? std::optional(read(shift)) : std::nullopt;
-    return [=, epsilon = norm->epsilon, &kernels](const Frame& frame, const RowBlock& block) {
-      kernels.layer_norm(block, frame.at(scales), shifts ? frame.at(*shifts) : nullptr, epsilon);
+    return [=](const Frame& frame, const RowBlock& block) {
+      normalize(block, frame.at(scales), shifts ? frame.at(*shifts) : nullptr, epsilon);
     };
   });
 }

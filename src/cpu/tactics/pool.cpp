@@ -1,5 +1,5 @@
-// Maximum and average pooling over one or two axes, vectorised across the channels. A global pool,
-// and a reduction of just the spatial axes, is one window as large as the picture.
+// Maximum and average pooling over one or two axes, vectorised across the channels. A global pool
+// is one window as large as the picture.
 
 #include "ops/pool.hpp"
 
@@ -19,8 +19,7 @@ struct Pooling {
 };
 
 std::optional<Pooling> global_pooling(const Shape& input, ops::Reduction reduction) {
-  using enum ops::Reduction;
-  if (reduction != max && reduction != mean && reduction != sum) return std::nullopt;
+  if (reduction != ops::Reduction::max && reduction != ops::Reduction::mean) return std::nullopt;
   const std::int64_t width = input.back();
   const std::int64_t height = element_count(std::span(input).subspan(2)) / width;
   return Pooling{{.input = height, .kernel = height}, {.input = width, .kernel = width}, reduction};
@@ -34,12 +33,6 @@ std::optional<Pooling> pooling_of(const Graph& graph, const Node& node) {
   if (input.size() < 3) return std::nullopt;
   if (const auto* pool = node.op->as<ops::GlobalPool>()) {
     return global_pooling(input, pool->reduction);
-  }
-  if (const auto* reduce = node.op->as<ops::Reduce>()) {
-    const auto operands = graph.operands(node);
-    const auto axes = operands ? reduce->axes(*operands) : std::nullopt;
-    const bool spatial = axes && axes->size() == input.size() - 2 && axes->front() == 2;
-    return spatial ? global_pooling(input, reduce->reduction) : std::nullopt;
   }
   if (input.size() > 4) return std::nullopt;
   if (const auto* pool = node.op->as<ops::MaxPool>()) {

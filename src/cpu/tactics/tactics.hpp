@@ -15,17 +15,23 @@ Offer propose_stem_conv(const Site& site, const KernelSet& kernels, const Produc
 Offer propose_winograd_conv(const Site& site, const KernelSet& kernels, const WinogradKernels& form,
                             const ProductKernel& tile);
 Offer propose_depthwise_conv(const Site& site, const KernelSet& kernels);
+Offer propose_transposed_conv(const Site& site, const KernelSet& kernels,
+                              const ProductKernel& tile);
 Offer propose_banded_convs(const Site& site, const KernelSet& kernels);
 
 Offer propose_packed_matmul(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
 Offer propose_merged_matmuls(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
 Offer propose_batched_matmul(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
 Offer propose_attention(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
+Offer propose_recurrent(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
 
 Offer propose_pool(const Site& site, const KernelSet& kernels);
 Offer propose_resize(const Site& site, const KernelSet& kernels);
 Offer propose_softmax(const Site& site, const KernelSet& kernels);
 Offer propose_layer_norm(const Site& site, const KernelSet& kernels);
+Offer propose_group_norm(const Site& site, const KernelSet& kernels);
+Offer propose_reduce(const Site& site, const KernelSet& kernels);
+Offer propose_select(const Site& site, const KernelSet& kernels);
 Offer propose_elementwise(const Site& site, const KernelSet& kernels);
 Offer propose_gather(const Site& site, const KernelSet& kernels);
 
