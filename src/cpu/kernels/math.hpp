@@ -40,14 +40,15 @@ class Math {
     return below / fma(whole, p + f, below);
   }
 
-  /// x Phi(x), as max(x, 0) - |x| Phi(-|x|) with the logarithm of that tail fitted. It is within
+  /// x Phi(x), as (x + |x|) / 2 - |x| Phi(-|x|) with the logarithm of that tail fitted. It is within
   /// 7e-7 absolutely, and unlike 1 + erf it keeps three digits as far down as x = -6.
   TACHY_INLINE static Floats gelu(const Floats& x) {
-    const Floats n = at_least(x.with_bits([](auto bits) { return bits | sign_bit; }), -10);
+    const Floats negative = x.with_bits([](auto bits) { return bits | sign_bit; });
+    const Floats n = at_least(negative, -10);
     const auto [whole, f] =
         split_power(polynomial(n, -1.0F, 1.15111487F, -0.459044281F, 0.0530759807F, 0.00790019354F,
                                0.000728576205F, 3.01572881e-05F));
-    return fma(exp2_fraction(f), n * whole, at_least(x, 0));
+    return fma(exp2_fraction(f), n * whole, fma(negative, -0.5F, x * 0.5F));
   }
 
   /// Within 5e-7.
