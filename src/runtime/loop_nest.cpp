@@ -66,6 +66,10 @@ void copy_strided(const TensorType& type, const std::byte* source, const Strides
   for (std::int64_t position = 0; position < nest.count(); ++position) {
     const std::byte* from = source + nest.offset(position, 0) * size;
     std::byte* to = target + nest.offset(position, 1) * size;
+    if (line.strides[0] == 1 && line.strides[1] == 1) {
+      std::memcpy(to, from, static_cast<std::size_t>(line.count * size));
+      continue;
+    }
     for (std::int64_t index = 0; index < line.count; ++index) {
       std::memcpy(to + index * line.strides[1] * size, from + index * line.strides[0] * size,
                   element);

@@ -50,6 +50,16 @@ TEST(SoftmaxKernel, ClearsAWhollyMaskedRowWhenGuarded) {
   }
 }
 
+TEST(PoolKernel, KeepsALongSumAccurate) {
+  constexpr std::int64_t length = 160'000;
+  const std::vector<float> pixels(length, 0.1F);
+  for (const TestedSet& set : tested_sets()) {
+    float mean = 0;
+    set.kernels->pool_sum({pixels.data(), 1, 0, length, 1, 1, 1.0F / length, &mean});
+    EXPECT_NEAR(mean, 0.1, 2e-6) << set.kernels->name;
+  }
+}
+
 TEST(MaxPoolKernel, PassesOverANanAsTheReferenceDoes) {
   const std::vector<float> pixels{-3, std::numeric_limits<float>::quiet_NaN(), -2, -5};
   for (const TestedSet& set : tested_sets()) {

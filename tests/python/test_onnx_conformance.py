@@ -21,7 +21,7 @@ pytest.importorskip("onnx", minversion="1.24", reason="older cases contradict th
 LEAST_SHARE = 0.85
 # Cases whose expected values their own graphs do not give. They count as failures.
 FAULTY_CASES = {
-    "logsoftmax_small_log_probability.*_expanded(_ver18)?$": "1 + tiny rounds to 1 in the expanded graph",
+    "logsoftmax_small_log_probability.*_expanded(_ver18)?$": "1 + tiny rounds to 1 there",
     "attention_4d_causal_fp16_expanded": "rounds to float16 inside Softmax",
     "dft_inverse(_opset19)?$": "expects float32's rounding errors where the answer is 0",
     "dilations_large_count_include_pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",

@@ -18,6 +18,7 @@ class TemporaryFolder {
   std::filesystem::path operator/(std::string_view name) const { return path_ / name; }
 
   /// Makes a file, and returns its path.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): most callers know the path already
   std::filesystem::path write(std::string_view name, std::string_view contents) const;
 
   [[nodiscard]] std::string read(std::string_view name) const;

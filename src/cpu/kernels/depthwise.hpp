@@ -111,7 +111,7 @@ class Depthwise {
                        std::int64_t channel, std::int64_t count, AddLine add_line) {
     Float sums[tile][1];
     const Float bias = load_bias<Simd>(to, channel, count);
-    TACHY_UNROLL for (int out = 0; out < tile; ++out) sums[out][0] = bias;
+    TACHY_UNROLL for (auto& sum : sums) sum[0] = bias;
     const float* weights = row.weights + channel * row.kernel_height * row.kernel_width;
     for (std::int64_t y = 0; y < row.kernel_height; ++y, weights += row.kernel_width * width) {
       if (row.rows[y] != nullptr) add_line(sums, row.rows[y], weights);

@@ -3,12 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 
 #include "cpu/simd/bundle.hpp"
 
 namespace tachy::cpu {
 
-inline constexpr float log2_e = 1.44269502F;
+inline constexpr float log2_e = std::numbers::log2e_v<float>;
 
 template <class Floats>
 class Math {
@@ -24,6 +25,7 @@ class Math {
     const Floats x = clamp(argument, -104, 89);
     const Floats n = fma(x, log2_e, rounder) - rounder;
     // ln 2 in two parts, the first so short that n times it is exact.
+    // NOLINTNEXTLINE(modernize-use-std-numbers)
     const Floats rest = fma(n, 2.12194440e-4F, fma(n, -0.693359375F, x));
     // 2^n in two factors, since it alone may not be a normal number.
     const Floats half = fma(n, 0.5F, rounder);
@@ -40,8 +42,8 @@ class Math {
     return below / fma(whole, p + f, below);
   }
 
-  /// x Phi(x), as (x + |x|) / 2 - |x| Phi(-|x|) with the logarithm of that tail fitted. It is within
-  /// 7e-7 absolutely, and unlike 1 + erf it keeps three digits as far down as x = -6.
+  /// x Phi(x), as (x + |x|) / 2 - |x| Phi(-|x|) with the logarithm of that tail fitted. It is
+  /// within 7e-7 absolutely, and unlike 1 + erf it keeps three digits as far down as x = -6.
   TACHY_INLINE static Floats gelu(const Floats& x) {
     const Floats negative = x.with_bits([](auto bits) { return bits | sign_bit; });
     const Floats n = at_least(negative, -10);
@@ -107,6 +109,7 @@ class Math {
 
   /// 2^f for |f| <= 1/2.
   TACHY_INLINE static Floats exp2_fraction(const Floats& f) {
+    // NOLINTNEXTLINE(modernize-use-std-numbers): a fitted coefficient
     return polynomial(f, 1.0F, 0.693146978F, 0.240222421F, 0.0555073375F, 0.00967151288F,
                       0.00132647274F);
   }

@@ -41,6 +41,7 @@ class Pixels {
   using Float = typename Simd::Float;
 
   static constexpr std::int64_t width = Simd::width;
+  static constexpr std::int64_t longest_run = 256;
 
   static constexpr auto add = [](Float sum, Float x) { return sum + x; };
   static constexpr auto unchanged = [](Float x, std::int64_t /*channel*/, std::int64_t /*count*/) {
@@ -59,7 +60,7 @@ class Pixels {
     }
   }
 
-  // Rows are reduced on their own first, so a sum's error grows with the sides and not the area.
+  // Short runs are reduced on their own first, or a long sum's rounding errors would pile up.
   template <int Vectors, class Term, class Combine>
   TACHY_INLINE static void pool_vectors(const PoolWindow& window, std::int64_t channel,
                                         std::int64_t count, float start, float scale, Term term,
@@ -67,17 +68,20 @@ class Pixels {
     Float total[Vectors];
     TACHY_UNROLL for (int v = 0; v < Vectors; ++v) total[v] = Simd::broadcast(start);
     for (std::int64_t y = 0; y < window.rows; ++y) {
-      Float line[Vectors];
-      TACHY_UNROLL for (int v = 0; v < Vectors; ++v) line[v] = Simd::broadcast(start);
-      for (std::int64_t x = 0; x < window.columns; ++x) {
-        const float* pixel =
-            window.first + y * window.row_stride + x * window.column_stride + channel;
-        TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
-          line[v] = combine(line[v], term(Simd::load_up_to(pixel + v * width, count),
-                                          channel + v * width, count));
+      for (std::int64_t first = 0; first < window.columns; first += longest_run) {
+        const std::int64_t last = smaller(first + longest_run, window.columns);
+        Float line[Vectors];
+        TACHY_UNROLL for (int v = 0; v < Vectors; ++v) line[v] = Simd::broadcast(start);
+        for (std::int64_t x = first; x < last; ++x) {
+          const float* pixel =
+              window.first + y * window.row_stride + x * window.column_stride + channel;
+          TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
+            line[v] = combine(line[v], term(Simd::load_up_to(pixel + v * width, count),
+                                            channel + v * width, count));
+          }
         }
+        TACHY_UNROLL for (int v = 0; v < Vectors; ++v) total[v] = combine(total[v], line[v]);
       }
-      TACHY_UNROLL for (int v = 0; v < Vectors; ++v) total[v] = combine(total[v], line[v]);
     }
     TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
       Simd::store_up_to(window.target + channel + v * width, total[v] * scale, count);

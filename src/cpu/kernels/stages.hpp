@@ -32,6 +32,11 @@ class Stages {
     }
   }
 
+  /// `y`, unless `x` is a NaN.
+  TACHY_INLINE static Float keep_nan(Float x, Float y) {
+    return x >= Simd::broadcast(-__builtin_inff()) ? y : x;
+  }
+
   template <StageOp Op>
   TACHY_INLINE static Float binary(Float x, Float y) {
     using enum StageOp;
@@ -42,8 +47,8 @@ class Stages {
     if constexpr (Op == divide) return x / y;
     if constexpr (Op == divide_into) return y / x;
     // A NaN on either side is the result.
-    if constexpr (Op == maximum) return x >= y ? x : (y > x ? y : x + y);
-    if constexpr (Op == minimum) return x <= y ? x : (y < x ? y : x + y);
+    if constexpr (Op == maximum) return x >= y ? x : keep_nan(x, y);
+    if constexpr (Op == minimum) return x <= y ? x : keep_nan(x, y);
     if constexpr (Op == prelu) return x < Float{} ? x * y : x;
   }
 
@@ -77,10 +82,10 @@ class Stages {
     const float alpha = stage.alpha;
     const float beta = stage.beta;
     // `Count` vectors of up to `lanes` values from one place on, a fixed step apart.
-    const auto apply = [&]<int Count>(std::int64_t row, std::int64_t column, std::int64_t lanes,
+    const auto apply = [&]<int Count>(std::int64_t top, std::int64_t left, std::int64_t lanes,
                                       std::int64_t source_step, std::int64_t target_step) {
-      const float* source = block.source + row * block.source_stride + column;
-      float* target = block.target + row * block.target_stride + column;
+      const float* source = block.source + top * block.source_stride + left;
+      float* target = block.target + top * block.target_stride + left;
       const auto x = Bundle<Simd, Count>::of(
           [&](int index) { return Simd::load_up_to(source + index * source_step, lanes); });
       const auto y = unary<Op>(x, alpha, beta);

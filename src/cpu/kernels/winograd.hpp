@@ -56,15 +56,15 @@ class Winograd {
     for (std::int64_t tile = 0; tile < run.tiles; ++tile) {
       const std::int64_t pixels = run.width - run.left - tile * M;
       for (std::int64_t channel = 0; channel < run.channels; channel += width) {
-        const std::int64_t count = run.channels - channel;
-        const std::int64_t column = first_column + channel;
-        const Float bias = load_bias<Simd>(to, column, count);
+        const std::int64_t columns = run.channels - channel;
+        const std::int64_t at = first_column + channel;
+        const Float bias = load_bias<Simd>(to, at, columns);
         std::int64_t pixel = first_pixel + tile * M;
         const auto store_line = [&](int y, const Float(&line)[M]) {
           if (y >= rows) return;
           Float sums[M][1];
           TACHY_UNROLL for (int x = 0; x < M; ++x) sums[x][0] = line[x] + bias;
-          store_tile<Simd>(to, pixel, pixels, column, count, sums);
+          store_tile<Simd>(to, pixel, pixels, at, columns, sums);
           pixel += run.width;
         };
         transform<span, M, Matrices::output>(run.transformed + tile * run.tile_stride + channel,

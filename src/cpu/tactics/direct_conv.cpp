@@ -72,9 +72,8 @@ Offer propose_direct_conv(const Site& site, const KernelSet& kernels, const Prod
   const RowProduct::Weighted weighted{&site.layer(), conv->filters};
   const std::int64_t pixels = conv->output_pixels();
   // A pointer is written once, and read once for each panel.
-  const double panels =
-      static_cast<double>(conv->filters.packed_size(tile.columns) / conv->filters.depth()) /
-      tile.columns;
+  const auto panels =
+      static_cast<double>(conv->filters.groups * divide_up(conv->filters.columns, tile.columns));
   const double pointing =
       static_cast<double>(pixels) * static_cast<double>(conv->filters.taps) * (0.7 + 0.3 * panels);
 

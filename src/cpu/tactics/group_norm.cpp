@@ -24,8 +24,8 @@ class GroupNorm {
     group_size_ = channels_ / op.groups(shape);
     channels_per_scale_ = channels_ / element_count(graph.shape(node.inputs[1]));
     channels_per_shift_ = channels_ / element_count(graph.shape(node.inputs[2]));
-    chunks_ = divide_up(pixels_,
-                        std::max<std::int64_t>(64, first_level_budget / float_bytes / channels_));
+    chunk_size_ = std::max<std::int64_t>(64, 2 * first_level_budget / float_bytes / channels_);
+    chunks_ = divide_up(pixels_, chunk_size_);
     input_ = read_matrix(step, graph, node.inputs[0], Layout::pixels(shape.size()));
     scales_ = step.read(node.inputs[1], Layout::row_major(1)).address;
     shifts_ = step.read(node.inputs[2], Layout::row_major(1)).address;
@@ -49,11 +49,13 @@ class GroupNorm {
       window.target += channels_;
       kernels_->pool_squares(window, means);
     });
-    for (std::int64_t image = 0; image < images_; ++image) {
-      for (std::int64_t channel = 0; channel < channels_; channel += group_size_) {
-        map_group(frame, image, {channel, group_size_});
+    const std::int64_t groups = channels_ / group_size_;
+    const double combining = 8 * static_cast<double>(images_ * chunks_ * channels_);
+    parallel_ranges(frame.pool(), images_ * groups, combining, [&](Range range, int /*thread*/) {
+      for (std::int64_t index = range.first; index < range.end(); ++index) {
+        map_group(frame, index / groups, {index % groups * group_size_, group_size_});
       }
-    }
+    });
     for_each_chunk(frame, [&](std::int64_t index, std::int64_t first, std::int64_t count) {
       float* map = frame.at(maps_, 0) + index / chunks_ * 3 * channels_;
       const FloatRows source{input_.at(frame) + first * input_.row_stride, input_.row_stride};
@@ -66,11 +68,15 @@ class GroupNorm {
   }
 
  private:
+  [[nodiscard]] Range chunk_at(std::int64_t index) const {
+    return {index * chunk_size_, std::min(chunk_size_, pixels_ - index * chunk_size_)};
+  }
+
   template <class Visit>
   void for_each_chunk(const Frame& frame, const Visit& visit) const {
     parallel_ranges(frame.pool(), images_ * chunks_, cycles_ / 2, [&](Range range, int /*thread*/) {
       for (std::int64_t index = range.first; index < range.end(); ++index) {
-        const Range chunk = Range::piece(pixels_, chunks_, index % chunks_);
+        const Range chunk = chunk_at(index % chunks_);
         visit(index, index / chunks_ * pixels_ + chunk.first, chunk.count);
       }
     });
@@ -86,7 +92,7 @@ class GroupNorm {
         for (std::int64_t at = group.first; at < group.end(); ++at) {
           sum += term(means[at], means[channels_ + at]);
         }
-        total += sum * static_cast<double>(Range::piece(pixels_, chunks_, chunk).count);
+        total += sum * static_cast<double>(chunk_at(chunk).count);
       }
       return total / static_cast<double>(pixels_ * group.count);
     };
@@ -113,6 +119,7 @@ class GroupNorm {
   std::int64_t group_size_;
   std::int64_t channels_per_scale_;
   std::int64_t channels_per_shift_;
+  std::int64_t chunk_size_;
   std::int64_t chunks_;
   Matrices input_;
   Address scales_;
