@@ -7,6 +7,7 @@ from typing import Literal
 
 from tachy import _native
 from tachy._arrays import Shapes, plain_shapes
+from tachy._error import Error
 from tachy._tactics import Patterns, plain_patterns
 
 
@@ -102,6 +103,11 @@ def build(
     `tactics` is a file from `Engine.save_tactics`. No session of the engine uses a tactic that a
     shell pattern in `exclude_tactics` matches. `tune` calls `Engine.tune` with its defaults.
     """
+    if not isinstance(model, str | os.PathLike):
+        raise Error(
+            f"expected the path of an ONNX file, found {type(model).__name__}; "
+            "save the model first, for example with onnx.save"
+        )
     exclusions = plain_patterns(exclude_tactics)
     engine = Engine(_native.build(model, plain_shapes(shapes), precision, tactics, exclusions))
     return engine.tune() if tune else engine

@@ -59,6 +59,11 @@ class Session:
         """
         if not isinstance(inputs, Mapping):
             raise Error(f"expected a dict of inputs by name, found {type(inputs).__name__}")
+        if not isinstance(buffers, Mapping | None):
+            raise Error(
+                f"expected a dict of output buffers by name, found {type(buffers).__name__}; "
+                "run(inputs) returns every output by name"
+            )
         buffers = buffers or {}
         results = self._native.run(
             [(name, input_tensor(name, value)) for name, value in inputs.items()],

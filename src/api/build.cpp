@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "engine/engine_file.hpp"
+#include "import/advice.hpp"
 #include "import/onnx/importer.hpp"
 #include "passes/pipeline.hpp"
 
@@ -42,7 +43,9 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
   const FloatMode ieee(FloatMode::Denormals::keep);
   ImportedModel imported =
       import_onnx(path, {.shapes = options.shapes, .allow_unsupported = allow_unsupported});
-  with_context([&] { return path.string(); }, [&] { passes::optimize(imported.graph); });
+  const auto optimize = [&] { passes::optimize(imported.graph); };
+  with_context([&] { return path.string(); },
+               [&] { with_advice([&] { return imported.size_advice; }, optimize); });
 
   TacticRules tactics;
   if (options.tactics_file)
@@ -55,7 +58,10 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
   return Internals::make_engine({.graph = std::move(imported.graph),
                                  .metadata = std::move(imported.metadata),
                                  .tactics = std::move(tactics)},
-                                std::move(imported.notes), std::move(omitted));
+                                {.notes = std::move(imported.notes),
+                                 .data_files = std::move(imported.data_files),
+                                 .omitted = std::move(omitted),
+                                 .stand_ins = std::move(imported.stand_ins)});
 }
 
 }  // namespace

@@ -20,12 +20,10 @@ Port public_port(const GraphPort& port) {
 
 }  // namespace
 
-Engine Internals::make_engine(CompiledModel model, std::vector<std::string> notes,
-                              std::vector<Omission> omitted) {
+Engine Internals::make_engine(CompiledModel model, BuildRecord record) {
   Engine::State state{.model = std::make_shared<const CompiledModel>(std::move(model)),
                       .weights = std::make_shared<WeightStore>(),
-                      .notes = std::move(notes),
-                      .omitted = std::move(omitted)};
+                      .record = std::move(record)};
   for (const GraphPort& port : state.model->graph.inputs) state.inputs.push_back(public_port(port));
   for (const GraphPort& port : state.model->graph.outputs) {
     state.outputs.push_back(public_port(port));
@@ -43,7 +41,7 @@ const std::map<std::string, std::string>& Engine::metadata() const {
   return state_->model->metadata;
 }
 
-const std::vector<std::string>& Engine::notes() const { return state_->notes; }
+const std::vector<std::string>& Engine::notes() const { return state_->record.notes; }
 
 void Engine::save(const std::filesystem::path& path) const { save_engine(*state_->model, path); }
 

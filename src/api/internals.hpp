@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/compiled_model.hpp"
+#include "import/imported_model.hpp"
 #include "report/report.hpp"
 #include "runtime/executor.hpp"
 #include "tachy/session.hpp"
@@ -28,13 +29,20 @@ struct SessionOptions::State {
   TacticPolicy tactics;
 };
 
+/// What a build knows and an engine file does not keep.
+struct BuildRecord {
+  std::vector<std::string> notes;
+  std::vector<std::filesystem::path> data_files;
+  std::vector<Omission> omitted;  ///< Only an engine from `build_known_part` has any.
+  StandInPorts stand_ins;         ///< Likewise.
+};
+
 struct Engine::State {
   std::shared_ptr<const CompiledModel> model;
   std::shared_ptr<WeightStore> weights;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::vector<std::string> notes;
-  std::vector<Omission> omitted;  ///< Only an engine from `build_known_part` has any.
+  BuildRecord record;
 };
 
 /// The one friend of the public classes.
@@ -45,8 +53,7 @@ struct Internals {
     return options.state_ ? *options.state_ : typename Options::State{};
   }
 
-  static Engine make_engine(CompiledModel model, std::vector<std::string> notes = {},
-                            std::vector<Omission> omitted = {});
+  static Engine make_engine(CompiledModel model, BuildRecord record = {});
 
   static const std::shared_ptr<const Engine::State>& state(const Engine& engine) {
     return engine.state_;

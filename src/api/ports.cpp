@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/shape.hpp"
 
 namespace tachy {
 namespace {
@@ -42,6 +43,13 @@ std::optional<Shape> implied_shape(const Port& port, const SymbolSizes& sizes) {
     shape.push_back(axis.size ? *axis.size : sizes.at(axis.symbol));
   }
   return shape;
+}
+
+bool overrides_a_size(const Port& port, const Shape& shape) {
+  if (!port.axes || port.axes->size() != shape.size()) return false;
+  return !std::ranges::equal(*port.axes, shape, [](const Axis& axis, std::int64_t size) {
+    return axis.size.value_or(size) == size;
+  });
 }
 
 }  // namespace
@@ -87,6 +95,22 @@ std::vector<std::optional<Shape>> bind_shapes(std::span<const Port> inputs,
     if (!shapes[index]) shapes[index] = implied_shape(inputs[index], sizes);
   }
   return shapes;
+}
+
+std::string shape_advice(std::span<const Port> inputs, std::span<const Shape> shapes) {
+  std::string late;
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const Port& port = inputs[index];
+    const std::string given = fmt::format("{}={}", port.name, format_shape(shapes[index]));
+    if (overrides_a_size(port, shapes[index])) {
+      return fmt::format(
+          "an engine's fixed sizes cannot change; to use {}, rebuild it from the model with that "
+          "shape",
+          given);
+    }
+    if (!implied_shape(port, {})) late += (late.empty() ? "" : ", ") + given;
+  }
+  return late.empty() ? late : "the input shapes were " + late;
 }
 
 }  // namespace tachy

@@ -8,8 +8,10 @@
 #include "api/backends.hpp"
 #include "api/internals.hpp"
 #include "api/ports.hpp"
+#include "api/stand_ins.hpp"
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
+#include "import/advice.hpp"
 #include "runtime/executor.hpp"
 
 namespace tachy {
@@ -60,6 +62,13 @@ std::vector<Shape> resolve_shapes(const ExclusiveUse& session, const NamedShapes
     shapes.push_back(bound ? *bound : session->latest_shapes[index]);
   }
   return shapes;
+}
+
+/// Plans for these shapes, and gives the types of the outputs.
+std::vector<std::optional<TensorType>> plan_outputs(const ExclusiveUse& session,
+                                                    std::span<const Shape> shapes) {
+  return with_advice([&] { return shape_advice(session->engine->inputs, shapes); },
+                     [&] { return session->executor.output_types(shapes); });
 }
 
 bool share_memory(const Tensor& a, const Tensor& b) {
@@ -121,7 +130,7 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
     shapes.push_back(argument.shape());
   }
 
-  const auto types = session->executor.output_types(shapes);
+  const auto types = plan_outputs(session, shapes);
   const std::vector<Tensor> given = in_port_order(engine.outputs, buffers, "output");
   std::vector<Tensor> results = given;
   for (std::size_t index = 0; index < results.size(); ++index) {
@@ -150,12 +159,14 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
 
 void Session::prepare(const NamedShapes& input_shapes) {
   const ExclusiveUse session(state());
-  session->executor.prepare(resolve_shapes(session, input_shapes));
+  const std::vector<Shape> shapes = resolve_shapes(session, input_shapes);
+  plan_outputs(session, shapes);
+  session->executor.prepare(shapes);
 }
 
 NamedShapes Session::output_shapes(const NamedShapes& input_shapes) {
   const ExclusiveUse session(state());
-  const auto types = session->executor.output_types(resolve_shapes(session, input_shapes));
+  const auto types = plan_outputs(session, resolve_shapes(session, input_shapes));
   NamedShapes shapes;
   for (std::size_t index = 0; index < types.size(); ++index) {
     if (const auto& type = types[index]) shapes[session->engine->outputs[index].name] = type->shape;
@@ -176,13 +187,13 @@ Report Internals::report(Session& session, const NamedShapes& input_shapes) {
   const ExclusiveUse state(session.state());
   const Engine::State& engine = *state->engine;
   const std::vector<Shape> shapes = resolve_shapes(state, input_shapes);
-  const auto types = state->executor.output_types(shapes);
+  const auto types = plan_outputs(state, shapes);
 
   Report report{.backend = std::string(state->backend->name()),
                 .instruction_set = std::string(state->backend->instruction_set()),
                 .threads = state->threads,
                 .ledger = state->executor.ledger(shapes)};
-  report.ledger.omitted = engine.omitted;
+  report.ledger.omitted = engine.record.omitted;
   for (std::size_t index = 0; index < shapes.size(); ++index) {
     const Port& port = engine.inputs[index];
     report.inputs.push_back({port.name, {port.type, shapes[index]}});
@@ -192,6 +203,7 @@ Report Internals::report(Session& session, const NamedShapes& input_shapes) {
     report.outputs.push_back(
         {port.name, types[index].value_or(TensorType{port.type}), !types[index]});
   }
+  hide_stand_ins(report, engine.record.stand_ins);
   return report;
 }
 

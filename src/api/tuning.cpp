@@ -7,6 +7,7 @@
 #include "api/ports.hpp"
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
+#include "import/advice.hpp"
 #include "measure/tuner.hpp"
 
 namespace tachy {
@@ -47,14 +48,17 @@ Engine tune(const Engine& engine, const SessionOptions& options, const NamedShap
   model.tactics.exclusions.insert(settings.tactics.exclusions.begin(),
                                   settings.tactics.exclusions.end());
   const std::vector<Shape> shapes = shapes_to_tune_for(engine, input_shapes);
-  Tuning tuning = tune_tactics(model, backend, threads, shapes, [&](double done) {
+  const auto report_progress = [&](double done) {
     if (progress) progress(done);
-  });
+  };
+  Tuning tuning =
+      with_advice([&] { return shape_advice(state.inputs, shapes); },
+                  [&] { return tune_tactics(model, backend, threads, shapes, report_progress); });
 
-  std::vector<std::string> notes = state.notes;
-  notes.push_back(summarize(tuning, *backend, threads));
+  BuildRecord record = state.record;
+  record.notes.push_back(summarize(tuning, *backend, threads));
   model.tactics = {std::move(tuning.pins), state.model->tactics.exclusions};
-  return Internals::make_engine(std::move(model), std::move(notes), state.omitted);
+  return Internals::make_engine(std::move(model), std::move(record));
 }
 
 }  // namespace tachy

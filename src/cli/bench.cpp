@@ -3,6 +3,7 @@
 #include "api/internals.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/destinations.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model.hpp"
 #include "cli/tactics.hpp"
@@ -17,18 +18,18 @@ void execute(const BenchArguments& arguments) {
   const double open_ms = opening.elapsed_ms();
 
   const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
-  if (const auto& saved = arguments.model.tactics.save_to) {
-    for (const InputFile& file : files) expect_different_files(*saved, file.path);
-  }
+  check_destinations(engine, arguments.model, std::nullopt, files);
   NamedTensors inputs = read_inputs(engine, files);
   const NamedShapes shapes = complete_shapes(engine, merge_shapes(arguments.model.shapes, inputs));
-  engine = tune_and_save(engine, arguments.model, arguments.session, shapes);
+  engine = tune_if_asked(engine, arguments.model, arguments.session, shapes);
 
   const Stopwatch preparing;
   Session session(engine, arguments.session);
   session.prepare(shapes);
   const double load_ms = open_ms + preparing.elapsed_ms();
   print_warnings(session);
+  Report report = Internals::report(session, shapes);
+  note_slow_products(report.ledger);
 
   for (const Port& port : engine.inputs()) {
     if (!has_input(inputs, port.name)) {
@@ -39,16 +40,15 @@ void execute(const BenchArguments& arguments) {
   const NamedTensors buffers = session.run(inputs);
   const Latency latency =
       measure_latency([&] { session.run(inputs, buffers); }, arguments.schedule);
-  const Benchmark benchmark{latency, load_ms, peak_resident_bytes()};
+  report.benchmark = Benchmark{latency, load_ms, peak_resident_bytes()};
 
-  Report report = Internals::report(session, shapes);
-  report.benchmark = benchmark;
   print(arguments.json ? format_json(report) : format_benchmark(report));
   if (!latency.is_steady()) {
     tell("warning", fmt::format("timings are unsteady (min {:.3f}, median {:.3f}, p90 {:.3f} ms); "
                                 "stop other work, or use fewer --threads",
                                 latency.min, latency.median, latency.p90));
   }
+  save_tactics_if_asked(engine, arguments.model);
 }
 
 }  // namespace tachy::cli

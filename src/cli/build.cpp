@@ -5,13 +5,14 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/destinations.hpp"
 #include "cli/model.hpp"
 #include "cli/tactics.hpp"
 
 namespace tachy::cli {
 namespace {
 
-/// Says now what a session on this machine would say of the pins and exclusions.
+/// Says now what a session on this machine would say of its tactics.
 void check_tactics(const Engine& engine, const SessionOptions& options) {
   const bool fixed = std::ranges::all_of(bind_shapes(engine.inputs(), {}),
                                          [](const auto& shape) { return shape.has_value(); });
@@ -20,21 +21,22 @@ void check_tactics(const Engine& engine, const SessionOptions& options) {
         "--strict-tactics cannot check an engine with late sizes; give it to the command that runs "
         "the engine");
   }
-  if (!fixed || Internals::state(engine)->model->tactics == TacticRules{}) return;
+  if (!fixed) return;
   Session session(engine, options);
-  (void)session.output_shapes();  // Plans, and packs nothing.
+  const Report report = Internals::report(session, {});  // Plans, and packs nothing.
   print_warnings(session);
+  note_slow_products(report.ledger);
 }
 
 }  // namespace
 
 void execute(const BuildArguments& arguments) {
-  expect_different_files(arguments.output, arguments.model.path);
-  expect_apart_from_tactics(arguments.model.tactics, arguments.output);
-  const Engine engine =
-      tune_and_save(build_model(arguments.model), arguments.model, arguments.session, {});
+  Engine engine = build_model(arguments.model);
+  check_destinations(engine, arguments.model, arguments.output);
+  engine = tune_if_asked(engine, arguments.model, arguments.session, {});
   check_tactics(engine, arguments.session);
   engine.save(arguments.output);
+  save_tactics_if_asked(engine, arguments.model);
 
   std::string summary = "wrote " + arguments.output.string();
   for (const Port& port : engine.inputs()) summary += "\n  input  " + describe(port);

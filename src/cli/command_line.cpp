@@ -175,6 +175,11 @@ Command parse_command_line(int argc, const char* const* argv) {
     return Information{fmt::format("{}\n", request.what())};
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> commands = app.get_subcommands();
+    const std::vector<std::string> unknown = app.remaining();
+    if (!unknown.empty() && unknown.front() == argv[1] && !unknown.front().starts_with('-')) {
+      throw UsageError(fmt::format("unknown command '{}'; expected build, run, inspect or bench",
+                                   unknown.front()));
+    }
     throw UsageError(fmt::format("{}\nSee 'tachy {}--help'.", error.what(),
                                  commands.empty() ? "" : commands.front()->get_name() + " "));
   }

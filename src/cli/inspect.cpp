@@ -3,14 +3,16 @@
 #include "api/internals.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/destinations.hpp"
 #include "cli/model.hpp"
 #include "cli/tactics.hpp"
 
 namespace tachy::cli {
 
 void execute(const InspectArguments& arguments) {
-  const Engine engine = tune_and_save(open_engine(arguments.model, Unsupported::leave_out),
-                                      arguments.model, arguments.session, arguments.model.shapes);
+  Engine engine = open_engine(arguments.model, Unsupported::leave_out);
+  check_destinations(engine, arguments.model);
+  engine = tune_if_asked(engine, arguments.model, arguments.session, arguments.model.shapes);
   Session session(engine, arguments.session);
   const Report report = Internals::report(session, complete_shapes(engine, arguments.model.shapes));
   print_warnings(session);
@@ -26,6 +28,7 @@ void execute(const InspectArguments& arguments) {
     tell("warning", fmt::format("this model cannot be built; the totals leave out {} node{}", count,
                                 count == 1 ? "" : "s"));
   }
+  save_tactics_if_asked(engine, arguments.model);
 }
 
 }  // namespace tachy::cli

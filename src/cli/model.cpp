@@ -63,13 +63,4 @@ NamedShapes complete_shapes(const Engine& engine, const NamedShapes& given) {
   return shapes;
 }
 
-void expect_different_files(const std::filesystem::path& output,
-                            const std::filesystem::path& source) {
-  std::error_code missing;
-  if (std::filesystem::equivalent(output, source, missing)) {
-    fail_invalid("{}: this command reads that file; choose another name for the output",
-                 output.string());
-  }
-}
-
 }  // namespace tachy::cli

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 
 #include "cli/commands.hpp"
 
@@ -18,9 +17,5 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported = Unsupp
 
 /// A shape for every input; throws, with the --shape to add, if one is still late.
 NamedShapes complete_shapes(const Engine& engine, const NamedShapes& given);
-
-/// Throws if writing `output` would destroy `source`.
-void expect_different_files(const std::filesystem::path& output,
-                            const std::filesystem::path& source);
 
 }  // namespace tachy::cli

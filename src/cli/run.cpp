@@ -2,6 +2,7 @@
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/destinations.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model.hpp"
 #include "cli/tactics.hpp"
@@ -37,19 +38,12 @@ void write_outputs(const std::filesystem::path& path, const NamedTensors& output
 void execute(const RunArguments& arguments) {
   Engine engine = open_engine(arguments.model);
   const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
-  if (const auto& saved = arguments.model.tactics.save_to) {
-    for (const InputFile& file : files) expect_different_files(*saved, file.path);
-  }
-  if (arguments.output) {
-    expect_apart_from_tactics(arguments.model.tactics, *arguments.output);
-    expect_different_files(*arguments.output, arguments.model.path);
-    for (const InputFile& file : files) expect_different_files(*arguments.output, file.path);
-  }
+  check_destinations(engine, arguments.model, arguments.output, files);
   const NamedTensors inputs = read_inputs(engine, files);
   expect_every_input(engine, inputs);
 
   const NamedShapes shapes = merge_shapes(arguments.model.shapes, inputs);
-  engine = tune_and_save(engine, arguments.model, arguments.session, shapes);
+  engine = tune_if_asked(engine, arguments.model, arguments.session, shapes);
 
   Session session(engine, arguments.session);
   session.prepare(shapes);
@@ -60,6 +54,7 @@ void execute(const RunArguments& arguments) {
   } else {
     for (const auto& [name, tensor] : outputs) print(format_summary(name, tensor));
   }
+  save_tactics_if_asked(engine, arguments.model);
 }
 
 }  // namespace tachy::cli

@@ -1,24 +1,17 @@
 #include "cli/tactics.hpp"
 
-#include "api/internals.hpp"
-#include "base/error.hpp"
+#include <algorithm>
+
+#include <fmt/core.h>
+
 #include "cli/console.hpp"
 #include "cli/model.hpp"
 #include "cli/progress_bar.hpp"
+#include "runtime/plan.hpp"
 #include "tachy/tuning.hpp"
 
 namespace tachy::cli {
 namespace {
-
-/// For files that need not exist yet.
-bool same_file_name(const std::filesystem::path& a, const std::filesystem::path& b) {
-  const auto resolved = [](const std::filesystem::path& path) {
-    std::error_code failure;
-    const auto result = weakly_canonical(absolute(path, failure), failure);
-    return failure ? path : result;
-  };
-  return resolved(a) == resolved(b);
-}
 
 Engine tune_with_bar(const Engine& engine, const SessionOptions& session,
                      const NamedShapes& shapes) {
@@ -28,35 +21,35 @@ Engine tune_with_bar(const Engine& engine, const SessionOptions& session,
 
 }  // namespace
 
-void expect_apart_from_tactics(const TacticArguments& tactics,
-                               const std::filesystem::path& output) {
-  if (tactics.replay_from) expect_different_files(output, *tactics.replay_from);
-  if (tactics.save_to && same_file_name(output, *tactics.save_to)) {
-    fail_invalid("{}: --output and --save-tactics name the same file", output.string());
-  }
+Engine tune_if_asked(const Engine& engine, const ModelArguments& model,
+                     const SessionOptions& session, const NamedShapes& shapes) {
+  if (!model.tactics.tune) return engine;
+  Engine tuned = tune_with_bar(engine, session, complete_shapes(engine, shapes));
+  tell("note", tuned.notes().back());
+  return tuned;
 }
 
-Engine tune_and_save(Engine engine, const ModelArguments& model, const SessionOptions& session,
-                     const NamedShapes& shapes) {
-  const TacticArguments& tactics = model.tactics;
-  if (tactics.save_to) {
-    expect_different_files(*tactics.save_to, model.path);
-    if (tactics.replay_from) expect_different_files(*tactics.save_to, *tactics.replay_from);
-    // An empty file must not replace a good one just because --tune was forgotten.
-    if (!tactics.tune && Internals::state(engine)->model->tactics == TacticRules{}) {
-      fail_invalid("the engine has no pins for --save-tactics to write; add --tune");
-    }
-  }
-  if (tactics.tune) {
-    engine = tune_with_bar(engine, session, complete_shapes(engine, shapes));
-    tell("note", engine.notes().back());
-  }
-  if (tactics.save_to) engine.save_tactics(*tactics.save_to);
-  return engine;
+void save_tactics_if_asked(const Engine& engine, const ModelArguments& model) {
+  if (model.tactics.save_to) engine.save_tactics(*model.tactics.save_to);
 }
 
 void print_warnings(Session& session) {
   for (const std::string& warning : session.take_warnings()) tell("warning", warning);
+}
+
+void note_slow_products(const Ledger& ledger) {
+  const auto is_slow = [](const LedgerRow& row) {
+    return row.tactic == reference_tactic && row.model_macs.value_or(0) > 0;
+  };
+  const auto first = std::ranges::find_if(ledger.rows, is_slow);
+  if (first == ledger.rows.end()) return;
+  const auto count = std::ranges::count_if(ledger.rows, is_slow);
+  tell("note",
+       fmt::format(
+           "{} on the reference, which is very slow: '{}' ({}, {}){}; {}",
+           count == 1 ? "1 product runs" : fmt::format("{} products run", count), first->name,
+           first->op, first->precision, count == 1 ? "" : " and others",
+           first->precision == "fp32" ? "see 'tachy inspect'" : "export the model in float32"));
 }
 
 }  // namespace tachy::cli

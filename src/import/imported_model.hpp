@@ -1,7 +1,9 @@
 // What every importer takes and gives.
 #pragma once
 
+#include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +25,12 @@ struct LeftOutNode {
   std::string reason;
 };
 
+/// The names of the ports that the graph has only because it was cut at nodes that were left out.
+struct StandInPorts {
+  std::set<std::string> inputs;
+  std::set<std::string> outputs;
+};
+
 struct ImportedModel {
   /// A layer per node, in topological order. Types are set wherever they follow without folding,
   /// and the MACs of products are not settled yet.
@@ -30,6 +38,10 @@ struct ImportedModel {
   std::map<std::string, std::string> metadata;
   std::vector<std::string> notes;  ///< What the user should know, a sentence each.
   std::vector<LeftOutNode> left_out;
+  StandInPorts stand_ins;
+  std::vector<std::filesystem::path> data_files;  ///< What was read besides the model's own file.
+  /// For an error about shapes; empty unless a given shape overrides a fixed size.
+  std::string size_advice;
 };
 
 }  // namespace tachy

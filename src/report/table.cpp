@@ -9,6 +9,8 @@
 namespace tachy {
 namespace {
 
+std::size_t gap_for(std::size_t width) { return width >= 100 ? 2 : 1; }
+
 std::size_t line_width(const std::vector<std::size_t>& widths, std::size_t gap) {
   std::size_t total = 0;
   for (const std::size_t width : widths) {
@@ -29,13 +31,24 @@ void Table::add_row(std::vector<std::string> cells) {
   rows_.push_back(std::move(cells));
 }
 
+std::vector<std::size_t> Table::whole_widths() const {
+  std::vector<std::size_t> widths(columns_.size());
+  for (const auto& row : rows_) {
+    for (std::size_t index = 0; index < row.size(); ++index)
+      widths[index] = std::max(widths[index], display_width(row[index]));
+  }
+  return widths;
+}
+
+bool Table::fits(std::size_t width) const {
+  return line_width(whole_widths(), gap_for(width)) <= width;
+}
+
 std::vector<std::size_t> Table::fit(std::size_t width, std::size_t gap) const {
   const std::size_t count = columns_.size();
-  std::vector<std::size_t> wanted(count);
+  std::vector<std::size_t> wanted = whole_widths();
   std::vector<std::size_t> widths(count);
   for (std::size_t index = 0; index < count; ++index) {
-    for (const auto& row : rows_)
-      wanted[index] = std::max(wanted[index], display_width(row[index]));
     const std::size_t narrowest = columns_[index].narrowest;
     widths[index] = narrowest == 0 ? wanted[index] : std::min(narrowest, wanted[index]);
   }
@@ -57,7 +70,7 @@ std::vector<std::size_t> Table::fit(std::size_t width, std::size_t gap) const {
 }
 
 std::string Table::format(std::size_t width) const {
-  const std::size_t gap = width >= 100 ? 2 : 1;
+  const std::size_t gap = gap_for(width);
   const std::vector<std::size_t> widths = fit(width, gap);
   std::string text;
   for (const auto& row : rows_) {

@@ -26,9 +26,14 @@ class Table {
   /// One cell per column, of any bytes.
   void add_row(std::vector<std::string> cells);
 
+  /// Whether `format` would show every cell whole.
+  [[nodiscard]] bool fits(std::size_t width) const;
+
   [[nodiscard]] std::string format(std::size_t width) const;
 
  private:
+  [[nodiscard]] std::vector<std::size_t> whole_widths() const;
+
   /// The width of each column; 0 for one that is dropped.
   [[nodiscard]] std::vector<std::size_t> fit(std::size_t width, std::size_t gap) const;
 

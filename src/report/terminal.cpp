@@ -1,4 +1,6 @@
 // Reports for people to read.
+#include <algorithm>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -6,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "ledger/totals.hpp"
+#include "report/labels.hpp"
 #include "report/report.hpp"
 #include "report/table.hpp"
 #include "report/text.hpp"
@@ -58,24 +61,31 @@ Table port_table(const Report& report) {
   return table;
 }
 
-Table row_table(const Ledger& ledger, std::int64_t model_macs, std::size_t width) {
+enum class Labels : std::uint8_t { whole, shortened };
+
+Table row_table(const Report& report, std::int64_t model_macs, std::size_t width, Labels labels) {
   using enum Table::Align;
-  // Names and tactics give up much of their meaning when elided, so a wide table favours them.
-  const bool wide = width >= 120;
-  Table table({{.title = "layer", .narrowest = wide ? 20U : 12U},
-               {.title = "op", .narrowest = 9, .drop_order = 5},
+  // A row is of no use without its name, so columns go until names have this much of the line.
+  Table table({{.title = "layer", .narrowest = std::max<std::size_t>(width * 2 / 5, 12)},
+               {.title = "op", .narrowest = 9, .drop_order = 1},
                {.title = "input", .drop_order = 6},
-               {.title = "output", .drop_order = 2},
-               {.title = "prec", .drop_order = 4},
-               {.title = "tactic", .narrowest = wide ? 0U : 10U, .drop_order = 3},
+               {.title = "output", .drop_order = 4},
+               {.title = "prec", .drop_order = 5},
+               {.title = "tactic", .drop_order = 2},
                {.title = "model MACs", .align = right},
-               {.title = "executed", .align = right, .drop_order = 1},
+               {.title = "executed", .align = right, .drop_order = 3},
                {.title = "share", .align = right}});
-  for (const LedgerRow& row : ledger.rows) {
+  const bool whole = labels == Labels::whole;
+  const bool has_room_for_tiles = whole || width >= 132;
+  const std::string_view folders = shared_folders(report.ledger.rows);
+  for (const LedgerRow& row : report.ledger.rows) {
     const auto if_planned = [&](const std::string& text) { return row.is_late ? "?" : text; };
-    table.add_row({row.name, row.op, if_planned(format_first_shape(row.input_shapes)),
+    const std::string_view tactic = without_instruction_set(row.tactic, report.instruction_set);
+    table.add_row({whole ? row.name : std::string(short_name(row, folders)), row.op,
+                   if_planned(format_first_shape(row.input_shapes)),
                    if_planned(format_first_shape(row.output_shapes)), if_planned(row.precision),
-                   row.tactic, format_count(row.model_macs), format_count(row.executed_macs),
+                   std::string(has_room_for_tiles ? tactic : without_tile(tactic)),
+                   format_count(row.model_macs), format_count(row.executed_macs),
                    format_share(row.model_macs, model_macs)});
   }
   return table;
@@ -95,7 +105,10 @@ std::string format_ledger(const Report& report, std::size_t width) {
   const Ledger& ledger = report.ledger;
   const Totals totals = add_up(ledger);
   std::string text = port_table(report).format(width) + '\n';
-  text += row_table(ledger, totals.model_macs.known, width).format(width) + '\n';
+  Table rows = row_table(report, totals.model_macs.known, width, Labels::whole);
+  if (!rows.fits(width))
+    rows = row_table(report, totals.model_macs.known, width, Labels::shortened);
+  text += rows.format(width) + '\n';
   if (!ledger.omitted.empty()) text += omission_table(ledger).format(width) + '\n';
   text += field("planned for", format_backend(report));
   text += field("parameters", format_count(ledger.parameters));

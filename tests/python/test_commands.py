@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import tachy
 from harness import SHAPES_MODEL, command, command_json, refusal
-from networks import Model, random_array, single_conv
+from networks import Model, Shape, random_array, single_conv
 
 
 def test_version_and_help_go_to_standard_output() -> None:
@@ -65,6 +66,60 @@ def test_inspect_counts_as_far_as_an_unsupported_node() -> None:
     assert [node["name"] for node in ledger["omitted"]] == ["odd", "after"]
     assert "leave out 2 nodes" in command("inspect", path).stderr
     assert "Mystery" in refusal("build", path, "-o", "m.engine")
+
+
+def test_inspect_invents_no_ports_for_unsupported_nodes() -> None:
+    model = Model()
+    x = model.add("Mystery", model.input("x", (2, 3)), name="odd", domain="custom")
+    path = model.save(model.add("MatMul", x, model.weight(3, 5), name="y"))
+    proto = onnx.load(path)
+    proto.graph.value_info.append(
+        onnx.helper.make_tensor_value_info("odd", onnx.TensorProto.FLOAT, (2, 3))
+    )
+    onnx.save(proto, path)
+    ledger = command_json("inspect", path)
+    assert [port["name"] for port in ledger["inputs"] + ledger["outputs"]] == ["x", "y"]
+    assert [layer["name"] for layer in ledger["layers"]] == ["y"]
+
+
+def test_external_weights_are_not_overwritten() -> None:
+    path, weights = single_conv(), Path("weights")
+    onnx.save(
+        onnx.load(path), path, save_as_external_data=True, location="weights", size_threshold=0
+    )
+    before = weights.read_bytes()
+    np.save("x.npy", random_array(1, 3, 8, 8))
+    for call in [
+        "build -o weights",
+        "run --input x.npy -o weights",
+        "inspect --tune --save-tactics weights",
+        "bench --tune --save-tactics weights",
+    ]:
+        assert "reads that file" in refusal(*call.split(), path)
+        assert weights.read_bytes() == before
+
+
+def test_products_on_the_reference_get_a_note() -> None:
+    model = Model()
+    x = model.input("x", (2, 3), onnx.TensorProto.FLOAT16)
+    path = model.save(model.add("MatMul", x, model.constant(np.ones((3, 5)), np.float16)))
+    for call in [("build", "-o", "m.engine"), ("bench", "--runs", 1)]:
+        assert "note: 1 product runs on the reference" in command(*call, path).stderr
+        assert "reference" not in command(*call, SHAPES_MODEL).stderr
+
+
+def test_size_errors_say_what_to_do() -> None:
+    def flattener(shape: Shape) -> Path:
+        model = Model()
+        return model.save(model.add("Reshape", model.input("x", shape), model.integers(64)))
+
+    shape = ("--shape", "x=4x4")
+    message = refusal("inspect", flattener((8, 8)), *shape)
+    assert "exported with input 'x' fixed at 8x8" in message
+    assert "export it again for 4x4 or with dynamic axes" in message
+    command("build", flattener(("height", "width")), "-o", "m.engine")
+    for call in [("inspect",), ("bench",), ("bench", "--tune")]:
+        assert "the input shapes were x=4x4" in refusal(*call, "m.engine", *shape)
 
 
 def test_late_sizes_ask_for_a_shape() -> None:

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper
 
@@ -126,3 +127,14 @@ def test_a_run_releases_the_gil_and_refuses_a_second_thread() -> None:
             future.result()
     assert "in use by another thread" in refusals[0]
     assert session.run(feed)["out"].shape == (1, 4, 512, 512)
+
+
+def test_the_habits_of_other_runtimes_get_clear_errors() -> None:
+    path = single_conv()
+    in_memory: list[Any] = [onnx.load(path), path.read_bytes()]
+    for model in in_memory:
+        with pytest.raises(tachy.Error, match="expected the path of an ONNX file"):
+            tachy.build(model)
+    names: Any = ["out"]
+    with pytest.raises(tachy.Error, match="output buffers by name, found list"):
+        tachy.Session(tachy.build(path)).run({"x": random_array(1, 3, 8, 8)}, names)

@@ -148,6 +148,20 @@ def test_no_file_is_lost() -> None:
     assert (model.read_bytes(), path.read_bytes()) == before
 
 
+def test_a_failure_leaves_the_saved_tactics() -> None:
+    saved = Path("saved.txt")
+    saved.write_text("earlier pins")
+    path = tactics_file("pin cpu future out 1x3x8x8 conv.magic")
+    strict = (single_conv(), "--tactics", path, "--strict-tactics", "--save-tactics", saved)
+    for call in [("build", "-o", "m.engine"), ("inspect",), ("bench",)]:
+        assert "tactics are strict" in refusal(*call, *strict)
+        assert saved.read_text() == "earlier pins"
+
+
+def test_a_missing_folder_is_noticed_before_tuning() -> None:
+    assert "tuning" not in refusal("build", single_conv(), "--tune", "-o", "absent/m.engine")
+
+
 def test_no_option_is_ignored() -> None:
     model = single_conv()
     assert "--tune" in refusal("build", model, "-o", "m.engine", "--threads", 1, status=2)

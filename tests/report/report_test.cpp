@@ -60,9 +60,29 @@ TEST(Table, FitsTheWidthAndKeepsCountsExact) {
       EXPECT_LE(display_width(line), width) << line;
     EXPECT_THAT(text, testing::ContainsRegex("卷积.* 7,247,757,312 .*100.0%"));
     if (width >= 80) {
-      EXPECT_THAT(text, testing::ContainsRegex("fp32 +conv.*avx2 .*1,811,939,328"));
+      EXPECT_THAT(text, HasSubstr(" conv.winograd_f4 "));
+    }
+    if (width >= 120) {
+      EXPECT_THAT(text, HasSubstr(" 1,811,939,328 "));
     }
   }
+}
+
+TEST(Table, GivesUpColumnsAndRepetitionBeforeNames) {
+  Report report = report_on("/net/stage.23/branch.0/unit.1/conv/Conv");
+  report.ledger.rows.front().tactic = "conv.winograd_f4_6x16.avx2";
+  report.ledger.rows.push_back(report_on("/net/stem/Conv_1").ledger.rows.front());
+  report.ledger.rows.push_back({.name = "out", .op = "Reorder", .tactic = "copy"});
+  for (const std::size_t width : {80, 110, 120}) {
+    const std::string text = format_ledger(report, width);
+    EXPECT_THAT(text,
+                testing::ContainsRegex("\nstage.23/branch.0/unit.1/conv .* conv.winograd_f4 "));
+    EXPECT_THAT(text, HasSubstr("\nstem/Conv_1 "));
+    EXPECT_THAT(text, HasSubstr("\nout "));
+  }
+  EXPECT_THAT(format_ledger(report, 200),
+              testing::ContainsRegex(
+                  "\n/net/stage.23/branch.0/unit.1/conv/Conv .* fp32 +conv.winograd_f4_6x16 "));
 }
 
 TEST(Table, SaysWhatTheTotalsLeaveOut) {

@@ -101,9 +101,16 @@ void Declarations::give_shape(GraphPort& input, const Shape& shape,
   if (declared.size() != shape.size()) {
     fail_invalid("expected a shape of rank {}, found {}", declared.size(), format_shape(shape));
   }
+  if (!admits(declared, shape)) {
+    contradicted_ = true;
+    const std::optional<TensorType> exported = fixed_type(input);
+    size_advice_ = fmt::format(
+        "the model was exported with input '{}' fixed at {}; if it needs that, export it again for "
+        "{} or with dynamic axes",
+        input.name, exported ? format_shape(exported->shape) : "other sizes", format_shape(shape));
+  }
   for (std::size_t index = 0; index < shape.size(); ++index) {
     const PortAxis& axis = declared[index];
-    if (axis.size && *axis.size != shape[index]) contradicted_ = true;
     if (axis.symbol.empty()) continue;
     // The user wins: some exporters give unrelated axes one name.
     const std::int64_t first = symbol_sizes_.emplace(axis.symbol, shape[index]).first->second;

@@ -26,6 +26,9 @@ class Declarations {
   /// The port for an output or an inner tensor, if the file gives it a type that we have.
   [[nodiscard]] std::optional<GraphPort> find(std::string_view name) const;
 
+  /// See `ImportedModel::size_advice`.
+  [[nodiscard]] const std::string& size_advice() const { return size_advice_; }
+
  private:
   void give_shape(GraphPort& input, const Shape& shape, std::vector<std::string>& notes);
   void substitute_symbols(GraphPort& port) const;
@@ -33,6 +36,7 @@ class Declarations {
   std::vector<GraphPort> inputs_;
   std::unordered_map<std::string_view, const ValueInfoMessage*> others_;
   std::map<std::string, std::int64_t> symbol_sizes_;
+  std::string size_advice_;
   bool contradicted_ = false;  // by a given shape, so that no declared size can be trusted
 };
 

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "graph/fixed_port.hpp"
 #include "graph/infer.hpp"
+#include "import/advice.hpp"
 #include "import/onnx/node_order.hpp"
 #include "import/onnx/subgraphs.hpp"
 
@@ -20,6 +21,7 @@ GraphAssembler::GraphAssembler(const GraphMessage& source, std::int64_t opset,
       tensors_(tensors),
       model_(model),
       declarations_(source, options.shapes, model.notes) {
+  model.size_advice = declarations_.size_advice();
   for (const TensorMessage& tensor : source.initializers) {
     initializers_.emplace(tensor.name, &tensor);
     value_names_.reserve(tensor.name);
@@ -76,7 +78,9 @@ void GraphAssembler::add_outputs() {
   }
   // Without a port, all that leads to a node that was left out would count as dead code.
   for (const std::string_view name : cut_) {
-    if (added.insert(name).second) add_output(name);
+    if (!added.insert(name).second) continue;
+    add_output(name);
+    model_.stand_ins.outputs.emplace(name);
   }
 }
 
@@ -149,7 +153,7 @@ void GraphAssembler::add_layer(const NodeMessage& node, Source source,
     added.outputs.push_back(add_value({name.empty() ? derived_name("unused") : std::string(name)}));
   }
   if (added.op->kind() != OperatorKind::product) source.macs = 0;
-  infer_node_types(model_.graph, added);
+  with_advice([&] { return model_.size_advice; }, [&] { infer_node_types(model_.graph, added); });
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     if (!outputs[index].empty()) ids_.emplace(outputs[index], added.outputs[index]);
   }
@@ -170,6 +174,7 @@ void GraphAssembler::leave_out(const NodeMessage& node, LeftOutNode entry,
         allow_unsupported_ ? declarations_.find(name) : std::nullopt;
     if (declared && declared->type != DataType::int64 && fixed_type(*declared)) {
       ids_.emplace(name, add_input(*declared));
+      model_.stand_ins.inputs.emplace(name);
     } else {
       lost_.emplace(name, cause);
     }

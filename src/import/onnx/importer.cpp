@@ -111,6 +111,7 @@ ImportedModel import_model(onnx::ModelMessage source, const ImportOptions& optio
   }
   assembler.add_outputs();
   model.graph.parameters = count_parameters(source.graph, model.graph);
+  model.data_files = tensors.data_files();
   for (const auto& [key, value] : source.metadata) model.metadata.emplace(key, value);
   return model;
 }

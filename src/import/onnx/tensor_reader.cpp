@@ -121,6 +121,7 @@ const MappedFile& TensorReader::open_external(std::string_view location) {
     fail_invalid("external data must lie inside the model's folder, but '{}' does not", location);
   }
   file = MappedFile::open(folder / relative);
+  data_files_.push_back(folder / relative);
   return *file;
 }
 

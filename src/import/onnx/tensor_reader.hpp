@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/file.hpp"
 #include "base/shape.hpp"
@@ -21,6 +22,9 @@ class TensorReader {
 
   Tensor read(const TensorMessage& message);
 
+  /// The files of external data that were read so far.
+  [[nodiscard]] const std::vector<std::filesystem::path>& data_files() const { return data_files_; }
+
  private:
   Tensor read_external(const TensorType& type, const Properties& place);
   const MappedFile& open_external(std::string_view location);
@@ -28,6 +32,7 @@ class TensorReader {
   std::filesystem::path model_path_;
   std::shared_ptr<const MappedFile> model_file_;
   std::map<std::string_view, std::shared_ptr<const MappedFile>> external_files_;
+  std::vector<std::filesystem::path> data_files_;
 };
 
 }  // namespace tachy::onnx

@@ -1,0 +1,60 @@
+#include "cli/destinations.hpp"
+
+#include <system_error>
+#include <vector>
+
+#include "api/internals.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+
+namespace tachy::cli {
+namespace {
+
+/// For files that need not exist yet.
+bool same_file_name(const std::filesystem::path& a, const std::filesystem::path& b) {
+  const auto resolved = [](const std::filesystem::path& path) {
+    std::error_code failure;
+    const auto result = weakly_canonical(absolute(path, failure), failure);
+    return failure ? path : result;
+  };
+  return resolved(a) == resolved(b);
+}
+
+void check_destination(const std::filesystem::path& path,
+                       std::span<const std::filesystem::path> sources) {
+  std::error_code missing;
+  for (const std::filesystem::path& source : sources) {
+    if (equivalent(path, source, missing)) {
+      fail_invalid("{}: this command reads that file; choose another name for the output",
+                   path.string());
+    }
+  }
+  // The reader of a pipe would take a trial for the whole result.
+  if (is_other(path, missing)) return;
+  const AtomicFile trial(path);  // Never committed, so it leaves nothing behind.
+}
+
+}  // namespace
+
+void check_destinations(const Engine& engine, const ModelArguments& model,
+                        const std::optional<std::filesystem::path>& output,
+                        std::span<const InputFile> inputs) {
+  const TacticArguments& tactics = model.tactics;
+  std::vector<std::filesystem::path> sources = Internals::state(engine)->record.data_files;
+  sources.push_back(model.path);
+  if (tactics.replay_from) sources.push_back(*tactics.replay_from);
+  for (const InputFile& input : inputs) sources.push_back(input.path);
+
+  if (output) check_destination(*output, sources);
+  if (!tactics.save_to) return;
+  check_destination(*tactics.save_to, sources);
+  if (output && same_file_name(*output, *tactics.save_to)) {
+    fail_invalid("{}: --output and --save-tactics name the same file", output->string());
+  }
+  // An empty file must not replace a good one just because --tune was forgotten.
+  if (!tactics.tune && Internals::state(engine)->model->tactics == TacticRules{}) {
+    fail_invalid("the engine has no pins for --save-tactics to write; add --tune");
+  }
+}
+
+}  // namespace tachy::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+
+#include "cli/commands.hpp"
+#include "cli/inputs.hpp"
+
+namespace tachy::cli {
+
+/// Throws if `output` or the file of --save-tactics cannot be written, or would replace the other
+/// or a file that the command reads. For use before any long work.
+void check_destinations(const Engine& engine, const ModelArguments& model,
+                        const std::optional<std::filesystem::path>& output = std::nullopt,
+                        std::span<const InputFile> inputs = {});
+
+}  // namespace tachy::cli

@@ -1,0 +1,48 @@
+#include "report/labels.hpp"
+
+#include <algorithm>
+#include <optional>
+
+namespace tachy {
+namespace {
+
+/// Leaves at least one character.
+std::string_view without_last_part(std::string_view text, char separator, std::string_view part) {
+  const std::size_t last = text.rfind(separator);
+  const bool matches = last != std::string_view::npos && last > 0 && text.substr(last + 1) == part;
+  return matches ? text.substr(0, last) : text;
+}
+
+}  // namespace
+
+std::string_view shared_folders(std::span<const LedgerRow> rows) {
+  std::optional<std::string_view> shared;
+  for (const LedgerRow& row : rows) {
+    if (row.sources.empty()) continue;  // A conversion is named after a value, perhaps a port.
+    const std::string_view so_far = shared.value_or(row.name);
+    shared = std::string_view(so_far.begin(), std::ranges::mismatch(so_far, row.name).in1);
+  }
+  const std::string_view prefix = shared.value_or("");
+  const std::size_t last = prefix.rfind('/');
+  return prefix.substr(0, last == std::string_view::npos ? 0 : last + 1);
+}
+
+std::string_view short_name(const LedgerRow& row, std::string_view folders) {
+  std::string_view name = row.name;
+  if (name.starts_with(folders) && name != folders) name.remove_prefix(folders.size());
+  return without_last_part(name, '/', std::string_view(row.op).substr(0, row.op.find('+')));
+}
+
+std::string_view without_instruction_set(std::string_view tactic,
+                                         std::string_view instruction_set) {
+  return without_last_part(tactic, '.', instruction_set);
+}
+
+std::string_view without_tile(std::string_view tactic) {
+  const std::size_t last = tactic.find_last_not_of("0123456789x");
+  const bool has_tile = last != std::string_view::npos && tactic[last] == '_' &&
+                        tactic.find('x', last) != std::string_view::npos;
+  return has_tile ? tactic.substr(0, last) : tactic;
+}
+
+}  // namespace tachy

@@ -1,0 +1,24 @@
+// Shorter forms of a row's names, for a table. JSON and CSV keep them whole.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "ledger/ledger.hpp"
+
+namespace tachy {
+
+/// The leading folders that the names of all the model's layers share, such as "/bert/".
+std::string_view shared_folders(std::span<const LedgerRow> rows);
+
+/// The name without `folders` and without a last part that repeats the operator: "/net/a/Conv" is
+/// "a".
+std::string_view short_name(const LedgerRow& row, std::string_view folders);
+
+/// "conv.direct_6x16.avx2" is "conv.direct_6x16" under "avx2". Another instruction set stays.
+std::string_view without_instruction_set(std::string_view tactic, std::string_view instruction_set);
+
+/// "conv.direct_6x16" is "conv.direct".
+std::string_view without_tile(std::string_view tactic);
+
+}  // namespace tachy
