@@ -34,14 +34,21 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels) {
     add("recurrent.gates_" + size, propose_recurrent, tile);
   }
   add("conv.depthwise", propose_depthwise_conv);
+  add("conv.grouped", propose_grouped_conv);
+  add("conv.transposed_grouped", propose_transposed_grouped_conv);
   add("conv.banded", propose_banded_convs);
   add("pool.window", propose_pool);
   add("resize.pixels", propose_resize);
+  add("grid_sample.pixels", propose_grid_sample);
   add("softmax.rows", propose_softmax);
   add("layer_norm.rows", propose_layer_norm);
   add("group_norm.pixels", propose_group_norm);
+  add("lrn.pixels", propose_local_response);
   add("reduce.axes", propose_reduce);
+  add("reduce.arg", propose_arg_extreme);
   add("elementwise.select", propose_select);
+  add("elementwise.compare", propose_comparison);
+  add("elementwise.cast", propose_cast);
   add("elementwise.chain", propose_elementwise);
   add("gather.rows", propose_gather);
   return table;

@@ -1,4 +1,5 @@
-// Sampling a picture at coordinates that run from -1 to 1 across it.
+#include "ops/grid_sample.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -12,121 +13,11 @@
 namespace tachy::ops {
 namespace {
 
-/// An element of a plane, and how much of it a sample takes.
-struct GridTap {
-  std::int64_t offset = 0;
-  double weight = 1;
-};
-
 /// Keys' kernel with a = -3/4.
 double cubic_grid_weight(double distance) {
   if (distance <= 1) return (1.25 * distance - 2.25) * distance * distance + 1;
   return -0.75 * (((distance - 5) * distance + 8) * distance - 4);
 }
-
-/// Inputs: X [batch, channels, ...], and a grid [batch, ..., axes] whose points name the last axis
-/// first.
-struct GridSample final : Builtin<GridSample> {
-  static constexpr std::string_view op_name = "GridSample";
-  static constexpr Arity op_arity{2, 2};
-
-  enum class Mode : std::uint8_t { linear, nearest, cubic };
-  enum class Outside : std::uint8_t { zeros, border, reflection };
-
-  Mode mode = Mode::linear;
-  Outside outside = Outside::zeros;
-  bool align_corners = false;
-
-  void declare(Fields& fields) {
-    fields("mode", mode, {"linear", "nearest", "cubic"});
-    fields("padding_mode", outside, {"zeros", "border", "reflection"});
-    fields("align_corners", align_corners);
-  }
-
-  [[nodiscard]] int taps_per_axis() const {
-    if (mode == Mode::nearest) return 1;
-    return mode == Mode::linear ? 2 : 4;
-  }
-
-  [[nodiscard]] Inferred infer(Operands inputs) const override {
-    const Operand& input = input_at(inputs, 0);
-    const Operand& grid = input_at(inputs, 1);
-    expect_type(input, TypeClass::floating, "the input");
-    expect_type(grid, TypeClass::floating, "the grid");
-    expect_rank_at_least(input, 3, "the input");
-    expect_rank(grid, input.shape.size(), "the grid");
-    if (input.shape.size() > 5)
-      fail_unsupported("grids of more than 3 dimensions are not supported");
-    Shape shape = grid.shape;
-    shape.front() = input.shape[0];
-    shape.back() = std::ssize(shape) - 2;
-    expect_shape(grid, shape, "the grid");
-    shape.pop_back();
-    shape.insert(shape.begin() + 1, input.shape[1]);
-    return one_output(input.type, std::move(shape));
-  }
-
-  [[nodiscard]] Work work(Operands /*inputs*/, std::span<const TensorType> outputs) const override {
-    std::int64_t taps = 1;
-    for (std::size_t axis = 2; axis < outputs[0].shape.size(); ++axis) taps *= taps_per_axis();
-    return work_over(outputs[0], taps);
-  }
-
-  /// Where the padding mode takes a position of an axis of `size`.
-  [[nodiscard]] double brought_inside(double position, double size) const {
-    if (outside == Outside::zeros) return position;
-    if (outside == Outside::reflection) {
-      const double margin = align_corners ? 0 : 0.5;
-      const double span = size - 1 + 2 * margin;
-      position = span > 0 ? std::fabs(std::remainder(position + margin, 2 * span)) - margin : 0;
-    }
-    return std::min(std::max(position, 0.0), size - 1);
-  }
-
-  /// Extends the taps of the axes before by one more axis.
-  void add_axis(double coordinate, std::int64_t length, std::vector<GridTap>& taps) const {
-    const auto size = static_cast<double>(length);
-    double position =
-        align_corners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
-    if (mode != Mode::cubic) position = brought_inside(position, size);
-    if (mode == Mode::nearest) position = std::nearbyint(position);
-    const double first = std::floor(position) - (mode == Mode::cubic ? 1 : 0);
-    const std::size_t before = taps.size();
-    for (int tap = 0; tap < taps_per_axis(); ++tap) {
-      const double source = brought_inside(first + tap, size);
-      if (std::isnan(source) || source < 0 || source >= size) continue;
-      const double distance = std::fabs(position - first - tap);
-      const double weight = mode == Mode::cubic ? cubic_grid_weight(distance) : 1 - distance;
-      for (std::size_t outer = 0; outer < before; ++outer) {
-        taps.push_back({taps[outer].offset * length + static_cast<std::int64_t>(source),
-                        taps[outer].weight * weight});
-      }
-    }
-    taps.erase(taps.begin(), taps.begin() + static_cast<std::ptrdiff_t>(before));
-  }
-
-  void evaluate(Inputs inputs, Outputs outputs) const override {
-    const Shape& shape = inputs[0].shape();
-    const std::int64_t axes = std::ssize(shape) - 2;
-    const std::int64_t plane = element_count(std::span(shape).subspan(2));
-    const std::int64_t points = element_count(std::span(outputs[0].shape()).subspan(2));
-    const std::vector<double> input = load_all<double>(inputs[0]);
-    const std::vector<double> grid = load_all<double>(inputs[1]);
-    std::vector<double> samples(outputs[0].size());
-    std::vector<GridTap> taps;
-    for (std::int64_t point = 0; point < shape[0] * points; ++point) {
-      taps.assign(1, {});
-      for (std::int64_t axis = 0; axis < axes; ++axis)
-        add_axis(grid[(point + 1) * axes - 1 - axis], shape[2 + axis], taps);
-      const std::int64_t first = point / points * shape[1];
-      for (std::int64_t channel = first; channel < first + shape[1]; ++channel) {
-        double& sample = samples[channel * points + point % points];
-        for (const GridTap& tap : taps) sample += tap.weight * input[channel * plane + tap.offset];
-      }
-    }
-    store<double>(samples, outputs[0]);
-  }
-};
 
 /// The grid of an affine map. Inputs: matrices [batch, axes, axes + 1], and the shape of the result
 /// of sampling.
@@ -185,6 +76,99 @@ struct AffineGrid final : Builtin<AffineGrid> {
 };
 
 }  // namespace
+
+void GridSample::declare(Fields& fields) {
+  fields("mode", mode, {"linear", "nearest", "cubic"});
+  fields("padding_mode", outside, {"zeros", "border", "reflection"});
+  fields("align_corners", align_corners);
+}
+
+int GridSample::taps_per_axis() const {
+  if (mode == Mode::nearest) return 1;
+  return mode == Mode::linear ? 2 : 4;
+}
+
+Inferred GridSample::infer(Operands inputs) const {
+  const Operand& input = input_at(inputs, 0);
+  const Operand& grid = input_at(inputs, 1);
+  expect_type(input, TypeClass::floating, "the input");
+  expect_type(grid, TypeClass::floating, "the grid");
+  expect_rank_at_least(input, 3, "the input");
+  expect_rank(grid, input.shape.size(), "the grid");
+  if (input.shape.size() > 5) fail_unsupported("grids of more than 3 dimensions are not supported");
+  Shape shape = grid.shape;
+  shape.front() = input.shape[0];
+  shape.back() = std::ssize(shape) - 2;
+  expect_shape(grid, shape, "the grid");
+  shape.pop_back();
+  shape.insert(shape.begin() + 1, input.shape[1]);
+  return one_output(input.type, std::move(shape));
+}
+
+Work GridSample::work(Operands /*inputs*/, std::span<const TensorType> outputs) const {
+  std::int64_t taps = 1;
+  for (std::size_t axis = 2; axis < outputs[0].shape.size(); ++axis) taps *= taps_per_axis();
+  return work_over(outputs[0], taps);
+}
+
+double GridSample::brought_inside(double position, double size) const {
+  if (outside == Outside::zeros) return position;
+  if (outside == Outside::reflection) {
+    const double margin = align_corners ? 0 : 0.5;
+    const double span = size - 1 + 2 * margin;
+    position = span > 0 ? std::fabs(std::remainder(position + margin, 2 * span)) - margin : 0;
+  }
+  return std::min(std::max(position, 0.0), size - 1);
+}
+
+void GridSample::add_axis(double coordinate, std::int64_t length, GridTaps& taps) const {
+  const auto size = static_cast<double>(length);
+  double position =
+      align_corners ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
+  if (mode != Mode::cubic) position = brought_inside(position, size);
+  if (mode == Mode::nearest) position = std::nearbyint(position);
+  const double first = std::floor(position) - (mode == Mode::cubic ? 1 : 0);
+  std::array<std::int64_t, 4> sources{};
+  std::array<double, 4> weights{};
+  std::size_t count = 0;
+  for (int tap = 0; tap < taps_per_axis(); ++tap) {
+    const double source = brought_inside(first + tap, size);
+    if (std::isnan(source) || source < 0 || source >= size) continue;
+    const double distance = std::fabs(position - first - tap);
+    sources[count] = static_cast<std::int64_t>(source);
+    weights[count++] = mode == Mode::cubic ? cubic_grid_weight(distance) : 1 - distance;
+  }
+  // Backwards, so that the taps so far are read before they are replaced.
+  for (std::size_t tap = count; tap-- > 0;) {
+    for (std::size_t outer = 0; outer < taps.count; ++outer) {
+      taps.offsets[tap * taps.count + outer] = taps.offsets[outer] * length + sources[tap];
+      taps.weights[tap * taps.count + outer] = taps.weights[outer] * weights[tap];
+    }
+  }
+  taps.count *= count;
+}
+
+void GridSample::evaluate(Inputs inputs, Outputs outputs) const {
+  const Shape& shape = inputs[0].shape();
+  const std::int64_t axes = std::ssize(shape) - 2;
+  const std::int64_t plane = element_count(std::span(shape).subspan(2));
+  const std::int64_t points = element_count(std::span(outputs[0].shape()).subspan(2));
+  const std::vector<double> input = load_all<double>(inputs[0]);
+  const std::vector<double> grid = load_all<double>(inputs[1]);
+  std::vector<double> samples(outputs[0].size());
+  GridTaps taps{};
+  for (std::int64_t point = 0; point < shape[0] * points; ++point) {
+    find_taps(shape, grid.data() + point * axes, taps);
+    const std::int64_t first = point / points * shape[1];
+    for (std::int64_t channel = first; channel < first + shape[1]; ++channel) {
+      double& sample = samples[channel * points + point % points];
+      for (std::size_t tap = 0; tap < taps.count; ++tap) {
+        sample += taps.weights[tap] * input[channel * plane + taps.offsets[tap]];
+      }
+    }
+  }
+  store<double>(samples, outputs[0]);
+}
 
 void add_grid_samplers(Catalog& catalog) {
   catalog.add(AffineGrid());

@@ -124,10 +124,7 @@ class CellStepper {
 std::vector<std::int64_t> sequence_lengths(const Tensor* given, const RecurrentSizes& sizes) {
   std::vector<std::int64_t> lengths(sizes.batch, sizes.steps);
   if (given != nullptr) lengths = load_all<std::int64_t>(*given);
-  for (const std::int64_t length : lengths) {
-    if (length < 0 || length > sizes.steps)
-      fail_invalid("expected sequence lengths from 0 to {}, found {}", sizes.steps, length);
-  }
+  for (const std::int64_t length : lengths) Recurrent::checked_length(length, sizes.steps);
   return lengths;
 }
 
@@ -220,6 +217,12 @@ Work Recurrent::work(Operands inputs, std::span<const TensorType> /*outputs*/) c
   const std::int64_t units = element_count(Shape{n.steps, n.directions, n.batch, n.hidden});
   return {.macs = element_count(Shape{units, n.gates, n.features + n.hidden}),
           .other_ops = checked_multiply(units, facts_of(cell).other_ops)};
+}
+
+std::int64_t Recurrent::checked_length(std::int64_t length, std::int64_t steps) {
+  if (length < 0 || length > steps)
+    fail_invalid("expected sequence lengths from 0 to {}, found {}", steps, length);
+  return length;
 }
 
 void Recurrent::evaluate(Inputs inputs, Outputs outputs) const {

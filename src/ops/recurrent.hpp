@@ -67,6 +67,9 @@ struct Recurrent final : Builtin<Recurrent, OperatorKind::product> {
   /// Whether the gates are sigmoids and all else is tanh.
   [[nodiscard]] bool has_usual_functions() const;
 
+  /// Throws unless a sequence of `length` fits into `steps`.
+  static std::int64_t checked_length(std::int64_t length, std::int64_t steps);
+
   void declare(Fields& fields);
   void validate() const;
   [[nodiscard]] Inferred infer(Operands inputs) const override;

@@ -1,9 +1,27 @@
 #include "runtime/loop_nest.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 
 namespace tachy {
+namespace {
+
+/// With the size a constant, each element is one move rather than a call.
+template <std::int64_t Size>
+void copy_elements(const std::byte* from, std::byte* to, const LoopNest::Loop& line) {
+  const std::int64_t from_step = line.strides[0] * Size;
+  const std::int64_t to_step = line.strides[1] * Size;
+  for (std::int64_t index = 0, count = line.count; index < count; ++index) {
+    std::memcpy(to + index * to_step, from + index * from_step, Size);
+  }
+}
+
+constexpr std::array element_copiers{copy_elements<1>, copy_elements<2>, copy_elements<4>,
+                                     copy_elements<8>};
+
+}  // namespace
 
 LoopNest::LoopNest(const Shape& shape, const AxisOrder& order, const std::vector<Strides>& tensors)
     : tensors_(tensors.size()) {
@@ -68,11 +86,8 @@ void copy_strided(const TensorType& type, const std::byte* source, const Strides
     std::byte* to = target + nest.offset(position, 1) * size;
     if (line.strides[0] == 1 && line.strides[1] == 1) {
       std::memcpy(to, from, static_cast<std::size_t>(line.count * size));
-      continue;
-    }
-    for (std::int64_t index = 0; index < line.count; ++index) {
-      std::memcpy(to + index * line.strides[1] * size, from + index * line.strides[0] * size,
-                  element);
+    } else {
+      element_copiers.at(static_cast<std::size_t>(std::countr_zero(element)))(from, to, line);
     }
   }
 }

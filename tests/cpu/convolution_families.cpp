@@ -74,6 +74,16 @@ std::vector<ValueId> any_conv(RandomGraph& graph, bool large) {
       graph.strided_output(random_conv(graph, x, groups, graph.between(1, 70 / groups), axes), 1)};
 }
 
+std::vector<ValueId> small_groups_conv(RandomGraph& graph, bool large) {
+  std::vector<ConvAxis> axes(static_cast<std::size_t>(large ? 2 : graph.between(1, 3)));
+  for (ConvAxis& axis : axes) axis = any_axis(graph, 3);
+  const std::int64_t size = graph.pick({1, 2, 2, 4, 8});
+  const std::int64_t groups = graph.between(2, 40 / size);
+  const ValueId x = large ? picture(graph, groups * size, 2, 12, 16)
+                          : picture(graph, groups * size, axes.size(), 1, 4);
+  return {graph.strided_output(random_conv(graph, x, groups, size, axes), 1)};
+}
+
 std::vector<ValueId> pointwise_conv(RandomGraph& graph, bool large) {
   const std::int64_t channels = graph.between(1, 70);
   const ValueId x = large ? picture(graph, channels, 2, 10, 20) : picture(graph, channels, 2, 1, 5);
@@ -125,17 +135,20 @@ std::vector<ValueId> inverted_residual(RandomGraph& graph, bool large) {
 }
 
 std::vector<ValueId> random_transposed_conv(RandomGraph& graph, bool large) {
-  const auto axes = static_cast<std::size_t>(large ? 2 : graph.pick({1, 2, 2, 3}));
-  const std::int64_t groups = graph.pick({1, 1, 2, 3});
-  const std::int64_t channels = graph.between(1, large ? 60 : 12);
+  const auto axes =
+      static_cast<std::size_t>(large ? graph.between(1, 2) : graph.pick({1, 2, 2, 3}));
+  const bool small_groups = graph.one_in(3);
+  const std::int64_t groups = small_groups ? graph.between(2, 10) : graph.pick({1, 1, 2, 3});
+  const std::int64_t channels =
+      small_groups ? graph.pick({1, 1, 2, 2, 4, 8}) : graph.between(1, large ? 60 : 12);
   Shape input{graph.between(1, 2), groups * channels};
-  Shape weights{groups * channels, graph.between(1, 35)};
+  Shape weights{groups * channels, small_groups ? channels : graph.between(1, 35)};
   Shape strides;
   Shape dilations;
   Shape extra;
   Shape pads(2 * axes);
   for (std::size_t axis = 0; axis < axes; ++axis) {
-    input.push_back(large ? graph.between(8, 14) : graph.between(1, 5));
+    input.push_back(large ? graph.between(8, 14) * (axes == 1 ? 20 : 1) : graph.between(1, 5));
     weights.push_back(graph.between(1, 4));
     strides.push_back(graph.between(1, 3));
     dilations.push_back(graph.pick({1, 1, 2}));
@@ -157,7 +170,8 @@ std::vector<ValueId> random_transposed_conv(RandomGraph& graph, bool large) {
 }  // namespace
 
 std::vector<Family> convolution_families() {
-  return {{"transposed_conv", 48, random_transposed_conv},
+  return {{"transposed_conv", 64, random_transposed_conv},
+          {"small_groups_conv", 32, small_groups_conv},
           {"any_conv", 48, any_conv},
           {"pointwise_conv", 24, pointwise_conv},
           {"first_conv", 24, first_conv},

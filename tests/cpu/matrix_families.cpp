@@ -2,6 +2,7 @@
 #include <string>
 
 #include "cpu/families.hpp"
+#include "support/tensors.hpp"
 
 namespace tachy::test {
 namespace {
@@ -117,6 +118,12 @@ std::vector<ValueId> random_recurrent(RandomGraph& graph, bool large) {
                      graph.weights({directions, gates * hidden, hidden}, hidden),
                      graph.one_in(3) ? no_value : graph.weights({directions, 2 * gates * hidden}),
                      no_value};
+  if (graph.one_in(3)) {
+    std::vector<std::int32_t> lengths(static_cast<std::size_t>(batch));
+    for (std::int32_t& length : lengths)
+      length = static_cast<std::int32_t>(graph.between(0, steps));
+    inputs.back() = graph.feed(tensor({batch}, lengths));
+  }
   const std::size_t states = gates == 4 ? 2 : 1;
   for (std::size_t index = 0; index < states; ++index) {
     inputs.push_back(graph.one_in(2) ? no_value

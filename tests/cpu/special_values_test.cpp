@@ -1,5 +1,6 @@
 // Values on which plain formulas fail, or on which instruction sets differ by nature.
 
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -66,6 +67,33 @@ TEST(MaxPoolKernel, PassesOverANanAsTheReferenceDoes) {
     float maximum = 0;
     set.kernels->pool_maximum({pixels.data(), 2, 2, 2, 1, 1, 1, &maximum});
     EXPECT_EQ(maximum, -2) << set.kernels->name;
+  }
+}
+
+TEST(FoldKernels, KeepANanWhereverItIs) {
+  for (const TestedSet& set : tested_sets()) {
+    for (const cpu::Fold fold : {cpu::Fold::maximum, cpu::Fold::minimum, cpu::Fold::magnitudes}) {
+      for (std::size_t place = 0; place < 37; ++place) {
+        std::vector<float> values(37, 1);
+        values[place] = std::numeric_limits<float>::quiet_NaN();
+        float along = 0;
+        float across = 0;
+        set.kernels->fold_rows({values.data(), 0, &along, 0, 1, 37}, fold, 1);
+        set.kernels->fold_pixels({values.data(), 1, 0, 37, 1, 1, 1, &across}, fold);
+        EXPECT_THAT((std::vector{along, across}), testing::Each(testing::IsNan()))
+            << set.kernels->name;
+      }
+    }
+  }
+}
+
+TEST(LogSoftmaxKernel, KeepsATinyDistanceFromCertainty) {
+  for (const TestedSet& set : tested_sets()) {
+    std::vector<float> row{-std::numeric_limits<float>::infinity(), 30, 0};
+    set.kernels->log_softmax(in_place(row));
+    EXPECT_EQ(row[0], -std::numeric_limits<float>::infinity()) << set.kernels->name;
+    EXPECT_NEAR(row[1] / std::exp(-30.0), -1, 1e-5) << set.kernels->name;
+    EXPECT_EQ(row[2], -30) << set.kernels->name;
   }
 }
 

@@ -28,10 +28,12 @@ struct Definition {
   /// The error may be `relative` times the result plus `absolute`. The default is one rounding.
   double relative = 0x1p-24;
   double absolute = 0;
+  float alpha = stage_alpha;
 };
 
 double clamped(double x, double low, double high) { return std::min(std::max(x, low), high); }
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+double soft_plus(double x) { return x > 40 ? x : std::log1p(std::exp(x)); }
 double nan_or(double x, double y, double value) { return std::isunordered(x, y) ? x + y : value; }
 
 std::vector<Definition> definitions() {
@@ -65,9 +67,23 @@ std::vector<Definition> definitions() {
        1e-6, 1e-8},
       {"erf", erf, [](double x, double) { return std::erf(x); }, 6e-7},
       {"tanh", tanh, [](double x, double) { return std::tanh(x); }, 5e-7},
+      {"elu", elu,
+       [](double x, double) { return x < 0 ? stage_alpha * std::expm1(x) : stage_beta * x; }, 7e-7},
+      {"softplus", softplus, [](double x, double) { return soft_plus(x); }, 1e-6},
+      // Its exponential is flushed a little before the product would be.
+      {"mish", mish, [](double x, double) { return x * std::tanh(soft_plus(x)); }, 1e-6, 1e-35},
+      {"sin", sin, [](double x, double) { return std::sin(x); }, 0, 3e-7},
+      {"cos", cos, [](double x, double) { return std::cos(x); }, 0, 3e-7},
+      {"log", log, [](double x, double) { return std::log(x); }, 3e-7},
+      // The error grows with the logarithm of the result, which is up to 22 here.
+      {"fractional_power", fractional_power,
+       [](double x, double) { return std::exp(stage_alpha * std::log(x)); }, 2e-6},
       {"exp", exp, [](double x, double) { return std::exp(x); }, 3e-7},
       {"sqrt", sqrt, [](double x, double) { return std::sqrt(x); }},
       {"square", square, [](double x, double) { return x * x; }},
+      {"whole_power", whole_power, [](double x, double) { return std::pow(x, 5); }, 3e-7, 0, 5},
+      {"round", round, [](double x, double) { return std::nearbyint(x); }, 0},
+      {"floor", floor, [](double x, double) { return std::floor(x); }, 0},
       {"absolute", absolute, [](double x, double) { return std::fabs(x); }, 0},
       {"reciprocal", reciprocal, [](double x, double) { return 1 / x; }},
   };
@@ -82,7 +98,7 @@ class EveryStage : public testing::TestWithParam<Definition> {
       {
         const FloatMode mode(FloatMode::Denormals::flush);
         const cpu::Stage stage{
-            set.kernels->stage(definition.op), y.data(), 0, 1, stage_alpha, stage_beta};
+            set.kernels->stage(definition.op), y.data(), 0, 1, definition.alpha, stage_beta};
         stage.run(stage, {x.data(), 0, results.data(), 0, 0, 0, 1, std::ssize(x)});
       }
       for (std::size_t index = 0; index < x.size(); ++index) {

@@ -114,23 +114,27 @@ ValueId RandomGraph::elementwise(ValueId x) {
     case 5: {
       const ValueId divisor = positive();
       return one_in(2) ? add("Div", {operand(shape), divisor})
-                       : add(pick({"Sqrt", "Reciprocal"}), {divisor});
+                       : add(pick({"Sqrt", "Reciprocal", "Log"}), {divisor});
     }
     case 6:
       return add("Relu", {x});
     case 7:
       return add("Clip", {x, one_in(3) ? no_value : scalar(-0.25F), scalar(0.75F)});
     case 8:
-      return add(pick({"LeakyRelu", "HardSigmoid"}), {x}, {{"alpha", 0.3F}});
+      return add(pick({"LeakyRelu", "HardSigmoid", "Elu", "Selu"}), {x}, {{"alpha", 0.3F}});
     case 9:
       return add("Gelu", {x}, {{"approximate", pick<std::string>({"none", "tanh"})}});
     case 10: {
       const ValueId bounded = add("Tanh", {x});
-      return one_in(2) ? add("Exp", {bounded}) : add("Pow", {bounded, scalar(2)});
+      return one_in(2) ? add("Exp", {bounded}) : add("Pow", {bounded, scalar(pick({2.0F, 3.0F}))});
     }
+    case 11:
+      return add("Pow", {positive(), scalar(pick({-2.0F, -0.5F, 0.5F, 0.75F}))});
     default:
-      // Softplus has no stage, and so cuts an epilogue in two.
-      return add(pick({"Silu", "Sigmoid", "HardSwish", "Erf", "Neg", "Softplus"}), {x});
+      // Softsign has no stage, and so cuts an epilogue in two.
+      return add(pick({"Silu", "Sigmoid", "HardSwish", "Erf", "Neg", "Softplus", "Mish", "Sin",
+                       "Cos", "Softsign"}),
+                 {x});
   }
 }
 

@@ -31,9 +31,19 @@ enum class StageOp : std::uint8_t {
   gelu_tanh,
   erf,
   tanh,
+  elu,  ///< x < 0 ? alpha (e^x - 1) : beta x
+  softplus,
+  mish,
+  sin,
+  cos,
+  log,
+  fractional_power,  ///< x^alpha, where alpha is no integer
   exp,
   sqrt,
   square,
+  whole_power,  ///< x^alpha, where alpha is a small integer
+  round,
+  floor,
   absolute,
   reciprocal,
 };
@@ -165,10 +175,12 @@ struct PoolWindow {
   std::int64_t channels;
   float scale;  ///< Of a sum.
   float* target;
+  std::int64_t planes = 1;  ///< More make it a box.
+  std::int64_t plane_stride = 0;
 };
 
-/// How many values become one.
-enum class Fold : std::uint8_t { sum, squares, maximum };
+/// How many values become one. A NaN among them is the result.
+enum class Fold : std::uint8_t { sum, squares, magnitudes, maximum, minimum };
 
 /// A weighted sum of pixels.
 struct PixelBlend {
@@ -198,20 +210,26 @@ struct KernelSet {
   const WinogradKernels* winograd;
   int winograd_count;
   void (*depthwise)(const DepthwiseRow&, const Destination&);
+  /// For groups of 1, 2, 4, ... channels, or null where one is no narrower than a vector.
+  void (*lane_products[4])(const PanelProduct&, const Destination&);
   StageFunction (*stage)(StageOp);
   void (*pool_maximum)(const PoolWindow&);
   void (*pool_sum)(const PoolWindow&);
-  /// The sum of squared distances from each channel's `centre`, which may be null.
+  /// The sum of squared distances from each channel's `centre`.
   void (*pool_squares)(const PoolWindow&, const float* centre);
+  void (*fold_pixels)(const PoolWindow&, Fold);
   void (*blend)(const PixelBlend&);
   void (*softmax)(const RowBlock&);
   /// The same with zero for each NaN.
   void (*guarded_softmax)(const RowBlock&);
+  void (*log_softmax)(const RowBlock&);
   /// `shift` may be null.
   void (*layer_norm)(const RowBlock&, const float* scale, const float* shift, float epsilon);
   void (*rms_norm)(const RowBlock&, const float* scale, const float* shift, float epsilon);
   /// Each row becomes one value, times `scale`.
   void (*fold_rows)(const RowBlock&, Fold, float scale);
+  /// Each row becomes the first position of its maximum or minimum, or of a NaN.
+  void (*find_extreme)(const RowBlock&, Fold);
   void (*copy_rows)(const RowBlock&);
   /// Row r of the source becomes column r of the target.
   void (*transpose)(const RowBlock&);

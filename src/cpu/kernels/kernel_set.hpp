@@ -4,6 +4,7 @@
 #include "cpu/kernels/copy.hpp"
 #include "cpu/kernels/depthwise.hpp"
 #include "cpu/kernels/interface.hpp"
+#include "cpu/kernels/lane_product.hpp"
 #include "cpu/kernels/normalize.hpp"
 #include "cpu/kernels/pixels.hpp"
 #include "cpu/kernels/product.hpp"
@@ -26,6 +27,15 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       {Tiles::rows, Tiles::vectors* Simd::width, Product<Simd, Tiles>::run}...};
   static constexpr WinogradKernels winograd[]{winograd_of<2>, winograd_of<4>};
 
+  template <int Size>
+  static constexpr decltype(ProductKernel::run) lane_product() {
+    if constexpr (Size < Simd::width) {
+      return LaneProduct<Simd, Size>::run;
+    } else {
+      return nullptr;
+    }
+  }
+
   static constexpr KernelSet set{
       .name = Simd::name,
       .width = Simd::width,
@@ -35,16 +45,20 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       .winograd = winograd,
       .winograd_count = sizeof winograd / sizeof winograd[0],
       .depthwise = Depthwise<Simd>::run,
+      .lane_products = {lane_product<1>(), lane_product<2>(), lane_product<4>(), lane_product<8>()},
       .stage = Stages<Simd>::find,
       .pool_maximum = Pixels<Simd>::pool_maximum,
       .pool_sum = Pixels<Simd>::pool_sum,
       .pool_squares = Pixels<Simd>::pool_squares,
+      .fold_pixels = Pixels<Simd>::fold,
       .blend = Pixels<Simd>::blend,
       .softmax = Normalize<Simd>::template softmax<false>,
       .guarded_softmax = Normalize<Simd>::template softmax<true>,
+      .log_softmax = Normalize<Simd>::log_softmax,
       .layer_norm = Normalize<Simd>::template layer_norm<true>,
       .rms_norm = Normalize<Simd>::template layer_norm<false>,
       .fold_rows = Normalize<Simd>::fold_rows,
+      .find_extreme = Normalize<Simd>::find_extreme,
       .copy_rows = Copy<Simd>::rows,
       .transpose = Copy<Simd>::transpose,
   };

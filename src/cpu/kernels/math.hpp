@@ -24,9 +24,7 @@ class Math {
   TACHY_INLINE static Floats exp(const Floats& argument) {
     const Floats x = clamp(argument, -104, 89);
     const Floats n = fma(x, log2_e, rounder) - rounder;
-    // ln 2 in two parts, the first so short that n times it is exact.
-    // NOLINTNEXTLINE(modernize-use-std-numbers)
-    const Floats rest = fma(n, 2.12194440e-4F, fma(n, -0.693359375F, x));
+    const Floats rest = fma(n, -ln2_low, fma(n, -ln2_high, x));
     // 2^n in two factors, since it alone may not be a normal number.
     const Floats half = fma(n, 0.5F, rounder);
     return exp2_fraction(rest * log2_e) * whole_power(half) *
@@ -73,6 +71,83 @@ class Math {
     return if_greater(u, 8.5F * 8.5F, sign(x), clamp(x * above / below, -1, 1));
   }
 
+  /// e^x - 1 for x <= 0, within 6e-7.
+  TACHY_INLINE static Floats expm1_negative(const Floats& x) {
+    const Floats series =
+        x * polynomial(x, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
+    return if_greater(x, -0.4F, series, exp2_negative(x * log2_e) - 1);
+  }
+
+  /// Within 3e-7. It takes x as m 2^n with m between sqrt(1/2) and sqrt(2).
+  TACHY_INLINE static Floats log(const Floats& x) {
+    constexpr std::uint32_t bits_of_least_m = 0x3F35'04F3;
+    const Floats shifted =
+        x.with_bits([](auto bits) { return bits + (bits_of_one - bits_of_least_m); });
+    const Floats m =
+        shifted.with_bits([](auto bits) { return (bits & 0x7F'FFFFU) + bits_of_least_m; });
+    const Floats n =
+        shifted.with_bits([](auto bits) { return (bits >> 23U) | 0x4B40'0000U; }) - rounder;
+    const Floats result =
+        fma(n, ln2_high, fma(n, ln2_low, log_ratio((m - 1) / fma(m, 0.5F, 0.5F))));
+    const Floats undefined =
+        if_greater(__FLT_MIN__, absolute(x), -__builtin_inff(), __builtin_nanf(""));
+    return if_greater(x, 0, if_greater(x, __FLT_MAX__, x, result), undefined);
+  }
+
+  /// ln(1 + t) for t from 0 to 1, within 3e-7.
+  TACHY_INLINE static Floats log1p_small(const Floats& t) { return log_ratio(t / fma(t, 0.5F, 1)); }
+
+  /// Within 1e-6.
+  TACHY_INLINE static Floats softplus(const Floats& x) {
+    return at_least(x, 0) + log1p_small(exp(0 - absolute(x)));
+  }
+
+  /// x tanh(softplus x) within 1e-6. With n = e^x (e^x + 2), that tanh is n / (n + 2).
+  TACHY_INLINE static Floats mish(const Floats& x) {
+    const Floats e = exp(clamp(x, -104, 20));
+    const Floats n = e * (e + 2);
+    return x * (n / (n + 2));
+  }
+
+  /// Beyond it, the multiples of pi in `sine` are no longer exact.
+  static constexpr float widest_angle = 8192;
+
+  /// sin(x + `turn` pi) within 3e-7 absolutely, for a turn of 0 or 1/2.
+  TACHY_INLINE static Floats sine(const Floats& x, float turn) {
+    constexpr float even_rounder = 0x1.8p23F;
+    const Floats rounded = fma(x, std::numbers::inv_pi_v<float>, turn) + even_rounder;
+    const Floats n = rounded - even_rounder - turn;
+    // pi in three parts, the first two so short that n times them is exact.
+    // NOLINTNEXTLINE(modernize-use-std-numbers)
+    const Floats rest = fma(n, -1.50995799e-7F, fma(n, -9.67502594e-4F, fma(n, -3.140625F, x)));
+    const Floats parity = rounded.with_bits([](auto bits) { return (bits << 31U) | bits_of_one; });
+    return parity * rest *
+           polynomial(rest * rest, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880,
+                      -1.0F / 39916800);
+  }
+
+  /// To the nearest integer, ties to even.
+  TACHY_INLINE static Floats round(const Floats& x) {
+    const Floats size = absolute(x);
+    return if_greater(0x1p23F, size, (size + 0x1p23F - 0x1p23F) * sign(x), x);
+  }
+
+  TACHY_INLINE static Floats floor(const Floats& x) {
+    const Floats nearest = round(x);
+    return if_greater(nearest, x, nearest - 1, nearest);
+  }
+
+  /// By squaring, so that a result which float can hold is exact.
+  TACHY_INLINE static Floats power(const Floats& x, int exponent) {
+    Floats result = 1;
+    Floats factor = x;
+    for (int rest = exponent < 0 ? -exponent : exponent; rest != 0; rest /= 2) {
+      if (rest % 2 != 0) result = result * factor;
+      factor = factor * factor;
+    }
+    return exponent < 0 ? 1 / result : result;
+  }
+
   TACHY_INLINE static Floats absolute(const Floats& x) {
     return x.with_bits([](auto bits) { return bits & ~sign_bit; });
   }
@@ -80,6 +155,10 @@ class Math {
  private:
   static constexpr std::uint32_t sign_bit = 0x8000'0000;
   static constexpr std::uint32_t bits_of_one = 0x3F80'0000;
+
+  // ln 2 in two parts, the first so short that an exponent times it is exact.
+  static constexpr float ln2_high = 0.693359375F;  // NOLINT(modernize-use-std-numbers)
+  static constexpr float ln2_low = -2.12194440e-4F;
 
   // Adding it rounds to an integer n, and leaves the biased exponent of 2^n in the low bits.
   static constexpr float rounder = 0x1.8p23F + 127;
@@ -105,6 +184,12 @@ class Math {
 
   TACHY_INLINE static Floats whole_power(const Floats& rounded) {
     return rounded.with_bits([](auto bits) { return bits << 23U; });
+  }
+
+  /// ln((2 + u) / (2 - u)) for |u| <= 2/3.
+  TACHY_INLINE static Floats log_ratio(const Floats& u) {
+    return u * polynomial(u * u, 1.0F, 1.0F / 12, 1.0F / 80, 1.0F / 448, 1.0F / 2304, 1.0F / 11264,
+                          1.0F / 53248);
   }
 
   /// 2^f for |f| <= 1/2.

@@ -2,6 +2,7 @@
 // rows go through them as a bundle, since each pass over a row is one long chain.
 #pragma once
 
+#include "cpu/kernels/folds.hpp"
 #include "cpu/kernels/interface.hpp"
 #include "cpu/kernels/math.hpp"
 
@@ -25,6 +26,27 @@ class Normalize {
       for_each_vector<Simd>(rows.columns, [&](std::int64_t at, std::int64_t lanes) {
         const Floats result = rows.reload(at, lanes) * scale;
         rows.store(at, lanes, Guarded ? if_greater(result, 0, result, 0) : result);
+      });
+    });
+  }
+
+  // The peak's own weight of one stays out of the sum, so that a tiny rest is not rounded away.
+  [[gnu::flatten]] static void log_softmax(const RowBlock& block) {
+    for_each_bundle(block, [](const auto& rows) {
+      using Floats = decltype(rows.load(0, 0));
+      const auto value = [&](std::int64_t at, std::int64_t lanes) { return rows.load(at, lanes); };
+      const Floats peak = rows.reduce(-__builtin_inff(), maximum, value);
+      const auto at_peak = [&](std::int64_t at, std::int64_t lanes) {
+        return if_greater(peak, value(at, lanes), 0, 1);
+      };
+      const auto below_peak = [&](std::int64_t at, std::int64_t lanes) {
+        return Math<Floats>::exp2_negative((value(at, lanes) - peak) * log2_e) - at_peak(at, lanes);
+      };
+      const Floats rest = rows.reduce(0, sum, below_peak) + (rows.reduce(0, sum, at_peak) - 1);
+      const Floats log_sum =
+          if_greater(rest, 1, Math<Floats>::log(rest + 1), Math<Floats>::log1p_small(rest));
+      for_each_vector<Simd>(rows.columns, [&](std::int64_t at, std::int64_t lanes) {
+        rows.store(at, lanes, value(at, lanes) - peak - log_sum);
       });
     });
   }
@@ -53,18 +75,26 @@ class Normalize {
   }
 
   [[gnu::flatten]] static void fold_rows(const RowBlock& block, Fold fold, float scale) {
+    for_each_bundle(block, [=](const auto& rows) { rows.store(0, 1, rows.fold(fold) * scale); });
+  }
+
+  [[gnu::flatten]] static void find_extreme(const RowBlock& block, Fold fold) {
+    Float places{};
+    TACHY_UNROLL for (int lane = 0; lane < Simd::width; ++lane) places[lane] =
+        static_cast<float>(lane);
     for_each_bundle(block, [=](const auto& rows) {
-      const auto value = [&](std::int64_t at, std::int64_t lanes) { return rows.load(at, lanes); };
-      const auto square = [&](std::int64_t at, std::int64_t lanes) {
-        return value(at, lanes) * value(at, lanes);
+      using Floats = decltype(rows.load(0, 0));
+      const Floats extreme = rows.fold(fold);
+      const auto place_if_found = [&](std::int64_t at, std::int64_t lanes) {
+        const auto test = [&](Float x, Float wanted) {
+          const Float here = places + static_cast<float>(at);
+          const Float nowhere = Simd::broadcast(__builtin_inff());
+          const Float if_nan = x <= nowhere ? nowhere : here;
+          return x == wanted ? here : if_nan;
+        };
+        return Floats::map(test, rows.load(at, lanes), extreme);
       };
-      if (fold == Fold::maximum) {
-        rows.store(0, 1, rows.reduce(-__builtin_inff(), maximum, value));
-      } else if (fold == Fold::squares) {
-        rows.store(0, 1, rows.reduce(0, sum, square) * scale);
-      } else {
-        rows.store(0, 1, rows.reduce(0, sum, value) * scale);
-      }
+      rows.store(0, 1, rows.reduce(__builtin_inff(), minimum, place_if_found));
     });
   }
 
@@ -73,6 +103,7 @@ class Normalize {
 
   static constexpr auto sum = [](Float a, Float b) { return a + b; };
   static constexpr auto maximum = [](Float a, Float b) { return Simd::at_least(a, b); };
+  static constexpr auto minimum = [](Float a, Float b) { return Simd::at_most(a, b); };
 
   /// The first `Count` rows of a block.
   template <int Count>
@@ -109,6 +140,16 @@ class Normalize {
         total = Floats::map(add, total, term(at, lanes));
       });
       return Floats::map([&](Float lanes) { return Simd::across(lanes, combine); }, total);
+    }
+
+    [[nodiscard]] Floats fold(Fold how) const {
+      Floats result;
+      with_fold<Simd>(how, [&](float identity, auto term, auto combine) {
+        result = reduce(identity, combine, [&](std::int64_t at, std::int64_t lanes) {
+          return Floats::map(term, load(at, lanes));
+        });
+      });
+      return result;
     }
   };
 

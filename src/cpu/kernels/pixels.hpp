@@ -1,6 +1,7 @@
 // Pooling and resizing: one output pixel from several input pixels, across all channels.
 #pragma once
 
+#include "cpu/kernels/folds.hpp"
 #include "cpu/kernels/interface.hpp"
 #include "cpu/simd/vector.hpp"
 
@@ -18,10 +19,19 @@ class Pixels {
 
   static void pool_squares(const PoolWindow& window, const float* centre) {
     const auto square = [=](Float x, std::int64_t channel, std::int64_t count) {
-      if (centre != nullptr) x -= Simd::load_up_to(centre + channel, count);
+      x -= Simd::load_up_to(centre + channel, count);
       return x * x;
     };
     pool(window, 0, window.scale, square, add);
+  }
+
+  static void fold(const PoolWindow& window, Fold how) {
+    with_fold<Simd>(how, [&](float identity, auto term, auto combine) {
+      const auto anywhere = [=](Float x, std::int64_t /*channel*/, std::int64_t /*count*/) {
+        return term(x);
+      };
+      pool(window, identity, window.scale, anywhere, combine);
+    });
   }
 
   static void blend(const PixelBlend& arguments) {
@@ -67,14 +77,18 @@ class Pixels {
                                         Combine combine) {
     Float total[Vectors];
     TACHY_UNROLL for (int v = 0; v < Vectors; ++v) total[v] = Simd::broadcast(start);
-    for (std::int64_t y = 0; y < window.rows; ++y) {
+    const float* plane = window.first + channel;
+    for (std::int64_t y = 0, left = window.planes * window.rows; left > 0; ++y, --left) {
+      if (y == window.rows) {
+        y = 0;
+        plane += window.plane_stride;
+      }
       for (std::int64_t first = 0; first < window.columns; first += longest_run) {
         const std::int64_t last = smaller(first + longest_run, window.columns);
         Float line[Vectors];
         TACHY_UNROLL for (int v = 0; v < Vectors; ++v) line[v] = Simd::broadcast(start);
         for (std::int64_t x = first; x < last; ++x) {
-          const float* pixel =
-              window.first + y * window.row_stride + x * window.column_stride + channel;
+          const float* pixel = plane + y * window.row_stride + x * window.column_stride;
           TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
             line[v] = combine(line[v], term(Simd::load_up_to(pixel + v * width, count),
                                             channel + v * width, count));

@@ -2,6 +2,7 @@
 // and the whole of a stand-alone element-wise layer.
 #pragma once
 
+#include "base/exact_math.hpp"
 #include "cpu/kernels/interface.hpp"
 #include "cpu/kernels/math.hpp"
 
@@ -52,6 +53,28 @@ class Stages {
     if constexpr (Op == prelu) return x < Float{} ? x * y : x;
   }
 
+  /// `results`, with those of the rare angles that are too wide worked out again, one by one.
+  template <class Floats>
+  TACHY_INLINE static Floats of_any_angle(const Floats& x, Floats results,
+                                          double (*function)(double)) {
+    constexpr float limit = Math<Floats>::widest_angle;
+    const auto larger_of = [](Float a, Float b) { return Simd::at_least(a, b); };
+    const Floats sizes = Math<Floats>::absolute(x);
+    Float widest{};
+    TACHY_UNROLL for (const Float& size : sizes.parts) widest = larger_of(widest, size);
+    if (Simd::across(widest, larger_of)[0] <= limit) [[likely]]
+      return results;
+    const auto redo = [&](Float angles, Float found) {
+      for (int lane = 0; lane < width; ++lane) {
+        if (__builtin_fabsf(angles[lane]) > limit) {
+          found[lane] = static_cast<float>(function(angles[lane]));
+        }
+      }
+      return found;
+    };
+    return Floats::map(redo, x, results);
+  }
+
   template <StageOp Op, class Floats>
   TACHY_INLINE static Floats unary(const Floats& x, float alpha, float beta) {
     using M = Math<Floats>;
@@ -69,6 +92,18 @@ class Stages {
     }
     if constexpr (Op == StageOp::erf) return M::erf(x);
     if constexpr (Op == StageOp::tanh) return M::tanh(x);
+    if constexpr (Op == StageOp::elu) {
+      return if_greater(0, x, M::expm1_negative(clamp(x, -100, 0)) * alpha, x * beta);
+    }
+    if constexpr (Op == StageOp::softplus) return M::softplus(x);
+    if constexpr (Op == StageOp::mish) return M::mish(x);
+    if constexpr (Op == StageOp::sin) return of_any_angle(x, M::sine(x, 0), exact::sin);
+    if constexpr (Op == StageOp::cos) return of_any_angle(x, M::sine(x, 0.5F), exact::cos);
+    if constexpr (Op == StageOp::log) return M::log(x);
+    if constexpr (Op == StageOp::fractional_power) return M::exp(M::log(x) * alpha);
+    if constexpr (Op == StageOp::whole_power) return M::power(x, static_cast<int>(alpha));
+    if constexpr (Op == StageOp::round) return M::round(x);
+    if constexpr (Op == StageOp::floor) return M::floor(x);
     if constexpr (Op == StageOp::exp) return M::exp(x);
     if constexpr (Op == StageOp::sqrt) return sqrt(x);
     if constexpr (Op == StageOp::square) return x * x;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <string_view>
 
@@ -18,7 +19,7 @@ struct UnaryStage {
   StageSpec spec;
 };
 
-constexpr std::array<UnaryStage, 11> unary_stages{{
+constexpr std::array<UnaryStage, 18> unary_stages{{
     {"Relu", {.op = StageOp::clamp, .alpha = 0, .beta = infinity}},
     {"Neg", scaling(-1)},
     {"HardSwish", {StageOp::hard_swish}},
@@ -26,6 +27,13 @@ constexpr std::array<UnaryStage, 11> unary_stages{{
     {"Silu", {StageOp::silu}},
     {"Erf", {StageOp::erf}},
     {"Tanh", {StageOp::tanh}},
+    {"Softplus", {StageOp::softplus}},
+    {"Mish", {StageOp::mish}},
+    {"Sin", {StageOp::sin}},
+    {"Cos", {StageOp::cos}},
+    {"Log", {StageOp::log}},
+    {"Round", {StageOp::round}},
+    {"Floor", {StageOp::floor}},
     {"Exp", {StageOp::exp}},
     {"Sqrt", {StageOp::sqrt}},
     {"Abs", {StageOp::absolute}},
@@ -67,6 +75,10 @@ std::optional<StageSpec> parametrised_stage(const Graph& graph, const Node& node
   if (name == "HardSigmoid") {
     return StageSpec{StageOp::hard_sigmoid, no_value, attribute("alpha"), attribute("beta")};
   }
+  if (name == "Elu" || name == "Selu" || (name == "Celu" && attribute("alpha") == 1)) {
+    const float gamma = name == "Selu" ? attribute("gamma") : 1;
+    return StageSpec{StageOp::elu, no_value, attribute("alpha") * gamma, gamma};
+  }
   if (const auto* gelu = node.op->as<ops::Gelu>()) {
     const bool exact = gelu->approximate == ops::Gelu::Approximation::none;
     return StageSpec{exact ? StageOp::gelu : StageOp::gelu_tanh};
@@ -76,11 +88,24 @@ std::optional<StageSpec> parametrised_stage(const Graph& graph, const Node& node
     const auto high = scalar_input(graph, node, 2, infinity);
     if (low && high) return StageSpec{StageOp::clamp, no_value, *low, *high};
   }
-  if (name == "Pow" && scalar_input(graph, node, 1, 0) == 2.0F) return StageSpec{StageOp::square};
+  if (name == "Pow") {
+    if (const auto exponent = scalar_input(graph, node, 1, 0)) return power_stage(*exponent);
+  }
   return std::nullopt;
 }
 
 }  // namespace
+
+std::optional<StageSpec> power_stage(float exponent) {
+  // Errors grow with the exponent.
+  constexpr float largest = 16;
+  if (!(std::fabs(exponent) <= largest)) return std::nullopt;
+  if (exponent == 2) return StageSpec{StageOp::square};
+  if (exponent == 0.5F) return StageSpec{StageOp::sqrt};
+  const bool whole = exponent == std::floor(exponent);
+  return StageSpec{.op = whole ? StageOp::whole_power : StageOp::fractional_power,
+                   .alpha = exponent};
+}
 
 bool is_float32(const Graph& graph, ValueId value) {
   return graph.type(value).type == DataType::float32;

@@ -35,6 +35,9 @@ std::optional<StageSpec> first_stage(const Graph& graph, const Node& node);
 /// result.
 std::vector<StageSpec> epilogue_stages(const Graph& graph, const Layer& layer);
 
+/// x to the power of `exponent`, unless that is too large.
+std::optional<StageSpec> power_stage(float exponent);
+
 /// Rows of floats, for the steps of a tactic that are themselves element-wise.
 struct FloatRows {
   float* data;

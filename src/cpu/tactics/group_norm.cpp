@@ -1,6 +1,7 @@
 // Instance and group normalisation on pixels. Each chunk of pixels gives its channels' means and,
 // in a second pass while it is in cache, their squared deviations. Chunks are cut by the shape
-// alone and combined in order, so the result does not depend on the number of threads.
+// alone and combined in order, so the result does not depend on the number of threads. An
+// element-wise layer after it runs on each chunk as it is written.
 
 #include <cmath>
 
@@ -12,10 +13,42 @@
 namespace tachy::cpu {
 namespace {
 
+/// The element-wise layer that goes on from a norm's result.
+struct NormTail {
+  std::size_t layer;
+  std::vector<StageSpec> stages;
+};
+
+bool has_one_pixel(const Shape& operand, const Shape& shape) {
+  const bool has_channels = operand.size() + 1 >= shape.size();
+  return element_count(operand) == (has_channels ? operand[operand.size() + 1 - shape.size()] : 1);
+}
+
+std::optional<NormTail> tail_of(const Site& site) {
+  const Graph& graph = site.graph;
+  const ValueId result = site.layer().outputs()[0];
+  const Shape& shape = graph.shape(result);
+  const auto next = site.connections.sole_consumer(result);
+  if (!next) return std::nullopt;
+  const Layer& layer = graph.layers[*next];
+  const auto first = first_stage(graph, layer.main());
+  if (!first || running_input(graph, layer.main()) != result ||
+      graph.shape(layer.outputs()[0]) != shape) {
+    return std::nullopt;
+  }
+  NormTail tail{*next, epilogue_stages(graph, layer)};
+  tail.stages.insert(tail.stages.begin(), *first);
+  const auto readable = [&](const StageSpec& stage) {
+    return stage.operand == no_value || graph.shape(stage.operand) == shape ||
+           has_one_pixel(graph.shape(stage.operand), shape);
+  };
+  return std::ranges::all_of(tail.stages, readable) ? std::optional(tail) : std::nullopt;
+}
+
 class GroupNorm {
  public:
   GroupNorm(StepBuilder& step, const KernelSet& kernels, const Graph& graph, const Node& node,
-            const ops::GroupNormalization& op, double cycles)
+            const ops::GroupNormalization& op, const std::optional<NormTail>& tail, double cycles)
       : kernels_(&kernels), epsilon_(op.epsilon), cycles_(cycles) {
     const Shape& shape = graph.shape(node.inputs[0]);
     images_ = shape[0];
@@ -29,7 +62,11 @@ class GroupNorm {
     input_ = read_matrix(step, graph, node.inputs[0], Layout::pixels(shape.size()));
     scales_ = step.read(node.inputs[1], Layout::row_major(1)).address;
     shifts_ = step.read(node.inputs[2], Layout::row_major(1)).address;
-    output_ = write_matrix(step, graph, node.outputs[0], Layout::pixels(shape.size()));
+    if (tail) {
+      for (const StageSpec& stage : tail->stages) add_to_tail(step, graph, shape, stage);
+    }
+    const ValueId output = tail ? graph.layers[tail->layer].outputs()[0] : node.outputs[0];
+    output_ = write_matrix(step, graph, output, Layout::pixels(shape.size()));
     moments_ = step.shared_scratch(images_ * chunks_ * 2 * channels_ * float_bytes);
     maps_ = step.shared_scratch(images_ * 3 * channels_ * float_bytes);
   }
@@ -64,10 +101,29 @@ class GroupNorm {
       run_stage(*kernels_, subtract, count, channels_, target, source, {map, 0});
       run_stage(*kernels_, multiply, count, channels_, target, target, {map + channels_, 0});
       run_stage(*kernels_, add, count, channels_, target, target, {map + 2 * channels_, 0});
+      for (auto [stage, operand] : tail_) {
+        if (operand) stage.operand = frame.at(*operand);
+        stage.run(stage, {target.data, target.stride, target.data, target.stride, first, 0, count,
+                          channels_});
+      }
     });
   }
 
  private:
+  void add_to_tail(StepBuilder& step, const Graph& graph, const Shape& shape,
+                   const StageSpec& spec) {
+    auto& [stage, operand] = tail_.emplace_back();
+    stage = {.run = kernels_->stage(spec.op), .alpha = spec.alpha, .beta = spec.beta};
+    if (spec.operand == no_value) return;
+    Shape own = graph.shape(spec.operand);
+    own.insert(own.begin(), shape.size() - own.size(), 1);
+    const Layout layout = Layout::pixels(shape.size());
+    const Placement placement = step.read(spec.operand, layout);
+    operand = placement.address;
+    stage.row_stride = layout.row_stride(own, placement.strides);
+    stage.column_stride = own[1] == 1 ? 0 : 1;
+  }
+
   [[nodiscard]] Range chunk_at(std::int64_t index) const {
     return {index * chunk_size_, std::min(chunk_size_, pixels_ - index * chunk_size_)};
   }
@@ -124,6 +180,7 @@ class GroupNorm {
   Matrices input_;
   Address scales_;
   Address shifts_;
+  std::vector<std::pair<Stage, std::optional<Address>>> tail_;  ///< Each with its operand.
   Matrices output_;
   Scratch moments_;  ///< [image][chunk][mean, variance][channel]
   Scratch maps_;     ///< [image][mean, factor, shift][channel]
@@ -136,11 +193,15 @@ Offer propose_group_norm(const Site& site, const KernelSet& kernels) {
   const Node& node = site.layer().main();
   const auto* op = node.op->as<ops::GroupNormalization>();
   if (op == nullptr || !is_float32(graph, node.inputs[0])) return std::nullopt;
-  const double cycles = vector_cycles(kernels, element_count(graph.shape(node.inputs[0])), 12) +
+  const auto tail = tail_of(site);
+  const double cycles = vector_cycles(kernels, element_count(graph.shape(node.inputs[0])),
+                                      12 + (tail ? stage_operations(tail->stages) : 0)) +
                         2 * traffic_cycles(graph, site.layer());
-  return Proposal{cycles, [=, &graph, &node, &kernels](StepBuilder& step) -> Kernel {
-                    return GroupNorm(step, kernels, graph, node, *op, cycles);
-                  }};
+  Proposal proposal{cycles, [=, &graph, &node, &kernels](StepBuilder& step) -> Kernel {
+                      return GroupNorm(step, kernels, graph, node, *op, tail, cycles);
+                    }};
+  if (tail) proposal.also_covers = {tail->layer};
+  return proposal;
 }
 
 }  // namespace tachy::cpu

@@ -1,5 +1,5 @@
-// Softmax, and layer and RMS normalisation. The normalised axes must be the contiguous ones; the
-// others keep whatever order they come in.
+// Softmax, its logarithm, and layer and RMS normalisation. The normalised axes must be the
+// contiguous ones; the others keep whatever order they come in.
 
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
@@ -43,10 +43,12 @@ Proposal propose_by_rows(const Site& site, const KernelSet& kernels, const ops::
 Offer propose_softmax(const Site& site, const KernelSet& kernels) {
   const Node& node = site.layer().main();
   const auto* softmax = node.op->as<ops::Softmax>();
-  if (softmax == nullptr || softmax->logarithmic || !is_float32(site.graph, node.inputs[0])) {
+  if (softmax == nullptr || (softmax->logarithmic && softmax->nan_to_zero) ||
+      !is_float32(site.graph, node.inputs[0])) {
     return std::nullopt;
   }
-  const auto normalize = softmax->nan_to_zero ? kernels.guarded_softmax : kernels.softmax;
+  auto normalize = softmax->nan_to_zero ? kernels.guarded_softmax : kernels.softmax;
+  if (softmax->logarithmic) normalize = kernels.log_softmax;
   const auto make = [=](StepBuilder& /*step*/) {
     return [=](const Frame& /*frame*/, const RowBlock& block) { normalize(block); };
   };

@@ -1,4 +1,4 @@
-// Maximum and average pooling over one or two axes, vectorised across the channels. A global pool
+// Maximum and average pooling over up to three axes, vectorised across the channels. A global pool
 // is one window as large as the picture.
 
 #include "ops/pool.hpp"
@@ -12,17 +12,22 @@ namespace tachy::cpu {
 namespace {
 
 struct Pooling {
+  ops::WindowAxis z;
   ops::WindowAxis y;
   ops::WindowAxis x;
   ops::Reduction reduction;
   bool count_padding = false;
+  bool global = false;  ///< A reduction, whose maximum keeps a NaN.
 };
 
 std::optional<Pooling> global_pooling(const Shape& input, ops::Reduction reduction) {
   if (reduction != ops::Reduction::max && reduction != ops::Reduction::mean) return std::nullopt;
   const std::int64_t width = input.back();
   const std::int64_t height = element_count(std::span(input).subspan(2)) / width;
-  return Pooling{{.input = height, .kernel = height}, {.input = width, .kernel = width}, reduction};
+  return Pooling{.y = {.input = height, .kernel = height},
+                 .x = {.input = width, .kernel = width},
+                 .reduction = reduction,
+                 .global = true};
 }
 
 std::optional<Pooling> pooling_of(const Graph& graph, const Node& node) {
@@ -34,14 +39,13 @@ std::optional<Pooling> pooling_of(const Graph& graph, const Node& node) {
   if (const auto* pool = node.op->as<ops::GlobalPool>()) {
     return global_pooling(input, pool->reduction);
   }
-  if (input.size() > 4) return std::nullopt;
   if (const auto* pool = node.op->as<ops::MaxPool>()) {
     const auto [z, y, x] = ops::as_volume(pool->window(input));
-    return Pooling{y, x, ops::Reduction::max};
+    return Pooling{z, y, x, ops::Reduction::max};
   }
   if (const auto* pool = node.op->as<ops::AveragePool>()) {
     const auto [z, y, x] = ops::as_volume(pool->window(input));
-    return Pooling{y, x, ops::Reduction::mean, pool->count_include_pad};
+    return Pooling{z, y, x, ops::Reduction::mean, pool->count_include_pad};
   }
   return std::nullopt;
 }
@@ -67,8 +71,9 @@ std::vector<PoolSpan> pool_spans(const ops::WindowAxis& axis, bool count_padding
 }
 
 struct WindowPool {
-  void (*reduce)(const PoolWindow&);
+  const KernelSet* kernels;
   Pooling pooling;
+  std::vector<PoolSpan> inwards;
   std::vector<PoolSpan> down;
   std::vector<PoolSpan> across;
   std::int64_t images;
@@ -80,8 +85,8 @@ struct WindowPool {
   void operator()(const Frame& frame) const {
     // With one output line, only the channels are left to share among threads.
     constexpr std::int64_t channel_unit = 64;
-    const std::int64_t parts = down.size() == 1 ? divide_up(channels, channel_unit) : 1;
-    const std::int64_t lines = images * std::ssize(down);
+    const std::int64_t lines = images * pooling.z.output * pooling.y.output;
+    const std::int64_t parts = lines == images ? divide_up(channels, channel_unit) : 1;
     parallel_ranges(frame.pool(), lines * parts, cycles, [&](Range range, int /*thread*/) {
       for (std::int64_t index = range.first; index < range.end(); ++index) {
         run_line(frame, index / parts, Range::block(channels, channel_unit, parts, index % parts));
@@ -90,17 +95,34 @@ struct WindowPool {
   }
 
   void run_line(const Frame& frame, std::int64_t line, Range part) const {
-    const PoolSpan& y = down[static_cast<std::size_t>(line) % down.size()];
+    const std::int64_t plane = line / pooling.y.output;
+    const PoolSpan& z = inwards[static_cast<std::size_t>(plane % pooling.z.output)];
+    const PoolSpan& y = down[static_cast<std::size_t>(line % pooling.y.output)];
     const std::int64_t line_stride = pooling.x.input * input.row_stride;
-    const float* top = input.at(frame) + part.first +
-                       (line / std::ssize(down) * pooling.y.input + y.first) * line_stride;
-    float* target = output.at(frame) + line * std::ssize(across) * output.row_stride + part.first;
+    const std::int64_t plane_stride = pooling.y.input * line_stride;
+    const float* top = input.at(frame) + part.first + y.first * line_stride +
+                       (plane / pooling.z.output * pooling.z.input + z.first) * plane_stride;
+    PoolWindow window{
+        .rows = y.real,
+        .row_stride = pooling.y.dilation * line_stride,
+        .column_stride = pooling.x.dilation * input.row_stride,
+        .channels = part.count,
+        .scale = 1,
+        .target = output.at(frame) + line * pooling.x.output * output.row_stride + part.first,
+        .planes = z.real,
+        .plane_stride = pooling.z.dilation * plane_stride};
     for (const PoolSpan& x : across) {
-      const bool mean = pooling.reduction == ops::Reduction::mean;
-      reduce({top + x.first * input.row_stride, y.real, pooling.y.dilation * line_stride, x.real,
-              pooling.x.dilation * input.row_stride, part.count,
-              mean ? 1 / static_cast<float>(y.counted * x.counted) : 1, target});
-      target += output.row_stride;
+      window.first = top + x.first * input.row_stride;
+      window.columns = x.real;
+      if (pooling.reduction == ops::Reduction::mean) {
+        window.scale = 1 / static_cast<float>(z.counted * y.counted * x.counted);
+        kernels->pool_sum(window);
+      } else if (pooling.global) {
+        kernels->fold_pixels(window, Fold::maximum);
+      } else {
+        kernels->pool_maximum(window);
+      }
+      window.target += output.row_stride;
     }
   }
 };
@@ -113,30 +135,32 @@ Offer propose_pool(const Site& site, const KernelSet& kernels) {
   const auto found = pooling_of(graph, node);
   if (!found) return std::nullopt;
   const Pooling& pooling = *found;
+  const auto inwards = pool_spans(pooling.z, pooling.count_padding);
   const auto down = pool_spans(pooling.y, pooling.count_padding);
   const auto across = pool_spans(pooling.x, pooling.count_padding);
   const auto misses_input = [](const PoolSpan& span) { return span.real <= 0; };
-  if (std::ranges::any_of(down, misses_input) || std::ranges::any_of(across, misses_input)) {
+  if (std::ranges::any_of(inwards, misses_input) || std::ranges::any_of(down, misses_input) ||
+      std::ranges::any_of(across, misses_input)) {
     return std::nullopt;
   }
 
-  const double cycles =
-      vector_cycles(kernels, element_count(graph.shape(node.outputs[0])),
-                    2 * static_cast<double>(pooling.y.kernel * pooling.x.kernel)) +
-      traffic_cycles(graph, site.layer());
+  const double cycles = vector_cycles(kernels, element_count(graph.shape(node.outputs[0])),
+                                      2 * static_cast<double>(pooling.z.kernel * pooling.y.kernel *
+                                                              pooling.x.kernel)) +
+                        traffic_cycles(graph, site.layer());
   const auto lower = [=, &graph, &node, &kernels](StepBuilder& step) -> Kernel {
     const Shape& shape = graph.shape(node.inputs[0]);
     const std::size_t output_rank = graph.shape(node.outputs[0]).size();
-    return WindowPool{
-        pooling.reduction == ops::Reduction::max ? kernels.pool_maximum : kernels.pool_sum,
-        pooling,
-        down,
-        across,
-        shape[0],
-        shape[1],
-        read_matrix(step, graph, node.inputs[0], Layout::pixels(shape.size())),
-        write_matrix(step, graph, node.outputs[0], Layout::pixels(output_rank)),
-        cycles};
+    return WindowPool{&kernels,
+                      pooling,
+                      inwards,
+                      down,
+                      across,
+                      shape[0],
+                      shape[1],
+                      read_matrix(step, graph, node.inputs[0], Layout::pixels(shape.size())),
+                      write_matrix(step, graph, node.outputs[0], Layout::pixels(output_rank)),
+                      cycles};
   };
   return Proposal{cycles, lower};
 }

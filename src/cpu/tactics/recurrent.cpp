@@ -1,14 +1,14 @@
-// RNN, GRU and LSTM with their usual functions and sequences of full length.
+// RNN, GRU and LSTM with their usual functions.
 //
 // The inputs of all steps go through one large product first. Each step then adds the product of
 // the last state to its gates, in place, and applies the cell. Threads take a direction each, and a
-// part of the hidden units if there are more threads than directions.
+// part of the hidden units if there are more threads than directions. A sequence that is
+// shorter than the others takes every step too, and then gets its state back.
 
 #include "ops/recurrent.hpp"
 
 #include "cpu/lowering/row_product.hpp"
 #include "cpu/tactics/tactics.hpp"
-#include "ops/elements.hpp"
 
 namespace tachy::cpu {
 namespace {
@@ -61,6 +61,9 @@ class RecurrentCells {
     if (const ValueId id = optional_input(node, Recurrent::biases); id != no_value) {
       biases_ = step.read(id, Layout::row_major(2)).address;
     }
+    if (const ValueId id = optional_input(node, Recurrent::lengths); id != no_value) {
+      lengths_ = step.read(id, Layout::row_major(1)).address;
+    }
     for (std::size_t index = 0; index < initial_.size(); ++index) {
       initial_[index] = place(optional_input(node, Recurrent::initial_hidden + index), false);
     }
@@ -83,6 +86,7 @@ class RecurrentCells {
     for (std::int64_t direction = 0; direction < sizes_.directions; ++direction) {
       load(frame, initial_[0], direction, state(frame, direction, 0));
       load(frame, initial_[1], direction, state(frame, direction, cell_slot));
+      if (lengths_) start_sequences(frame, direction, *lengths_);
     }
     if (parts_ == 1) {
       frame.pool().parallel_for(sizes_.directions, [&](std::int64_t direction, int /*thread*/) {
@@ -104,9 +108,11 @@ class RecurrentCells {
   }
 
  private:
-  // Two hidden states that take turns, and an LSTM's cell or a GRU's reset term.
+  // Two hidden states that take turns, an LSTM's cell or a GRU's reset term, and the cell as
+  // the last real step left it.
   static constexpr std::int64_t cell_slot = 2;
-  static constexpr std::int64_t state_slots = 3;
+  static constexpr std::int64_t kept_cell_slot = 3;
+  static constexpr std::int64_t state_slots = 4;
 
   /// A GRU that resets before its product needs all units' reset gates first: two turns a step.
   [[nodiscard]] std::int64_t turns_per_step() const {
@@ -144,6 +150,42 @@ class RecurrentCells {
     float* target = frame.at(to->address) + time * to->strides[0] + direction * strides[0];
     kernels_->copy_rows({from.data + units.first, from.stride, target + units.first, strides[1],
                          sizes_.batch, units.count});
+  }
+
+  void start_sequences(const Frame& frame, std::int64_t direction, const Address& lengths) const {
+    for (std::int64_t item = 0; item < sizes_.batch; ++item) {
+      const auto row = [&](std::int64_t slot) {
+        return state(frame, direction, slot).data + item * sizes_.hidden;
+      };
+      if (Recurrent::checked_length(frame.at<std::int32_t>(lengths)[item], sizes_.steps) == 0) {
+        for (const std::int64_t slot : {std::int64_t{0}, cell_slot})
+          std::fill_n(row(slot), sizes_.hidden, 0.0F);
+      }
+      std::copy_n(row(cell_slot), sizes_.hidden, row(kept_cell_slot));
+    }
+  }
+
+  /// Undoes a step for the sequences that do not reach its time.
+  void skip_padding(const Frame& frame, std::int64_t direction, std::int64_t step,
+                    std::int64_t time, Range units, const Address& lengths) const {
+    for (std::int64_t item = 0; item < sizes_.batch; ++item) {
+      const auto row = [&](std::int64_t slot) {
+        return state(frame, direction, slot).data + item * sizes_.hidden + units.first;
+      };
+      const bool real = time < frame.at<std::int32_t>(lengths)[item];
+      if (op_.cell == ops::Cell::lstm) {
+        std::copy_n(row(real ? cell_slot : kept_cell_slot), units.count,
+                    row(real ? kept_cell_slot : cell_slot));
+      }
+      if (real) continue;
+      std::copy_n(row(step % 2), units.count, row((step + 1) % 2));
+      if (const auto& all = outputs_[0]) {
+        const Strides& strides = all->strides;
+        std::fill_n(frame.at(all->address) + time * strides[0] + direction * strides[1] +
+                        item * strides[2] + units.first,
+                    units.count, 0.0F);
+      }
+    }
   }
 
   /// target (+)= rows x one gate's weights + its bias, for some units.
@@ -232,6 +274,7 @@ class RecurrentCells {
       apply(add, next, next, candidate);
     }
     store(frame, outputs_[0], time, direction, units, next);
+    if (lengths_) skip_padding(frame, direction, step, time, units, *lengths_);
   }
 
   const KernelSet* kernels_;
@@ -242,20 +285,13 @@ class RecurrentCells {
   Address input_weights_;
   Address state_weights_;
   std::optional<Address> biases_;
+  std::optional<Address> lengths_;
   std::array<std::optional<Placement>, 2> initial_;  ///< The hidden and the cell state.
   std::array<std::optional<Placement>, 3> outputs_;
   Scratch gates_;  ///< [direction][time][batch][gate][unit]
   Scratch states_;
   std::int64_t parts_ = 1;
 };
-
-bool runs_full_length(const Graph& graph, const Node& node, std::int64_t steps) {
-  const ValueId lengths = optional_input(node, Recurrent::lengths);
-  if (lengths == no_value) return true;
-  const Tensor& constant = graph.values[lengths].constant;
-  return constant && std::ranges::all_of(ops::load_all<std::int64_t>(constant),
-                                         [&](std::int64_t length) { return length == steps; });
-}
 
 }  // namespace
 
@@ -273,7 +309,7 @@ Offer propose_recurrent(const Site& site, const KernelSet& kernels, const Produc
   const ops::RecurrentSizes sizes =
       op->sizes(graph.shape(node.inputs[Recurrent::sequence]),
                 graph.shape(node.inputs[Recurrent::recurrent_weights]));
-  if (sizes.hidden == 0 || !runs_full_length(graph, node, sizes.steps)) return std::nullopt;
+  if (sizes.hidden == 0) return std::nullopt;
 
   const double each_direction =
       static_cast<double>(sizes.gates) *

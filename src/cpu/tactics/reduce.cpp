@@ -1,6 +1,6 @@
-// Sums, means, maxima and norms over any axes. The input is seen as [outer][reduced][inner] in the
-// order that it lies in: vectors run along `inner` if there is one, and else along what is reduced.
-// No reduction is split, so the result does not depend on the number of threads.
+// Sums, means, extremes and norms over any axes. The input is seen as [outer][reduced][inner] in
+// the order that it lies in: vectors run along `inner` if there is one, and else along what is
+// reduced. No reduction is split, so the result does not depend on the number of threads.
 
 #include "ops/reduce.hpp"
 
@@ -18,7 +18,9 @@ std::optional<Fold> fold_of(ops::Reduction reduction) {
   using enum ops::Reduction;
   if (reduction == sum || reduction == mean) return Fold::sum;
   if (reduction == sum_square || reduction == l2) return Fold::squares;
+  if (reduction == l1) return Fold::magnitudes;
   if (reduction == max) return Fold::maximum;
+  if (reduction == min) return Fold::minimum;
   return std::nullopt;
 }
 
@@ -55,17 +57,12 @@ struct AxisReduction {
       for (std::int64_t index = range.first; index < range.end(); ++index) {
         const Range part = Range::block(inner, unit, parts, index % parts);
         float* results = target(index / parts) + part.first;
-        fold_columns({source(index / parts) + part.first, reduced / line, line * inner, line, inner,
-                      part.count, scale, results});
+        kernels->fold_pixels({source(index / parts) + part.first, reduced / line, line * inner,
+                              line, inner, part.count, scale, results},
+                             fold);
         finish({results, 0}, 1, part.count);
       }
     });
-  }
-
-  void fold_columns(const PoolWindow& window) const {
-    if (fold == Fold::sum) kernels->pool_sum(window);
-    if (fold == Fold::squares) kernels->pool_squares(window, nullptr);
-    if (fold == Fold::maximum) kernels->pool_maximum(window);
   }
 
   void finish(FloatRows results, std::int64_t rows, std::int64_t columns) const {

@@ -1,5 +1,5 @@
-// Resizing of height and width in any mode, from the operator's own tables: each output pixel is a
-// copy or a weighted sum of whole input pixels.
+// Resizing of up to three spatial axes in any mode, from the operator's own tables: each output
+// pixel is a copy or a weighted sum of whole input pixels.
 
 #include "ops/resize.hpp"
 
@@ -14,48 +14,68 @@ namespace {
 
 constexpr std::int64_t most_blended_pixels = 256;
 
+struct Blended {
+  std::array<const float*, most_blended_pixels> pixels;
+  std::array<float, most_blended_pixels> weights;
+  std::size_t count = 0;
+
+  /// Becomes the pixels that `position` of an axis takes from each of `outer`.
+  void spread(const Blended& outer, const ops::ResizeAxis& axis, std::int64_t position,
+              std::int64_t stride) {
+    const auto first = static_cast<std::size_t>(position * axis.taps);
+    const auto last = static_cast<std::size_t>((position + 1) * axis.taps);
+    count = 0;
+    for (std::size_t index = 0; index < outer.count; ++index) {
+      for (std::size_t tap = first; tap < last; ++tap, ++count) {
+        pixels[count] = outer.pixels[index] + axis.sources[tap] * stride;
+        weights[count] = outer.weights[index] * axis.weights[tap];
+      }
+    }
+  }
+};
+
 struct PixelResize {
   const KernelSet* kernels;
+  ops::ResizeAxis z;
   ops::ResizeAxis y;
   ops::ResizeAxis x;
-  Shape shape;  ///< Of the input.
+  Shape shape;  ///< Of the input, in five dimensions.
   Matrices input;
   Matrices output;
   double cycles;
 
   void operator()(const Frame& frame) const {
-    parallel_ranges(frame.pool(), shape[0] * y.output, cycles, [&](Range lines, int /*thread*/) {
-      for (std::int64_t line = lines.first; line < lines.end(); ++line) {
-        run_line(input.at(frame) + line / y.output * shape[2] * shape[3] * input.row_stride,
-                 line % y.output, output.at(frame) + line * x.output * output.row_stride);
+    const std::int64_t pixels = shape[0] * z.output * y.output * x.output;
+    parallel_ranges(frame.pool(), pixels, cycles, [&](Range range, int /*thread*/) {
+      for (std::int64_t pixel = range.first; pixel < range.end();) {
+        const std::int64_t left = pixel % x.output;
+        const std::int64_t count = std::min(x.output - left, range.end() - pixel);
+        run_line(frame, pixel / x.output, {left, count},
+                 output.at(frame) + pixel * output.row_stride);
+        pixel += count;
       }
     });
   }
 
-  void run_line(const float* image, std::int64_t line, float* target) const {
-    std::array<const float*, most_blended_pixels> pixels;
-    std::array<float, most_blended_pixels> weights;
-    const auto taps_of = [](const ops::ResizeAxis& axis, std::int64_t position) {
-      return std::pair(static_cast<std::size_t>(position * axis.taps),
-                       static_cast<std::size_t>((position + 1) * axis.taps));
-    };
-    const auto [top, bottom] = taps_of(y, line);
-    for (std::int64_t column = 0; column < x.output; ++column, target += output.row_stride) {
-      const auto [left, right] = taps_of(x, column);
-      std::size_t count = 0;
-      for (std::size_t down = top; down < bottom; ++down) {
-        for (std::size_t across = left; across < right; ++across, ++count) {
-          pixels[count] =
-              image + (y.sources[down] * shape[3] + x.sources[across]) * input.row_stride;
-          weights[count] = y.weights[down] * x.weights[across];
-        }
-      }
-      if (count == 1 && weights[0] == 1) {
-        kernels->copy_rows({pixels[0], 0, target, 0, 1, shape[1]});
+  void run_line(const Frame& frame, std::int64_t line, Range columns, float* target) const {
+    const std::int64_t line_stride = shape[4] * input.row_stride;
+    const std::int64_t plane_stride = shape[3] * line_stride;
+    Blended lines;
+    Blended taps;
+    lines.pixels[0] = input.at(frame) + line / y.output / z.output * shape[2] * plane_stride;
+    lines.weights[0] = 1;
+    lines.count = 1;
+    taps.spread(lines, z, line / y.output % z.output, plane_stride);
+    lines.spread(taps, y, line % y.output, line_stride);
+    for (std::int64_t column = columns.first; column < columns.end(); ++column) {
+      taps.spread(lines, x, column, input.row_stride);
+      if (taps.count == 1 && taps.weights[0] == 1) {
+        kernels->copy_rows({taps.pixels[0], 0, target, 0, 1, shape[1]});
       } else {
-        kernels->blend(
-            {pixels.data(), weights.data(), static_cast<std::int64_t>(count), shape[1], target});
+        kernels->blend({taps.pixels.data(), taps.weights.data(),
+                        static_cast<std::int64_t>(taps.count), shape[1], target});
       }
+      target += output.row_stride;
     }
   }
 };
@@ -66,29 +86,33 @@ Offer propose_resize(const Site& site, const KernelSet& kernels) {
   const Graph& graph = site.graph;
   const Node& node = site.layer().main();
   const auto* resize = node.op->as<ops::Resize>();
-  if (resize == nullptr || !is_float32(graph, node.inputs[0]) ||
-      graph.shape(node.inputs[0]).size() != 4) {
-    return std::nullopt;
-  }
+  if (resize == nullptr || !is_float32(graph, node.inputs[0])) return std::nullopt;
+  Shape shape = graph.shape(node.inputs[0]);
+  const std::size_t rank = shape.size();
+  if (rank < 3 || rank > 5) return std::nullopt;
   const auto operands = graph.operands(node);
-  const auto axes = operands ? resize->sampling(*operands) : std::nullopt;
-  if (!axes || !(*axes)[0].unchanged || !(*axes)[1].unchanged) return std::nullopt;
-  const ops::ResizeAxis& y = (*axes)[2];
-  const ops::ResizeAxis& x = (*axes)[3];
-  if (!y.extrapolated.empty() || !x.extrapolated.empty() || y.taps * x.taps > most_blended_pixels) {
-    return std::nullopt;
+  auto found = operands ? resize->sampling(*operands) : std::nullopt;
+  if (!found || !(*found)[0].unchanged || !(*found)[1].unchanged) return std::nullopt;
+  std::vector<ops::ResizeAxis> axes = std::move(*found);
+  axes.insert(axes.begin() + 2, 5 - rank, {.output = 1, .sources = {0}, .weights = {1}});
+  shape.insert(shape.begin() + 2, 5 - rank, 1);
+  std::int64_t taps = 1;
+  for (const ops::ResizeAxis& axis : std::span(axes).subspan(2)) {
+    taps *= axis.taps;
+    if (!axis.extrapolated.empty() || taps > most_blended_pixels) return std::nullopt;
   }
 
   const double cycles = vector_cycles(kernels, element_count(graph.shape(node.outputs[0])),
-                                      2 * static_cast<double>(y.taps * x.taps)) +
+                                      2 * static_cast<double>(taps)) +
                         traffic_cycles(graph, site.layer());
   const auto lower = [=, &graph, &node, &kernels](StepBuilder& step) -> Kernel {
     return PixelResize{&kernels,
-                       y,
-                       x,
-                       graph.shape(node.inputs[0]),
-                       read_matrix(step, graph, node.inputs[0], Layout::pixels(4)),
-                       write_matrix(step, graph, node.outputs[0], Layout::pixels(4)),
+                       axes[2],
+                       axes[3],
+                       axes[4],
+                       shape,
+                       read_matrix(step, graph, node.inputs[0], Layout::pixels(rank)),
+                       write_matrix(step, graph, node.outputs[0], Layout::pixels(rank)),
                        cycles};
   };
   return Proposal{cycles, lower};

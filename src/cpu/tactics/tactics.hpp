@@ -17,6 +17,8 @@ Offer propose_winograd_conv(const Site& site, const KernelSet& kernels, const Wi
 Offer propose_depthwise_conv(const Site& site, const KernelSet& kernels);
 Offer propose_transposed_conv(const Site& site, const KernelSet& kernels,
                               const ProductKernel& tile);
+Offer propose_grouped_conv(const Site& site, const KernelSet& kernels);
+Offer propose_transposed_grouped_conv(const Site& site, const KernelSet& kernels);
 Offer propose_banded_convs(const Site& site, const KernelSet& kernels);
 
 Offer propose_packed_matmul(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
@@ -27,11 +29,16 @@ Offer propose_recurrent(const Site& site, const KernelSet& kernels, const Produc
 
 Offer propose_pool(const Site& site, const KernelSet& kernels);
 Offer propose_resize(const Site& site, const KernelSet& kernels);
+Offer propose_grid_sample(const Site& site, const KernelSet& kernels);
 Offer propose_softmax(const Site& site, const KernelSet& kernels);
 Offer propose_layer_norm(const Site& site, const KernelSet& kernels);
 Offer propose_group_norm(const Site& site, const KernelSet& kernels);
+Offer propose_local_response(const Site& site, const KernelSet& kernels);
 Offer propose_reduce(const Site& site, const KernelSet& kernels);
+Offer propose_arg_extreme(const Site& site, const KernelSet& kernels);
 Offer propose_select(const Site& site, const KernelSet& kernels);
+Offer propose_comparison(const Site& site, const KernelSet& kernels);
+Offer propose_cast(const Site& site, const KernelSet& kernels);
 Offer propose_elementwise(const Site& site, const KernelSet& kernels);
 Offer propose_gather(const Site& site, const KernelSet& kernels);
 

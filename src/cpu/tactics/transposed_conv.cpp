@@ -1,12 +1,14 @@
 // A transposed convolution as one direct convolution for each phase of its stride. The outputs of a
 // phase all use the same few taps, so no zero is stuffed between the inputs, and each output is
-// written once, through the epilogue.
+// written once, through the epilogue. The product is a register tile's, or that of small groups.
 
 #include <array>
+#include <variant>
 
 #include <fmt/core.h>
 
 #include "cpu/lowering/convolution.hpp"
+#include "cpu/lowering/lane_groups.hpp"
 #include "cpu/lowering/row_product.hpp"
 #include "cpu/tactics/tactics.hpp"
 #include "ops/conv_transpose.hpp"
@@ -78,16 +80,35 @@ std::vector<Phase> phases_of(const Convolution& conv) {
   return phases;
 }
 
-/// `[phase][group][panel][tap][channel][width]`, from `[group][channel][column][tap]`.
-Address pack_phases(StepBuilder& step, const Filters& filters, const std::vector<Phase>& phases,
-                    std::int64_t width) {
-  // Which taps go together depends on the stride and padding, so they are part of the name.
-  std::string packing =
-      fmt::format("cpu transposed panels of {}, {} groups", width, filters.groups);
+/// Which taps go together depends on the stride and padding, so they are part of a packing's name.
+std::string with_phase_taps(std::string packing, const std::vector<Phase>& phases) {
   for (const Phase& phase : phases) {
     packing += ", taps";
     for (const PhaseTap& tap : phase.taps) packing += fmt::format(" {}", tap.index);
   }
+  return packing;
+}
+
+Address pack_lane_phases(StepBuilder& step, const Filters& filters,
+                         const std::vector<Phase>& phases, const LaneGroups& lanes, int width) {
+  const auto packer = [=](const Tensor& plain, std::byte* packed, ThreadPool& /*pool*/) {
+    for (const Phase& phase : phases) {
+      std::vector<std::int64_t> taps(phase.taps.size());
+      std::ranges::transform(phase.taps, taps.begin(), &PhaseTap::index);
+      lanes.pack(plain.values<float>().data(), true, taps,
+                 reinterpret_cast<float*>(packed) + phase.taps_before * lanes.tap_size());
+    }
+  };
+  return step.pack(filters.value,
+                   with_phase_taps(fmt::format("cpu transposed lane groups of {}", width), phases),
+                   filters.taps * lanes.tap_size() * float_bytes, packer);
+}
+
+/// `[phase][group][panel][tap][channel][width]`, from `[group][channel][column][tap]`.
+Address pack_phases(StepBuilder& step, const Filters& filters, const std::vector<Phase>& phases,
+                    std::int64_t width) {
+  const std::string packing = with_phase_taps(
+      fmt::format("cpu transposed panels of {}, {} groups", width, filters.groups), phases);
   const auto packer = [=](const Tensor& plain, std::byte* packed, ThreadPool& pool) {
     const float* weights = plain.values<float>().data();
     const std::int64_t panels = divide_up(filters.columns, width);
@@ -114,31 +135,47 @@ Address pack_phases(StepBuilder& step, const Filters& filters, const std::vector
   return step.pack(filters.value, packing, filters.packed_size(width) * float_bytes, packer);
 }
 
+using PhaseProduct = std::variant<ProductKernel, LaneGroups>;
+
 class TransposedConv {
  public:
-  TransposedConv(StepBuilder& step, const KernelSet& kernels, const ProductKernel& tile,
+  TransposedConv(StepBuilder& step, const KernelSet& kernels, const PhaseProduct& product,
                  const Site& site, const Convolution& conv, std::vector<Phase> phases)
-      : tile_(tile),
+      : product_(product),
         conv_(conv),
         phases_(std::move(phases)),
         input_(conv.read_pixels(step, site.graph)),
-        weights_(pack_phases(step, conv.filters, phases_, tile.columns)),
         result_(step, kernels, site.graph, site.layer()),
         zeros_(static_cast<std::size_t>(conv.input_channels())) {
-    // The first phase is the largest.
+    if (const auto* lanes = std::get_if<LaneGroups>(&product)) {
+      weights_ = pack_lane_phases(step, conv.filters, phases_, *lanes, kernels.width);
+      tap_size_ = lanes->tap_size();
+    } else {
+      const std::int64_t columns = std::get<ProductKernel>(product).columns;
+      weights_ = pack_phases(step, conv.filters, phases_, columns);
+      tap_size_ = conv.filters.packed_size(columns) / conv.filters.taps;
+    }
+
+    // The first phase is the largest. A line is cut if it is beyond the cache, or to feed all
+    // threads.
     const auto [depth, height, width] = phases_.front().count;
     const std::int64_t lines = conv.images * depth * height;
-    const std::int64_t fitting = cache_budget / 2 / float_bytes / (width * conv.input_channels());
+    const std::int64_t fitting =
+        std::max<std::int64_t>(1, cache_budget / 2 / float_bytes / conv.input_channels());
+    cuts_ = std::min(std::max(divide_up(width, fitting), divide_up(step.threads(), lines)),
+                     divide_up(width, short_block_rows));
+    longest_ = divide_up(width, cuts_);
+    const std::int64_t runs = lines * cuts_;
     blocks_ = std::min(
-        lines, round_up(divide_up(lines, std::max<std::int64_t>(fitting, 1)), step.threads()));
+        runs,
+        round_up(divide_up(runs, std::max<std::int64_t>(fitting / longest_, 1)), step.threads()));
     std::int64_t most_taps = 0;
     for (const Phase& phase : phases_) {
       most_taps = std::max(most_taps, std::ssize(phase.taps));
-      step.count_macs(
-          element_count(std::array{conv.images, element_count(phase.count), std::ssize(phase.taps),
-                                   conv.filters.packed_size(tile.columns) / conv.filters.taps}));
+      step.count_macs(element_count(
+          std::array{conv.images, element_count(phase.count), std::ssize(phase.taps), tap_size_}));
     }
-    tables_ = step.thread_scratch(divide_up(lines, blocks_) * most_taps * width *
+    tables_ = step.thread_scratch(divide_up(runs, blocks_) * most_taps * longest_ *
                                   std::int64_t{sizeof(float*)});
   }
 
@@ -146,37 +183,36 @@ class TransposedConv {
     // The phases of a block follow one another, while its input is in cache.
     frame.pool().parallel_for(blocks_ * std::ssize(phases_), [&](std::int64_t task, int thread) {
       const Phase& phase = phases_[static_cast<std::size_t>(task) % phases_.size()];
-      const Range lines = Range::piece(conv_.images * phase.count[0] * phase.count[1], blocks_,
-                                       task / std::ssize(phases_));
+      const Range runs = Range::piece(conv_.images * phase.count[0] * phase.count[1] * cuts_,
+                                      blocks_, task / std::ssize(phases_));
       const auto** table = frame.at<const float*>(tables_, thread);
-      point(input_.at(frame), phase, lines, table);
-      multiply(frame, phase, lines, table);
+      point(input_.at(frame), phase, runs, table);
+      multiply(frame, phase, runs, table);
     });
   }
 
  private:
-  struct Line {
-    std::int64_t image;
-    std::int64_t z;
-    std::int64_t y;
-  };
-
-  static Line line_at(const Phase& phase, std::int64_t index) {
-    const std::int64_t plane = index / phase.count[1];
-    return {plane / phase.count[0], plane % phase.count[0], index % phase.count[1]};
+  /// Part of a line, in the phase's own coordinates.
+  [[nodiscard]] PixelRun run_at(const Phase& phase, std::int64_t index) const {
+    const std::int64_t line = index / cuts_;
+    const std::int64_t plane = line / phase.count[1];
+    const Range part = Range::piece(phase.count[2], cuts_, index % cuts_);
+    return {plane / phase.count[0], plane % phase.count[0], line % phase.count[1], part.first,
+            part.count};
   }
 
-  /// Fills `[line][tap][pixel]`.
-  void point(const float* data, const Phase& phase, Range lines, const float** table) const {
-    for (std::int64_t index = lines.first; index < lines.end(); ++index) {
-      const Line line = line_at(phase, index);
+  /// Fills `[run][tap][pixel]`.
+  void point(const float* data, const Phase& phase, Range runs, const float** table) const {
+    for (std::int64_t index = runs.first; index < runs.end(); ++index) {
+      const PixelRun run = run_at(phase, index);
       for (const PhaseTap& tap : phase.taps) {
-        const std::int64_t z = line.z + tap.shift[0];
-        const std::int64_t y = line.y + tap.shift[1];
+        const std::int64_t z = run.z + tap.shift[0];
+        const std::int64_t y = run.y + tap.shift[1];
+        const std::int64_t left = run.x + tap.shift[2];
         const bool real = is_inside(conv_.z, z) && is_inside(conv_.y, y);
         const std::int64_t start =
-            real ? ((line.image * conv_.z.input + z) * conv_.y.input + y) * conv_.x.input : 0;
-        for (std::int64_t x = tap.shift[2]; x < tap.shift[2] + phase.count[2]; ++x) {
+            real ? ((run.image * conv_.z.input + z) * conv_.y.input + y) * conv_.x.input : 0;
+        for (std::int64_t x = left; x < left + run.count; ++x) {
           *table++ = real && is_inside(conv_.x, x) ? data + (start + x) * input_.row_stride
                                                    : zeros_.data();
         }
@@ -184,52 +220,62 @@ class TransposedConv {
     }
   }
 
-  void multiply(const Frame& frame, const Phase& phase, Range lines,
+  void multiply(const Frame& frame, const Phase& phase, Range runs,
                 const float* const* table) const {
+    PanelProduct product{.taps = std::ssize(phase.taps)};
+    const auto for_each_run = [&](const auto& visit) {
+      product.rows = table;
+      for (std::int64_t index = runs.first; index < runs.end(); ++index) {
+        const PixelRun run = run_at(phase, index);
+        const std::int64_t z = phase.first[0] + run.z * conv_.z.stride;
+        const std::int64_t y = phase.first[1] + run.y * conv_.y.stride;
+        const std::int64_t line = (run.image * conv_.z.output + z) * conv_.y.output + y;
+        Target target;
+        result_.bind_rows(target, frame,
+                          line * conv_.x.output + phase.first[2] + run.x * conv_.x.stride,
+                          std::min(conv_.x.stride, conv_.x.output));
+        product.row_count = run.count;
+        visit(target.to);
+        product.rows += product.taps * run.count;
+      }
+    };
+    const float* weights = frame.at(weights_) + phase.taps_before * tap_size_;
+    if (const auto* lanes = std::get_if<LaneGroups>(&product_)) {
+      for_each_run([&](const Destination& to) { lanes->multiply(product, weights, to); });
+      return;
+    }
+
+    const auto& tile = std::get<ProductKernel>(product_);
     const Filters& filters = conv_.filters;
-    const std::int64_t panels = divide_up(filters.columns, tile_.columns);
-    const std::int64_t tap_size = filters.channels * tile_.columns;
-    PanelProduct product{
-        .row_count = phase.count[2],
-        .taps = std::ssize(phase.taps),
-        .depth = filters.channels,
-        .next_panel = frame.at(weights_) + phase.taps_before * filters.groups * panels * tap_size};
+    const std::int64_t panels = divide_up(filters.columns, tile.columns);
+    product.depth = filters.channels;
+    product.next_panel = weights;
     for (std::int64_t panel = 0; panel < filters.groups * panels; ++panel) {
-      const std::int64_t column = panel % panels * tile_.columns;
+      const std::int64_t column = panel % panels * tile.columns;
       product.offset = panel / panels * filters.channels;
       product.panel = product.next_panel;
-      product.next_panel += product.taps * tap_size;
+      product.next_panel += product.taps * filters.channels * tile.columns;
       product.first_column = panel / panels * filters.columns + column;
-      product.columns = std::min<std::int64_t>(tile_.columns, filters.columns - column);
-      for (std::int64_t index = 0; index < lines.count; ++index) {
-        const Line line = line_at(phase, lines.first + index);
-        const std::int64_t z = phase.first[0] + line.z * conv_.z.stride;
-        const std::int64_t y = phase.first[1] + line.y * conv_.y.stride;
-        const std::int64_t start = (line.image * conv_.z.output + z) * conv_.y.output + y;
-        Target target;
-        result_.bind_rows(target, frame, start * conv_.x.output + phase.first[2],
-                          std::min(conv_.x.stride, conv_.x.output));
-        product.rows = table + index * product.taps * product.row_count;
-        tile_.run(product, target.to);
-      }
+      product.columns = std::min<std::int64_t>(tile.columns, filters.columns - column);
+      for_each_run([&](const Destination& to) { tile.run(product, to); });
     }
   }
 
-  ProductKernel tile_;
+  PhaseProduct product_;
   Convolution conv_;
   std::vector<Phase> phases_;
   Matrices input_;
-  Address weights_;
   Result result_;
   std::vector<float> zeros_;
+  Address weights_;
+  std::int64_t tap_size_ = 0;  ///< The packed floats of one tap.
+  std::int64_t cuts_ = 1;      ///< Runs in a line.
+  std::int64_t longest_ = 0;   ///< Of those runs.
   std::int64_t blocks_ = 1;
   Scratch tables_;
 };
 
-}  // namespace
-
-Offer propose_transposed_conv(const Site& site, const KernelSet& kernels,
-                              const ProductKernel& tile) {
+std::optional<Convolution> transposed_convolution(const Site& site) {
   const Graph& graph = site.graph;
   const Node& node = site.layer().main();
   const auto* op = node.op->as<ops::ConvTranspose>();
@@ -243,20 +289,51 @@ Offer propose_transposed_conv(const Site& site, const KernelSet& kernels,
   const auto [z, y, x] = ops::as_volume(window);
   const Filters filters{node.inputs[1], op->group, weights[1], weights[0] / op->group,
                         ops::kernel_area(window)};
-  const Convolution conv{node.inputs[0], input.size(), input[0], z, y, x, filters};
-  const std::vector<Phase> phases = phases_of(conv);
+  return Convolution{node.inputs[0], input.size(), input[0], z, y, x, filters};
+}
 
+/// `line_cycles(pixels, taps)` is the cost of one line of a phase.
+template <class LineCycles>
+Proposal propose_phases(const Site& site, const KernelSet& kernels, const Convolution& conv,
+                        const PhaseProduct& product, std::int64_t packed_floats,
+                        const LineCycles& line_cycles) {
+  const std::vector<Phase> phases = phases_of(conv);
   double cycles = 0;
   for (const Phase& phase : phases) {
-    cycles += static_cast<double>(conv.images * phase.count[0] * phase.count[1] * filters.groups) *
-              product_cycles(kernels, tile, phase.count[2],
-                             std::ssize(phase.taps) * filters.channels, filters.columns);
+    cycles += static_cast<double>(conv.images * phase.count[0] * phase.count[1]) *
+              line_cycles(phase.count[2], std::ssize(phase.taps));
   }
-  return Proposal{with_cold_weights(cycles, filters.packed_size(tile.columns) * float_bytes) +
-                      traffic_cycles(graph, site.layer()),
-                  [=, &kernels](StepBuilder& step) -> Kernel {
-                    return TransposedConv(step, kernels, tile, site, conv, phases);
-                  }};
+  return {with_cold_weights(cycles, packed_floats * float_bytes) +
+              traffic_cycles(site.graph, site.layer()),
+          [=, &kernels](StepBuilder& step) -> Kernel {
+            return TransposedConv(step, kernels, product, site, conv, phases);
+          }};
+}
+
+}  // namespace
+
+Offer propose_transposed_conv(const Site& site, const KernelSet& kernels,
+                              const ProductKernel& tile) {
+  const auto conv = transposed_convolution(site);
+  if (!conv) return std::nullopt;
+  const Filters& filters = conv->filters;
+  return propose_phases(site, kernels, *conv, tile, filters.packed_size(tile.columns),
+                        [&](std::int64_t pixels, std::int64_t taps) {
+                          return static_cast<double>(filters.groups) *
+                                 product_cycles(kernels, tile, pixels, taps * filters.channels,
+                                                filters.columns);
+                        });
+}
+
+Offer propose_transposed_grouped_conv(const Site& site, const KernelSet& kernels) {
+  const auto conv = transposed_convolution(site);
+  if (!conv) return std::nullopt;
+  const auto found = LaneGroups::of(kernels, conv->filters);
+  if (!found) return std::nullopt;
+  const LaneGroups& lanes = *found;
+  return propose_phases(
+      site, kernels, *conv, lanes, conv->filters.taps * lanes.tap_size(),
+      [&](std::int64_t pixels, std::int64_t taps) { return lanes.cycles(pixels, taps); });
 }
 
 }  // namespace tachy::cpu
