@@ -105,7 +105,11 @@ LedgerRow late_row(const Layer& layer, const Graph& graph) {
 }
 
 void add_late_rows(Ledger& ledger, const Graph& graph, const passes::Sequel& sequel) {
-  for (const Layer& layer : sequel.deciding) ledger.rows.push_back(late_row(layer, graph));
+  for (const Layer& layer : sequel.deciding) {
+    LedgerRow& row = ledger.rows.emplace_back(late_row(layer, graph));
+    // The graphs of If, Loop and Scan are planned like any other.
+    if (subgraphs_of(*layer.main().op).empty()) row.tactic = reference_tactic;
+  }
   if (!sequel.rest) return;
   for (const Layer& layer : sequel.rest->layers) {
     ledger.rows.push_back(late_row(layer, *sequel.rest));

@@ -70,7 +70,8 @@ def test_the_ledger_says_what_it_does_not_know() -> None:
     ledger = command_json("inspect", path)
     assert (ledger["model_macs"], ledger["complete"]) == (200, False)
     assert [port["shape"] for port in ledger["outputs"]] == [None, [50]]
-    rows = {row["op"]: row for row in ledger["layers"] if row["tactic"] == "late"}
+    rows = {row["op"]: row for row in ledger["layers"]}
+    assert (rows["NonZero"]["tactic"], rows["MatMul"]["tactic"]) == ("reference", "late")
     assert (rows["NonZero"]["model_macs"], rows["NonZero"]["output_shapes"]) == (0, None)
     assert (rows["MatMul"]["model_macs"], rows["MatMul"]["executed_macs"]) == (None, None)
     assert "200 (incomplete)" in command("inspect", path).stdout
