@@ -4,12 +4,33 @@
 #include <string>
 #include <vector>
 
+#include "ops/compose.hpp"
 #include "ops/elements.hpp"
 #include "ops/operands.hpp"
 #include "passes/expansion.hpp"
 
 namespace tachy::passes {
 namespace {
+
+/// What a mode other than "constant" puts before or after `axis`, as a view of `data`.
+ValueId copied_margin(Expansion& expansion, ValueId data, std::size_t axis, std::string_view mode,
+                      std::int64_t amount, bool before) {
+  Shape shape = expansion.graph().shape(data);
+  const auto slice = [&](std::int64_t start, std::int64_t count, std::int64_t step) {
+    const auto list = [&](std::int64_t value) {
+      return expansion.constant(ops::list_tensor({value}));
+    };
+    // An end of -1 would count from the back.
+    const std::int64_t end = start + count * step;
+    return expansion.add("Slice", {data, list(start), list(end < 0 ? end - shape[axis] : end),
+                                   list(static_cast<std::int64_t>(axis)), list(step)});
+  };
+  if (mode == "reflect") return slice(before ? amount : shape[axis] - 2, amount, -1);
+  if (mode == "wrap") return slice(before ? shape[axis] - amount : 0, amount, 1);
+  const ValueId edge = slice(before ? 0 : shape[axis] - 1, 1, 1);
+  shape[axis] = amount;
+  return expansion.broadcast(edge, shape);
+}
 
 void expand_pad(Expansion& expansion, const Node& node) {
   const Graph& graph = expansion.graph();
@@ -21,22 +42,31 @@ void expand_pad(Expansion& expansion, const Node& node) {
     return ops::load_all<std::int64_t>(graph.values[node.inputs[index]].constant);
   };
   const std::vector<std::int64_t> amounts = list(1);
-  if (std::get<std::string>(node.op->attributes().at("mode")) != "constant" ||
-      std::ranges::min(amounts) < 0 || std::ranges::max(amounts) == 0)
-    return;
+  if (std::ranges::min(amounts) < 0 || std::ranges::max(amounts) == 0) return;
 
   ValueId padded = node.inputs[0];
   const std::size_t rank = graph.shape(padded).size();
   const auto axes = given(3) ? ops::distinct_axes(list(3), rank) : ops::leading_axes(rank);
-  const ValueId filler = given(2) ? expansion.reshape(node.inputs[2], {}) : expansion.scalar(0);
+  const auto mode = std::get<std::string>(node.op->attributes().at("mode"));
+  for (std::size_t index = 0; index < amounts.size(); ++index) {
+    const bool repeats = amounts[index] >= graph.shape(padded)[axes[index % axes.size()]];
+    if (repeats && (mode == "reflect" || mode == "wrap")) return;
+  }
+
+  ValueId filler = no_value;
+  if (mode == "constant")
+    filler = given(2) ? expansion.reshape(node.inputs[2], {}) : expansion.scalar(0);
   for (std::size_t index = axes.size(); index-- > 0;) {
-    const auto margin = [&](std::int64_t amount) {
+    const auto margin = [&](std::int64_t amount, bool before) {
+      if (amount == 0) return no_value;
+      if (filler == no_value)
+        return copied_margin(expansion, padded, axes[index], mode, amount, before);
       Shape shape = graph.shape(padded);
       shape[axes[index]] = amount;
-      return amount > 0 ? expansion.broadcast(filler, shape) : no_value;
+      return expansion.broadcast(filler, shape);
     };
-    std::vector<ValueId> parts{margin(amounts[index]), padded,
-                               margin(amounts[axes.size() + index])};
+    std::vector<ValueId> parts{margin(amounts[index], true), padded,
+                               margin(amounts[axes.size() + index], false)};
     std::erase(parts, no_value);
     if (parts.size() > 1)
       padded = expansion.add("Concat", parts, {{"axis", static_cast<std::int64_t>(axes[index])}});

@@ -4,7 +4,7 @@
 
 namespace tachy::passes {
 
-/// Makes a Pad with a constant one Concat for each axis that grows, into which the layer before can
+/// Makes a Pad one Concat for each axis that grows, into which the layer before can
 /// write directly. Returns whether the graph changed.
 bool lower_padding(Graph& graph);
 

@@ -11,29 +11,36 @@
 #include "passes/lower_block_shuffles.hpp"
 #include "passes/lower_einsum.hpp"
 #include "passes/lower_padding.hpp"
+#include "passes/lower_products.hpp"
+#include "passes/lower_tiles.hpp"
 #include "passes/ports.hpp"
 #include "passes/recognize_activations.hpp"
 #include "passes/recognize_group_norm.hpp"
 #include "passes/recognize_guarded_softmax.hpp"
 #include "passes/recognize_layer_norm.hpp"
+#include "passes/recognize_softmax.hpp"
 #include "passes/remove_dead_code.hpp"
 #include "passes/remove_identities.hpp"
 #include "passes/settle_macs.hpp"
 #include "passes/sink_scales.hpp"
 #include "passes/subgraphs.hpp"
+#include "passes/widen_short_floats.hpp"
 
 namespace tachy::passes {
 namespace {
 
 void lower_to_simpler_layers(Graph& graph) {
   bool changed = false;
-  for (const auto lower : {lower_attention, lower_block_shuffles, lower_einsum, lower_padding}) {
+  for (const auto lower : {lower_attention, lower_block_shuffles, lower_einsum, lower_padding,
+                           lower_products, lower_tiles}) {
     changed |= lower(graph);
   }
   if (changed) fold_constants(graph);
 }
 
 void simplify(Graph& graph) {
+  // Before folding, since the one node is more accurate than its parts.
+  recognize_softmax(graph);
   fold_constants(graph);
   move_captured_constants(graph);
   settle_macs(graph);
@@ -66,15 +73,20 @@ void specialize_bound(Graph& graph) {
   }
 }
 
-}  // namespace
-
-void optimize(Graph& graph) {
-  const FloatMode mode(FloatMode::Denormals::keep);
+void optimize_widened(Graph& graph) {
   simplify(graph);
   // Only here: a session that scaled weights could not share them with the others.
   fold_channel_maps(graph);
   fuse(graph);
-  rewrite_subgraphs(graph, optimize);
+  rewrite_subgraphs(graph, optimize_widened);
+}
+
+}  // namespace
+
+void optimize(Graph& graph) {
+  const FloatMode mode(FloatMode::Denormals::keep);
+  widen_short_floats(graph);
+  optimize_widened(graph);
 }
 
 Graph specialize(const Graph& graph, std::span<const Shape> input_shapes) {

@@ -163,12 +163,25 @@ class ActivationMatch {
   ValueId input_ = no_value;
 };
 
+/// x * tanh(softplus(x)), whose gate is two nodes.
+bool recognize_mish(Rewriter& rewriter, Plain product, std::size_t gate_side) {
+  const ValueId x = product.input(1 - gate_side);
+  const Plain gate = rewriter.private_producer(product.input(gate_side));
+  if (!product.is("Mul") || !gate.is("Tanh")) return false;
+  const Plain softplus = rewriter.private_producer(gate.input(0));
+  if (!softplus.is("Softplus") || softplus.input(0) != x) return false;
+  rewriter.replace({softplus, gate, product},
+                   {Node{ops::make("Mish", {}), {x}, {product.output()}}});
+  return true;
+}
+
 }  // namespace
 
 void recognize_activations(Graph& graph) {
   Rewriter::sweep(graph, [](Rewriter& rewriter, Plain last) {
     if (!last.is("Mul") && !last.is("Div")) return;
     for (const std::size_t gate_side : {1U, 0U}) {
+      if (recognize_mish(rewriter, last, gate_side)) return;
       ActivationMatch candidate(rewriter);
       if (const std::optional<Node> node = candidate.match(last, gate_side)) {
         rewriter.replace(std::move(candidate.group), {*node});

@@ -77,7 +77,8 @@ TEST_F(FoldPadding, LeavesOtherPadding) {
   const Graph graph = optimized({conv(add("Pad", {x, spatial, scalar(1)}), 2),
                                  conv(add("Pad", {x, spatial}, {{"mode", "edge"}}), 2),
                                  conv(add("Pad", {x, constant(integers({0, 1, 0, 0, 0, 0}))}), 3)});
-  EXPECT_THAT(layers_of(graph), ElementsAre("Concat", "Conv", "Pad", "Conv", "Concat", "Conv"));
+  EXPECT_THAT(layers_of(graph),
+              ElementsAre("Concat", "Conv", "Slice", "Slice", "Concat", "Conv", "Concat", "Conv"));
 }
 
 }  // namespace tachy::test

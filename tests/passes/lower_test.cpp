@@ -86,4 +86,26 @@ TEST_F(Lower, PadWithAConstantBecomesConcats) {
   EXPECT_THAT(layers_of(optimized({grown, cropped})), ElementsAre("Concat", "Concat", "Pad"));
 }
 
+TEST_F(Lower, PadFromTheDataBecomesSlicesUnlessItRepeatsThem) {
+  const ValueId x = input("x", {2, 4});
+  std::vector<ValueId> results;
+  for (const char* mode : {"reflect", "edge", "wrap"})
+    results.push_back(add("Pad", {x, constant(integers({1, 3, 0, 3}))}, {{"mode", mode}}));
+  results.push_back(add("Pad", {x, constant(integers({0, 0, 0, 4}))}, {{"mode", "reflect"}}));
+  EXPECT_THAT(layers_of(optimized(results)), Contains("Pad").Times(1));
+}
+
+TEST_F(Lower, TileBecomesAnExpand) {
+  const ValueId tiled = add("Tile", {input("x", {2, 3, 1}), constant(integers({3, 1, 2}))});
+  EXPECT_THAT(layers_of(optimized({tiled})), ElementsAre("Reshape", "Expand", "Reshape"));
+}
+
+TEST_F(Lower, ProductsLoseTheirVectorsAndBetas) {
+  const ValueId x = input("x", {3, 5});
+  const ValueId scaled = add("Gemm", {x, weights({5, 4}), input("c", {4})}, {{"beta", 0.5F}});
+  const Graph graph = optimized({scaled, add("MatMul", {x, weights({5})})});
+  EXPECT_THAT(layers_of(graph), ElementsAre("Mul", "Gemm", "MatMul", "Reshape"));
+  EXPECT_EQ(total_macs(graph), 3 * 5 * 4 + 3 * 5);
+}
+
 }  // namespace tachy::test

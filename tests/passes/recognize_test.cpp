@@ -125,4 +125,24 @@ TEST_F(Recognize, SoftmaxGuardedAgainstAMaskedRow) {
               ElementsAre("Add", "Softmax", "Softmax", "IsNaN+Where"));
 }
 
+TEST_F(Recognize, Mish) {
+  const ValueId x = input("x", {-1, 8});
+  const auto gate = [&](ValueId of) { return add("Tanh", {add("Softplus", {of})}); };
+  const Graph graph = specialized({times(gate(x), x), times(x, gate(input("other", {8})))});
+  EXPECT_THAT(layers_of(graph), ElementsAre("Mish", "Softplus+Tanh", "Mul"));
+}
+
+TEST_F(Recognize, SoftmaxWrittenOutOverOneAxis) {
+  const ValueId x = input("x", {-1, 3, 3});
+  const auto written_out = [&](bool logarithmic, std::int64_t summed) {
+    const ValueId shifted = add("Sub", {x, add("ReduceMax", {x, constant(integers({1}))})});
+    const ValueId powers = add("Exp", {shifted});
+    const ValueId sum = add("ReduceSum", {powers, constant(integers({summed}))});
+    return logarithmic ? add("Sub", {shifted, add("Log", {sum})}) : add("Div", {powers, sum});
+  };
+  EXPECT_THAT(
+      layers_of(optimized({written_out(false, 1), written_out(true, 1), written_out(false, 2)})),
+      ElementsAre("Softmax", "LogSoftmax", "ReduceMax", "Sub", "Exp", "ReduceSum", "Div"));
+}
+
 }  // namespace tachy::test

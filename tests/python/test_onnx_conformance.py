@@ -16,16 +16,24 @@ import tachy
 import tachy.backend
 from harness import ROOT
 
-pytest.importorskip("onnx", minversion="1.24", reason="older cases contradict the specification")
+RELEASE = tuple(int(part) for part in onnx.__version__.split(".")[:2])
+pytest.importorskip("onnx", minversion="1.21")
 
 LEAST_SHARE = 0.85
-# Cases whose expected values their own graphs do not give. They count as failures.
+# Cases whose expected values contradict the specification. They count as failures.
 FAULTY_CASES = {
-    "logsoftmax_small_log_probability.*_expanded(_ver18)?$": "1 + tiny rounds to 1 there",
-    "attention_4d_causal_fp16_expanded": "rounds to float16 inside Softmax",
-    "dft_inverse(_opset19)?$": "expects float32's rounding errors where the answer is 0",
-    "dilations_large_count_include_pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
+    "dft_inverse(_opset19)?$": "expects float32's rounding errors where the answer is 0"
 }
+if RELEASE >= (1, 24):
+    FAULTY_CASES |= {
+        "dilations_large_count_include_pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
+    }
+else:  # ONNX has since changed these to the values that we give.
+    FAULTY_CASES |= {
+        "qlinearmatmul_.D_int8": "wraps round where it must saturate",
+        "maxunpool_export_with_output_shape": "does not take the indices as places in the output",
+        "resize_downsample_scales_.*_align_corners": "does not align the corners",
+    }
 
 
 def has_plain_ports(graph: onnx.GraphProto) -> bool:
@@ -81,10 +89,17 @@ def test_case_passes_or_is_refused(name: str) -> None:
         pytest.skip(reason)
 
 
+newest_suite = pytest.mark.skipif(
+    RELEASE < (1, 24), reason="an older suite lacks the newer operators"
+)
+
+
+@newest_suite
 def test_enough_cases_pass() -> None:
     assert sum(excuse(name) is None for name in CASES) / len(CASES) >= LEAST_SHARE
 
 
+@newest_suite
 def test_every_operator_passes_a_case() -> None:
     table = (ROOT / "docs/operator-table.md").read_text()
     operators = set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))

@@ -142,6 +142,23 @@ void translate_dropout(Draft& draft, std::int64_t opset) {
   draft.attributes.erase("seed");
 }
 
+/// ONNX exchanged the order of mask and cap, and the meanings of modes 1 and 2, without a new
+/// opset.
+void refuse_ambiguous_scores(const Draft& draft, std::int64_t opset) {
+  constexpr std::size_t scores = 3;
+  constexpr std::size_t mask = 3;
+  if (opset > 24 || draft.output_count <= scores) return;
+  const bool capped = draft.attributes.contains("softcap") && !draft.has("softcap", 0.0F);
+  const bool masked = draft.has<std::int64_t>("is_causal", 1) ||
+                      (draft.inputs.size() > mask && !draft.inputs[mask].name.empty());
+  const auto has_mode = [&](std::int64_t mode) { return draft.has("qk_matmul_output_mode", mode); };
+  if ((has_mode(1) && (capped || masked)) || (has_mode(2) && capped && masked)) {
+    fail_unsupported(
+        "releases of ONNX disagree on this qk_matmul_output_mode in opsets 23 and 24; "
+        "use mode 0 or 3, or a later opset");
+  }
+}
+
 /// Attributes that cannot change a result here.
 void drop_idle_attributes(Draft& draft) {
   using Entry = std::pair<std::string_view, const char*>;
@@ -199,6 +216,8 @@ void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
     translate_old_softmax(draft);
   } else if (op == "BatchNormalization") {
     translate_batch_normalization(draft, node);
+  } else if (op == "Attention") {
+    refuse_ambiguous_scores(draft, opset);
   } else if (op == "Dropout") {
     translate_dropout(draft, opset);
   } else if (op == "Swish" && (draft.attributes.empty() || draft.has("alpha", 1.0F))) {
