@@ -149,8 +149,12 @@ struct Executor::State {
     return weights->find_or_pack(*number, form, buffer.bytes, fill);
   }
 
-  void prepare(CachedPlan& cached) {
+  void start_pool() {
     if (!pool) pool = std::make_unique<ThreadPool>(threads);
+  }
+
+  void prepare(CachedPlan& cached) {
+    start_pool();
     const Plan& plan = cached.plan;
     if (plan.arena_bytes > arena_bytes) {
       arena = allocate_pages(static_cast<std::size_t>(plan.arena_bytes));
@@ -269,6 +273,20 @@ void Executor::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   }
 }
 
+void Executor::run_reusing(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) {
+  std::vector<Shape> shapes(inputs.size());
+  std::ranges::transform(inputs, shapes.begin(), &Tensor::shape);
+  const std::vector<std::optional<TensorType>> types = output_types(shapes);
+  outputs.resize(types.size());
+  for (std::size_t port = 0; port < types.size(); ++port) {
+    const std::optional<TensorType>& type = types[port];
+    if (type && (!outputs[port] || type_of(outputs[port]) != *type)) {
+      outputs[port] = Tensor(type->type, type->shape);
+    }
+  }
+  run(inputs, outputs);
+}
+
 std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   CachedPlan& cached = state_->plan_for(inputs, &Tensor::shape);
   state_->prepare(cached);
@@ -290,6 +308,11 @@ Ledger Executor::ledger(std::span<const Shape> input_shapes) {
 
 const Plan& Executor::plan(std::span<const Shape> input_shapes) {
   return state_->plan_for(input_shapes).plan;
+}
+
+ThreadPool& Executor::pool() {
+  state_->start_pool();
+  return *state_->pool;
 }
 
 std::vector<std::string> Executor::take_warnings() { return std::exchange(state_->warnings, {}); }

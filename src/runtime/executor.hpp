@@ -43,6 +43,9 @@ class Executor {
   /// have `output_types` and overlap nothing. The handle of one that has none is replaced.
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
+  /// As `run`, into the tensors of an earlier call where they still fit, and else into new ones.
+  void run_reusing(std::span<const Tensor> inputs, std::vector<Tensor>& outputs);
+
   /// Runs `plan`, which stops at a shape that data decides, into tensors for its own outputs. Gives
   /// the milliseconds of each step, in the order of the ledger's rows.
   std::vector<double> run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs);
@@ -55,6 +58,9 @@ class Executor {
 
   /// What planning has had to say since the last call.
   [[nodiscard]] std::vector<std::string> take_warnings();
+
+  /// Its threads, for the work before and after a run.
+  [[nodiscard]] ThreadPool& pool();
 
  private:
   struct State;
