@@ -88,6 +88,51 @@ else()
   tachy_source_library(tachy_minizip SOURCES ${sources} INCLUDES ${zlib} ${zlib}/contrib)
 endif()
 
+find_path(TOML_INCLUDE_DIR toml++/toml.h)
+if(NOT TOML_INCLUDE_DIR)
+  tachy_fetch(tomlplusplus marzer/tomlplusplus v3.3.0 libtomlplusplus-dev)
+  set(TOML_INCLUDE_DIR ${tomlplusplus_SOURCE_DIR}/include)
+endif()
+tachy_header_library(tachy_toml ${TOML_INCLUDE_DIR})
+
+find_package(PNG 1.6.32 QUIET)
+if(NOT PNG_FOUND)
+  tachy_fetch(libpng pnggroup/libpng v1.6.50 libpng-dev)
+  enable_language(C)
+  set(png_settings ${PROJECT_BINARY_DIR}/_deps/libpng-settings)
+  configure_file(${libpng_SOURCE_DIR}/scripts/pnglibconf.h.prebuilt ${png_settings}/pnglibconf.h
+                 COPYONLY)
+  set(sources png pngerror pngget pngmem pngpread pngread pngrio pngrtran pngrutil pngset pngtrans
+              pngwio pngwrite pngwtran pngwutil)
+  list(TRANSFORM sources REPLACE .+ ${libpng_SOURCE_DIR}/\\0.c)
+  tachy_source_library(fetched_png SOURCES ${sources} INCLUDES ${libpng_SOURCE_DIR} ${png_settings})
+  target_compile_definitions(fetched_png PRIVATE PNG_ARM_NEON_OPT=0)
+  target_link_libraries(fetched_png PRIVATE tachy_minizip)
+  add_library(PNG::PNG ALIAS fetched_png)
+endif()
+
+find_package(JPEG QUIET)
+if(NOT JPEG_FOUND)
+  # Its headers are generated, and it refuses to be a subproject, so it is built by itself.
+  tachy_fetch(libjpeg libjpeg-turbo/libjpeg-turbo 2.1.5.1 libjpeg-dev)
+  include(ExternalProject)
+  set(jpeg ${PROJECT_BINARY_DIR}/_deps/libjpeg-binary)
+  ExternalProject_Add(
+    fetched_jpeg
+    SOURCE_DIR ${libjpeg_SOURCE_DIR}
+    BINARY_DIR ${jpeg}
+    CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON
+               -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} -DCMAKE_POLICY_VERSION_MINIMUM=3.5
+               -DENABLE_SHARED=OFF -DWITH_TURBOJPEG=OFF
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --target jpeg-static
+    BUILD_BYPRODUCTS ${jpeg}/libjpeg.a
+    INSTALL_COMMAND "")
+  file(MAKE_DIRECTORY ${jpeg})
+  tachy_header_library(JPEG::JPEG "${libjpeg_SOURCE_DIR};${jpeg}")
+  target_link_libraries(JPEG::JPEG INTERFACE ${jpeg}/libjpeg.a)
+  add_dependencies(JPEG::JPEG fetched_jpeg)
+endif()
+
 if(TACHY_BUILD_TESTS)
   find_package(GTest QUIET)
   if(NOT TARGET GTest::gmock)
@@ -114,3 +159,6 @@ endif()
 add_library(tachy_dependencies INTERFACE)
 target_link_libraries(tachy_dependencies INTERFACE Threads::Threads fmt::fmt tachy_minizip
                       nlohmann_json::nlohmann_json tachy_protozero tachy_xxhash)
+
+# Apart, since only src/media sees their headers.
+set(tachy_codecs JPEG::JPEG PNG::PNG)

@@ -11,20 +11,22 @@ foreach(component IN LISTS components)
 endforeach()
 include(cpu/instruction_sets.cmake)
 
+target_link_libraries(tachy_media PRIVATE ${tachy_codecs})
+target_link_libraries(tachy_api PRIVATE tachy_toml)
 target_compile_definitions(tachy_api PRIVATE TACHY_VERSION="${PROJECT_VERSION}")
 # Formatting and argument parsing are never hot, and their templates are slow to optimise.
 target_compile_options(tachy_report PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Everything, internals included: what the command, the Python module and the tests link.
 add_library(tachy_core STATIC ${objects})
-target_link_libraries(tachy_core PUBLIC tachy_options tachy_dependencies)
+target_link_libraries(tachy_core PUBLIC tachy_options tachy_dependencies PRIVATE ${tachy_codecs})
 
 # libtachy.so: the same objects, of which only include/tachy/ is exported.
 add_library(tachy_shared SHARED ${objects})
 add_library(tachy::tachy ALIAS tachy_shared)
 target_compile_features(tachy_shared PUBLIC cxx_std_20)
 target_include_directories(tachy_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(tachy_shared PRIVATE tachy_dependencies)
+target_link_libraries(tachy_shared PRIVATE tachy_dependencies ${tachy_codecs})
 target_link_options(tachy_shared PRIVATE
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(

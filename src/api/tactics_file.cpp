@@ -8,6 +8,7 @@
 
 #include "api/words.hpp"
 #include "base/error.hpp"
+#include "media/text_file.hpp"
 #include "report/text.hpp"
 
 namespace tachy {

@@ -54,20 +54,6 @@ std::string take_quoted(std::string_view& text) {
 
 }  // namespace
 
-std::vector<std::string_view> split_lines(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
-    fail_invalid("expected UTF-8 text, found UTF-16 or binary data");
-  }
-  std::vector<std::string_view> lines;
-  while (!text.empty()) {
-    skip_prefix(text, "\xEF\xBB\xBF");  // Files that were joined have one each.
-    lines.push_back(take_front(text, text.find_first_of("\r\n")));
-    skip_prefix(text, "\r");
-    skip_prefix(text, "\n");
-  }
-  return lines;
-}
-
 std::vector<std::string> split_words(std::string_view line) {
   std::vector<std::string> words;
   while (true) {

@@ -8,9 +8,6 @@
 
 namespace tachy {
 
-/// The lines of UTF-8 text, whether LF, CRLF or CR ends them, without byte-order marks.
-std::vector<std::string_view> split_lines(std::string_view text);
-
 std::vector<std::string> split_words(std::string_view line);
 
 /// Printable text that `split_words` reads as this one word.

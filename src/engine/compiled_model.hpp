@@ -2,9 +2,11 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/file.hpp"
+#include "engine/picture_settings.hpp"
 #include "engine/tactic_rules.hpp"
 #include "graph/graph.hpp"
 
@@ -15,6 +17,8 @@ struct CompiledModel {
   Graph graph;
   std::map<std::string, std::string> metadata;  ///< The source model's own key-value pairs.
   TacticRules tactics;
+  std::optional<Preprocessing> preprocessing;  ///< Only if options or metadata said how.
+  AnswerSettings answers;
   std::shared_ptr<const MappedFile> file;  ///< Where the constants lie, once loaded.
 };
 

@@ -34,6 +34,14 @@ class Decoder {
     }
     for (const auto each : reader.texts(Field::pin)) add_pin(each, model.tactics.pins);
     for (const auto each : reader.texts(Field::exclusion)) model.tactics.exclusions.emplace(each);
+    if (reader.has(Field::preprocessing)) {
+      model.preprocessing = preprocessing(reader.text(Field::preprocessing));
+    }
+    if (reader.has(Field::task)) model.answers.task = word<ModelTask>(reader, Field::task);
+    if (reader.has(Field::head)) model.answers.head = word<Head>(reader, Field::head);
+    for (const auto each : reader.texts(Field::class_name)) {
+      model.answers.class_names.emplace_back(each);
+    }
     return model;
   }
 
@@ -198,6 +206,36 @@ class Decoder {
     }
   }
 
+  template <class Enum>
+  static Enum word(const MessageReader& reader, FieldNumber field) {
+    const std::string_view text = reader.text(field);
+    if (std::ranges::count(words_for(Enum{}), text) == 0) {
+      fail_unsupported("the setting '{}' is unknown; a newer Tachy may read it", text);
+    }
+    return parse_word<Enum>(text);
+  }
+
+  static Extent extent(std::string_view bytes) {
+    const MessageReader reader(bytes, "a size", schema::Extent::end);
+    return {reader.integer(schema::Extent::height), reader.integer(schema::Extent::width)};
+  }
+
+  static Preprocessing preprocessing(std::string_view bytes) {
+    using Field = schema::Preprocessing;
+    const MessageReader reader(bytes, "the preprocessing", Field::end);
+    Preprocessing settings{.input = std::string(reader.text(Field::input)),
+                           .size = extent(reader.text(Field::size)),
+                           .fit = word<Fit>(reader, Field::fit),
+                           .interpolation = word<Interpolation>(reader, Field::interpolation),
+                           .pad = reader.integer(Field::pad),
+                           .colours = word<Colours>(reader, Field::colours),
+                           .order = word<PictureLayout>(reader, Field::order),
+                           .mean = reader.reals(Field::mean),
+                           .scale = reader.reals(Field::scale)};
+    if (reader.has(Field::crop_from)) settings.crop_from = extent(reader.text(Field::crop_from));
+    return settings;
+  }
+
   std::span<const std::byte> weights_;
   std::shared_ptr<const void> owner_;
   std::size_t depth_;  ///< How many graphs lie around this one.
@@ -210,6 +248,7 @@ CompiledModel decode_description(std::string_view description, std::span<const s
                                  const std::shared_ptr<const void>& owner) {
   CompiledModel model = Decoder(weights, owner).model(description);
   validate_and_infer(model.graph);
+  if (model.preprocessing) checked_picture_port(*model.preprocessing, model.graph);
   if (!model.tactics.pins.empty()) {
     const std::set<std::string_view> names = layer_names(model.graph);
     for (const auto& [key, tactic] : model.tactics.pins) {

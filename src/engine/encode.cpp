@@ -14,18 +14,24 @@ class Encoder {
   Encoder(const Graph& graph, WeightSection& weights)
       : graph_(graph), weights_(weights), indices_(graph.values.size(), schema::absent) {}
 
-  MessageWriter model(const std::map<std::string, std::string>& metadata,
-                      const TacticRules& tactics) {
+  MessageWriter model(const CompiledModel& model) {
     using Field = schema::Model;
+    const TacticRules& tactics = model.tactics;
     MessageWriter writer = graph<Field>();
     writer.integer(Field::parameters, graph_.parameters);
-    for (const auto& [key, text] : metadata) {
+    for (const auto& [key, text] : model.metadata) {
       writer.message(
           Field::metadata,
           MessageWriter().text(schema::Entry::key, key).text(schema::Entry::value, text));
     }
     for (const auto& [key, tactic] : tactics.pins) writer.message(Field::pin, pin(key, tactic));
     for (const std::string& pattern : tactics.exclusions) writer.text(Field::exclusion, pattern);
+    if (model.preprocessing) {
+      writer.message(Field::preprocessing, preprocessing(*model.preprocessing));
+    }
+    if (model.answers.task) writer.text(Field::task, word_for(*model.answers.task));
+    if (model.answers.head) writer.text(Field::head, word_for(*model.answers.head));
+    for (const std::string& name : model.answers.class_names) writer.text(Field::class_name, name);
     return writer;
   }
 
@@ -155,6 +161,28 @@ class Encoder {
     return writer;
   }
 
+  static MessageWriter extent(Extent extent) {
+    return MessageWriter()
+        .integer(schema::Extent::height, extent.height)
+        .integer(schema::Extent::width, extent.width);
+  }
+
+  static MessageWriter preprocessing(const Preprocessing& settings) {
+    using Field = schema::Preprocessing;
+    MessageWriter writer;
+    writer.text(Field::input, settings.input)
+        .message(Field::size, extent(settings.size))
+        .text(Field::fit, word_for(settings.fit));
+    if (settings.crop_from) writer.message(Field::crop_from, extent(*settings.crop_from));
+    writer.text(Field::interpolation, word_for(settings.interpolation))
+        .integer(Field::pad, settings.pad)
+        .text(Field::colours, word_for(settings.colours))
+        .text(Field::order, word_for(settings.order));
+    for (const float mean : settings.mean) writer.real(Field::mean, mean);
+    for (const float scale : settings.scale) writer.real(Field::scale, scale);
+    return writer;
+  }
+
   const Graph& graph_;
   WeightSection& weights_;
   std::vector<std::int64_t> indices_;  ///< By ValueId.
@@ -164,7 +192,7 @@ class Encoder {
 }  // namespace
 
 std::string encode_description(const CompiledModel& model, WeightSection& weights) {
-  return Encoder(model.graph, weights).model(model.metadata, model.tactics).bytes();
+  return Encoder(model.graph, weights).model(model).bytes();
 }
 
 }  // namespace tachy

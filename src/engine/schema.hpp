@@ -17,6 +17,10 @@ enum class Model : std::uint8_t {
   metadata,
   pin,
   exclusion,
+  preprocessing,
+  task,
+  head,
+  class_name,
   end
 };
 enum class Subgraph : std::uint8_t { value = 1, layer, input, output, retired, end };
@@ -41,6 +45,20 @@ enum class Port : std::uint8_t { name = 1, value, type, axes, end };
 enum class Axis : std::uint8_t { size = 1, symbol, end };
 enum class Entry : std::uint8_t { key = 1, value, end };
 enum class Pin : std::uint8_t { backend = 1, instruction_set, layer, input_shape, tactic, end };
+enum class Preprocessing : std::uint8_t {
+  input = 1,
+  size,
+  fit,
+  crop_from,
+  interpolation,
+  pad,
+  colours,
+  order,
+  mean,
+  scale,
+  end
+};
+enum class Extent : std::uint8_t { height = 1, width, end };
 
 /// In place of a value's index: an input or output that was left out.
 inline constexpr std::int64_t absent = -1;

@@ -97,6 +97,16 @@ Tensor decode_npy(std::span<const std::byte> bytes) {
   return tensor;
 }
 
+Tensor view_npy(const std::shared_ptr<const MappedFile>& file) {
+  std::span<const std::byte> elements = file->bytes();
+  const NpyHeader header = take_npy_header(elements);
+  const auto& [type, shape] = header.type;
+  const bool plain = !header.big_endian && !header.column_major && type != DataType::boolean &&
+                     (file->bytes().size() - elements.size()) % size_of(type) == 0 &&
+                     std::ssize(elements) == byte_count(header.type);
+  return plain ? Tensor::borrow(type, shape, elements.data(), file) : decode_npy(file->bytes());
+}
+
 std::string npy_preamble(const TensorType& type) {
   constexpr std::int64_t before_header = 10;  // the magic, the version and a 16-bit length
   std::string header = format_npy_header(type);

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "base/file.hpp"
 #include "base/shape.hpp"
 
 namespace tachy {
@@ -18,6 +19,9 @@ void write_npy(const std::filesystem::path& path, const Tensor& tensor);
 
 /// The tensor in the contents of an .npy file.
 Tensor decode_npy(std::span<const std::byte> bytes);
+
+/// The same, read-only, and borrowed from the file if that holds the elements as we do.
+Tensor view_npy(const std::shared_ptr<const MappedFile>& file);
 
 /// What an .npy file holds before the elements.
 std::string npy_preamble(const TensorType& type);

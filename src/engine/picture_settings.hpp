@@ -1,0 +1,106 @@
+// How pictures become an input and outputs become answers, as plain data. media/ acts on it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace tachy {
+
+/// What is done about a picture whose proportions are not the input's.
+enum class Fit : std::uint8_t { stretch, letterbox, crop };
+
+/// The first three are Pillow's, of which the first two antialias.
+enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest, opencv_linear, opencv_area };
+
+enum class Colours : std::uint8_t { rgb, bgr, grey };
+
+enum class PictureLayout : std::uint8_t { nchw, nhwc };
+
+/// Of `segment` and `pose`, the boxes are read.
+enum class ModelTask : std::uint8_t { none, classify, detect, segment, pose };
+
+/// How a detector lays out its boxes; media/detections.hpp spells them out.
+enum class Head : std::uint8_t { yolov5, yolov8, end_to_end, rt_detr };
+
+/// The words that options and engine files use, in the order of each enum.
+std::span<const std::string_view> words_for(Fit);
+std::span<const std::string_view> words_for(Interpolation);
+std::span<const std::string_view> words_for(Colours);
+std::span<const std::string_view> words_for(PictureLayout);
+std::span<const std::string_view> words_for(ModelTask);
+std::span<const std::string_view> words_for(Head);
+
+template <class Enum>
+std::string_view word_for(Enum value) {
+  return words_for(Enum{})[static_cast<std::size_t>(value)];
+}
+
+/// Throws, with the words that there are, on any other.
+std::size_t position_of_word(std::span<const std::string_view> words, std::string_view word);
+
+template <class Enum>
+Enum parse_word(std::string_view word) {
+  return static_cast<Enum>(position_of_word(words_for(Enum{}), word));
+}
+
+struct Extent {
+  std::int64_t height = 0;
+  std::int64_t width = 0;
+
+  bool operator==(const Extent&) const = default;
+};
+
+/// Keeps every product of sizes far from overflow.
+inline constexpr std::int64_t longest_input_side = 1 << 16;
+
+/// Where the batch's other axes are.
+struct PictureAxes {
+  std::size_t channel;
+  std::size_t height;
+  std::size_t width;
+};
+
+constexpr PictureAxes axes_of(PictureLayout order) {
+  return order == PictureLayout::nchw ? PictureAxes{1, 2, 3} : PictureAxes{3, 1, 2};
+}
+
+constexpr std::int64_t channels_of(Colours colours) { return colours == Colours::grey ? 1 : 3; }
+
+struct Preprocessing {
+  std::string input;
+  Extent size;  ///< A side of 0 follows the picture.
+  Fit fit = Fit::stretch;
+  /// The picture is fitted to this instead of `size`, which is then cut from its middle.
+  std::optional<Extent> crop_from;
+  Interpolation interpolation = Interpolation::bilinear;
+  std::int64_t pad = 114;  ///< The grey of a letterbox's bars.
+  Colours colours = Colours::rgb;
+  PictureLayout order = PictureLayout::nchw;
+  /// An element is (pixel - mean) * scale, for pixels from 0 to 255. Both have a value for each
+  /// channel, in the tensor's order.
+  std::vector<float> mean;
+  std::vector<float> scale;
+
+  bool operator==(const Preprocessing&) const = default;
+};
+
+/// What is not set is judged from the shapes of the outputs.
+struct AnswerSettings {
+  std::optional<ModelTask> task;
+  std::optional<Head> head;
+  std::vector<std::string> class_names;
+
+  bool operator==(const AnswerSettings&) const = default;
+};
+
+/// The port that takes the pictures. Throws unless the settings are sound and suit it.
+const GraphPort& checked_picture_port(const Preprocessing& preprocessing, const Graph& graph);
+
+}  // namespace tachy

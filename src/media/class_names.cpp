@@ -1,0 +1,99 @@
+#include "media/class_names.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy {
+namespace {
+
+/// Moves the Python string at the front of `rest` to `json`.
+void respell_string(std::string_view& rest, std::string& json) {
+  const char quote = rest.front();
+  json += '"';
+  for (rest.remove_prefix(1); !rest.empty() && rest.front() != quote;) {
+    const std::string_view piece = rest.substr(0, rest.front() == '\\' ? 2 : 1);
+    rest.remove_prefix(piece.size());
+    if (piece == "\\'") {
+      json += '\'';
+    } else if (piece == "\\x") {
+      json += "\\u00";
+    } else {
+      json += piece == "\"" ? "\\\"" : piece;
+    }
+  }
+  if (rest.empty()) fail_invalid("a quote is not closed");
+  rest.remove_prefix(1);
+  json += '"';
+}
+
+/// Python's literal differs from JSON in its quotes, its bare keys and its last commas.
+std::string respell_as_json(std::string_view rest) {
+  std::string json;
+  while (!(rest = trim(rest, " \t\r\n")).empty()) {
+    const std::size_t digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
+    if (rest.front() == '\'' || rest.front() == '"') {
+      respell_string(rest, json);
+    } else if (digits != 0) {
+      json += fmt::format("\"{}\"", rest.substr(0, digits));
+      rest.remove_prefix(digits);
+    } else {
+      if ((rest.front() == '}' || rest.front() == ']') && json.ends_with(',')) json.pop_back();
+      json += rest.front();
+      rest.remove_prefix(1);
+    }
+  }
+  return json;
+}
+
+}  // namespace
+
+std::vector<std::string> parse_class_names(std::string_view literal) {
+  const auto document =
+      nlohmann::json::parse(respell_as_json(literal), nullptr, /*allow_exceptions=*/false);
+  if (!document.is_structured() || document.empty()) {
+    fail_invalid(R"(expected names as ["cat", "dog"] or {{0: "cat", 1: "dog"}})");
+  }
+  std::map<std::size_t, std::string> by_number;
+  for (const auto& entry : document.items()) {
+    const auto number = number_in<std::size_t>(entry.key());
+    if (!number) fail_invalid("expected the number of a class, found '{}'", entry.key());
+    if (!entry.value().is_string()) fail_invalid("the name of class {} is not text", *number);
+    by_number[*number] = entry.value().get<std::string>();
+  }
+  std::vector<std::string> names;
+  for (const auto& [number, name] : by_number) {
+    if (number != names.size()) fail_invalid("class {} has no name", names.size());
+    names.push_back(name);
+  }
+  return names;
+}
+
+std::vector<std::string> read_class_names(const std::filesystem::path& path) {
+  const std::string whole = read_text(path);
+  const std::string_view text = trim(whole, " \t\r\n");
+  return with_context([&] { return path.string(); },
+                      [&] {
+                        if (text.empty()) fail_invalid("the file holds no names");
+                        if (text.ends_with(']') && text.starts_with('[')) {
+                          return parse_class_names(text);
+                        }
+                        if (text.starts_with('{')) return parse_class_names(text);
+                        std::vector<std::string> names;
+                        for (const std::string_view line : split_lines(text)) {
+                          if (!trim(line).empty()) names.emplace_back(trim(line));
+                        }
+                        return names;
+                      });
+}
+
+std::string name_of_class(const std::vector<std::string>& names, std::int64_t id) {
+  return id >= 0 && id < std::ssize(names) ? names[static_cast<std::size_t>(id)]
+                                           : std::to_string(id);
+}
+
+}  // namespace tachy

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tachy {
+
+/// From a list or a dictionary by class number, as Python prints it or as JSON.
+std::vector<std::string> parse_class_names(std::string_view literal);
+
+/// From a file that holds the same, or a name on each line.
+std::vector<std::string> read_class_names(const std::filesystem::path& path);
+
+/// The class's name, or its number if it has none.
+std::string name_of_class(const std::vector<std::string>& names, std::int64_t id);
+
+}  // namespace tachy

@@ -1,0 +1,188 @@
+#include "media/data_listing.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "base/error.hpp"
+#include "media/picture_file.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_file(const fs::path& path) {
+  std::error_code missing;
+  return is_regular_file(path, missing);
+}
+
+class FolderSearch {
+ public:
+  void add_to(DataListing& listing, const fs::path& folder) && {
+    search(folder, "");
+    // Training tools leave .npy caches beside their pictures.
+    std::vector<DataItem>& items = pictures_.empty() ? tensors_ : pictures_;
+    if (!pictures_.empty()) {
+      for (const DataItem& item : tensors_) skip(item.path);
+    }
+    if (items.empty()) {
+      fail_invalid("{}: the folder holds no JPEG, PNG, BMP, PGM, PPM, .npy or .npz files{}",
+                   folder.string(), skipped_ == 0 ? "" : ", only " + describe_skipped());
+    }
+    if (skipped_ != 0) listing.notes.push_back("skipped " + describe_skipped());
+    std::ranges::sort(items, {}, &DataItem::path);
+    std::ranges::move(items, std::back_inserter(listing.items));
+  }
+
+ private:
+  void search(const fs::path& folder, const std::string& label) {
+    std::error_code failure;
+    // A link may lead back to a folder that it lies in.
+    const fs::path identity = canonical(folder, failure);
+    if (!open_folders_.insert(identity).second) return;
+    for (fs::directory_iterator entry(folder, failure); entry != fs::directory_iterator();
+         entry.increment(failure)) {
+      const fs::path& path = entry->path();
+      const std::string name = path.filename().string();
+      const bool hidden = name.starts_with('.') || name == "__MACOSX";
+      const FileKind kind = hidden ? FileKind::other : kind_of_file(path);
+      std::error_code broken_link;
+      if (!hidden && entry->is_directory(broken_link)) {
+        search(path, label.empty() ? name : label);
+      } else if (kind == FileKind::other) {
+        skip(path.string());
+      } else {
+        (kind == FileKind::picture ? pictures_ : tensors_).push_back({path.string(), label});
+      }
+    }
+    if (failure) fail_invalid("cannot list '{}': {}", folder.string(), failure.message());
+    open_folders_.erase(identity);
+  }
+
+  void skip(const std::string& path) {
+    if (skipped_++ == 0 || path < first_skipped_) first_skipped_ = path;
+  }
+
+  [[nodiscard]] std::string describe_skipped() const {
+    if (skipped_ == 1) return fmt::format("1 other file, '{}'", first_skipped_);
+    return fmt::format("{} other files, such as '{}'", skipped_, first_skipped_);
+  }
+
+  std::vector<DataItem> pictures_;
+  std::vector<DataItem> tensors_;
+  std::set<fs::path> open_folders_;
+  std::size_t skipped_ = 0;
+  std::string first_skipped_;
+};
+
+/// A line is a path and perhaps a label. Both may hold spaces, so the path ends where a file's
+/// extension meets a separator, and that file exists.
+class ListReader {
+ public:
+  ListReader(fs::path list, DataListing& listing) : list_(std::move(list)), listing_(listing) {}
+
+  void read() && {
+    for_each_line(list_, [&](std::string_view line, std::size_t number) { add(line, number); });
+    if (!has_items_) {
+      fail_invalid("{}: expected a list of pictures or NumPy files, found none", list_.string());
+    }
+  }
+
+ private:
+  static constexpr std::string_view separators = " \t,;|";
+  static constexpr std::string_view quotes = "\"'";
+
+  /// Beside the list, or else from the working folder, as Darknet's lists are meant.
+  [[nodiscard]] std::optional<fs::path> locate(std::string name) const {
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      if (const fs::path beside = list_.parent_path() / name; is_file(beside)) return beside;
+      if (is_file(name)) return name;
+      std::ranges::replace(name, '\\', '/');
+    }
+    return std::nullopt;
+  }
+
+  static std::string_view unquoted(std::string_view text) {
+    const bool quoted = text.size() >= 2 && text.front() == text.back() &&
+                        quotes.find(text.front()) != std::string_view::npos;
+    return quoted ? trim(text.substr(1, text.size() - 2)) : text;
+  }
+
+  void add(std::string_view line, std::size_t number) {
+    line = trim(line, separators);
+    if (line.empty()) return;  // a spreadsheet's empty row
+    std::string_view missing;
+    for (std::size_t end = 0; end < line.size();) {
+      end = std::min(line.find_first_of(separators, end + 1), line.size());
+      const std::string_view name = unquoted(line.substr(0, end));
+      if (kind_of_file(name) == FileKind::other) continue;
+      if (const std::optional<fs::path> path = locate(std::string(name))) {
+        const std::string_view label = unquoted(trim(line.substr(end), separators));
+        listing_.items.push_back({path->string(), std::string(label), number});
+        has_items_ = true;
+        return;
+      }
+      if (missing.empty()) missing = name;
+    }
+    if (!missing.empty()) {
+      fail_invalid("there is no file '{}', neither beside the list nor in the working folder",
+                   missing);
+    }
+    if (has_items_ || ++headings_ > most_headings) {
+      fail_invalid("expected the path of a picture or a NumPy file, found '{}'",
+                   line.substr(0, 80));
+    }
+    listing_.notes.push_back(fmt::format(
+        "{}: line {} names no picture, so it is taken for a heading", list_.string(), number));
+  }
+
+  static constexpr int most_headings = 4;
+
+  fs::path list_;
+  DataListing& listing_;
+  bool has_items_ = false;
+  int headings_ = 0;
+};
+
+bool looks_like_list(const fs::path& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".txt" || extension == ".csv" || extension == ".tsv") return true;
+  try {
+    (void)read_text(path);
+    return true;
+  } catch (const Error&) {
+    return false;  // Reading it as a picture will tell what is wrong.
+  }
+}
+
+}  // namespace
+
+DataListing list_data(std::span<const fs::path> places) {
+  DataListing listing;
+  for (const fs::path& place : places) {
+    std::error_code failure;
+    const bool is_folder = is_directory(place, failure);
+    if (failure) fail_invalid("cannot open '{}': {}", place.string(), failure.message());
+    if (is_folder) {
+      FolderSearch().add_to(listing, place);
+    } else if (kind_of_file(place) == FileKind::other && looks_like_list(place)) {
+      ListReader(place, listing).read();
+    } else {
+      listing.items.push_back({place.string()});
+    }
+  }
+  const auto holds_tensors = [](const DataItem& item) {
+    return kind_of_file(item.path) == FileKind::tensors;
+  };
+  const auto odd = std::ranges::adjacent_find(listing.items, std::not_equal_to(), holds_tensors);
+  if (odd != listing.items.end()) {
+    fail_invalid("expected pictures or NumPy files, found both: '{}' and '{}'", odd[0].path,
+                 odd[1].path);
+  }
+  return listing;
+}
+
+}  // namespace tachy

@@ -1,0 +1,30 @@
+// Which files a user means by "the data", and their labels.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tachy {
+
+/// Strings, since there may be millions, and a path keeps each of its parts as well.
+struct DataItem {
+  std::string path;
+  std::string label;     ///< As a list gives it, or the class folder's name. May be empty.
+  std::size_t line = 0;  ///< In its list; 0 if it is not from one.
+};
+
+struct DataListing {
+  std::vector<DataItem> items;     ///< Never empty; all pictures, or all NumPy files.
+  std::vector<std::string> notes;  ///< What was skipped, for the user.
+};
+
+/// Each place is a picture, an .npy or .npz file, a list of such files, or a folder. A list keeps
+/// its order. A folder is searched to any depth and sorted by bytes, whatever its listing order.
+DataListing list_data(std::span<const std::filesystem::path> places);
+
+inline DataListing list_data(const std::filesystem::path& place) { return list_data({&place, 1}); }
+
+}  // namespace tachy

@@ -1,0 +1,88 @@
+#include "media/data_source.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "media/picture_file.hpp"
+#include "media/picture_options.hpp"
+
+namespace tachy {
+
+DataSource::DataSource(DataListing listing, const CompiledModel& model)
+    : listing_(std::move(listing)), ports_(model.graph.inputs), settings_(preprocessing_of(model)) {
+  TACHY_ASSERT(!listing_.items.empty());
+  if (kind_of_file(listing_.items.front().path) == FileKind::tensors) return;
+  preprocessor_.emplace(required_preprocessing(model), model.graph);
+  if (ports_.size() != 1) {
+    fail_invalid(
+        "pictures alone cannot feed a model of {} inputs; give .npz files with all of them",
+        ports_.size());
+  }
+}
+
+std::optional<Batch> DataSource::next(const std::function<void(const Error&)>& on_unreadable) {
+  return preprocessor_ ? next_pictures(*preprocessor_, on_unreadable) : next_tensors();
+}
+
+double DataSource::done() const {
+  const double begun =
+      feeds_ ? static_cast<double>(next_feed_) / static_cast<double>(feeds_->count()) : 0;
+  return (static_cast<double>(next_item_) + begun) / static_cast<double>(listing_.items.size());
+}
+
+void DataSource::rewind() {
+  next_item_ = 0;
+  feeds_.reset();
+}
+
+std::optional<Batch> DataSource::next_pictures(
+    Preprocessor& preprocessor, const std::function<void(const Error&)>& on_unreadable) {
+  Batch batch{.size = preprocessor.batch_size()};
+  std::vector<Picture> pictures;
+  while (std::ssize(pictures) < batch.size && next_item_ < listing_.items.size()) {
+    const DataItem& item = listing_.items[next_item_++];
+    try {
+      pictures.push_back(read_picture(item.path));
+      batch.samples.push_back({&item, pictures.back()});
+    } catch (const Error& error) {
+      if (!on_unreadable) throw;
+      on_unreadable(error);
+    }
+  }
+  if (pictures.empty()) return std::nullopt;
+
+  ThreadPool this_thread(1);  // Decoding takes longer than this anyway.
+  const Preprocessor::Result prepared = preprocessor.prepare(pictures, this_thread);
+  batch.inputs = {prepared.tensor};
+  for (std::size_t slot = 0; slot < pictures.size(); ++slot) {
+    batch.samples[slot].framing = prepared.framings[slot];
+  }
+  return batch;
+}
+
+std::optional<Batch> DataSource::next_tensors() {
+  if (next_item_ == listing_.items.size()) return std::nullopt;
+  const DataItem& item = listing_.items[next_item_];
+  if (!feeds_) {
+    feeds_.emplace(item.path, ports_);
+    next_feed_ = 0;
+  }
+  Batch batch{.inputs = feeds_->feed(next_feed_++), .samples = {{&item}}};
+  if (next_feed_ == feeds_->count()) {
+    feeds_.reset();
+    ++next_item_;
+  }
+  if (settings_) {
+    const auto port = std::ranges::find(ports_, settings_->input, &GraphPort::name);
+    const Shape& shape = batch.inputs[static_cast<std::size_t>(port - ports_.begin())].shape();
+    const PictureAxes axes = axes_of(settings_->order);
+    if (shape.size() == 4) {
+      const Extent extent{shape[axes.height], shape[axes.width]};
+      batch.samples.front().framing = {extent, extent, extent};
+    }
+  }
+  return batch;
+}
+
+}  // namespace tachy

@@ -1,0 +1,156 @@
+#include "media/detections.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tachy {
+namespace {
+
+struct BoxCandidate {
+  float score;
+  std::int64_t index;
+  std::int64_t class_id;
+};
+
+/// An output as a table of boxes and their fields.
+struct BoxTable {
+  const float* values;
+  std::int64_t boxes;
+  std::int64_t fields;
+  bool boxes_last;
+
+  [[nodiscard]] float at(std::int64_t box, std::int64_t field) const {
+    return values[boxes_last ? field * boxes + box : box * fields + field];
+  }
+
+  [[nodiscard]] std::int64_t best_class(std::int64_t box, std::int64_t first,
+                                        std::int64_t classes) const {
+    std::int64_t best = 0;
+    float highest = at(box, first);
+    for (std::int64_t id = 1; id < classes; ++id) {
+      if (const float score = at(box, first + id); score > highest) {
+        highest = score;
+        best = id;
+      }
+    }
+    return best;
+  }
+};
+
+/// Objectness bounds the score, so nearly every row costs one comparison.
+std::vector<BoxCandidate> by_objectness(const BoxTable& table, std::int64_t classes, float least) {
+  std::vector<BoxCandidate> candidates;
+  for (std::int64_t box = 0; box < table.boxes; ++box) {
+    const float objectness = table.at(box, 4);
+    if (!(objectness > least)) continue;
+    const std::int64_t id = table.best_class(box, 5, classes);
+    const float score = objectness * table.at(box, 5 + id);
+    if (score > least) candidates.push_back({score, box, id});
+  }
+  return candidates;
+}
+
+std::vector<BoxCandidate> by_class_scores(const BoxTable& table, std::int64_t classes,
+                                          float least) {
+  // A class at a time, which reads a YOLOv8's output in order and in vectors.
+  std::vector<float> highest(static_cast<std::size_t>(table.boxes), least);
+  for (std::int64_t id = 0; id < classes; ++id) {
+    for (std::int64_t box = 0; box < table.boxes; ++box) {
+      highest[box] = std::max(highest[box], table.at(box, 4 + id));
+    }
+  }
+  std::vector<BoxCandidate> candidates;
+  for (std::int64_t box = 0; box < table.boxes; ++box) {
+    if (highest[box] > least) {
+      candidates.push_back({highest[box], box, table.best_class(box, 4, classes)});
+    }
+  }
+  return candidates;
+}
+
+std::vector<BoxCandidate> by_given_class(const BoxTable& table, float least) {
+  constexpr float most_classes = 1 << 24;
+  std::vector<BoxCandidate> candidates;
+  for (std::int64_t box = 0; box < table.boxes; ++box) {
+    const float score = table.at(box, 4);
+    const float id = table.at(box, 5);
+    if (score > least && id >= 0 && id < most_classes) {
+      candidates.push_back({score, box, std::lround(id)});
+    }
+  }
+  return candidates;
+}
+
+std::vector<BoxCandidate> find_candidates(const BoxTable& table, const OutputFormat& format,
+                                          float least) {
+  if (format.head == Head::yolov5) return by_objectness(table, format.classes, least);
+  if (format.head == Head::end_to_end || (format.head == Head::rt_detr && table.fields == 6)) {
+    return by_given_class(table, least);
+  }
+  return by_class_scores(table, format.classes, least);
+}
+
+/// In the input's pixels.
+Box box_at(const BoxTable& table, std::int64_t index, Head head, Extent input) {
+  const auto field = [&](std::int64_t position) {
+    const std::int64_t side = position % 2 == 0 ? input.width : input.height;
+    return table.at(index, position) * (head == Head::rt_detr ? static_cast<float>(side) : 1);
+  };
+  if (head == Head::end_to_end) return {field(0), field(1), field(2), field(3)};
+  return {field(0) - field(2) / 2, field(1) - field(3) / 2, field(0) + field(2) / 2,
+          field(1) + field(3) / 2};
+}
+
+Box in_picture(const Box& box, const Framing& framing) {
+  const auto back = [](float place, std::int64_t corner, std::int64_t resized, std::int64_t side) {
+    const double share = (place - static_cast<double>(corner)) / static_cast<double>(resized);
+    return static_cast<float>(std::clamp(share, 0.0, 1.0) * static_cast<double>(side));
+  };
+  const auto x = [&](float place) {
+    return back(place, framing.left, framing.resized.width, framing.picture.width);
+  };
+  const auto y = [&](float place) {
+    return back(place, framing.top, framing.resized.height, framing.picture.height);
+  };
+  return {x(box.left), y(box.top), x(box.right), y(box.bottom)};
+}
+
+float area_of(const Box& box) { return (box.right - box.left) * (box.bottom - box.top); }
+
+}  // namespace
+
+float overlap(const Box& a, const Box& b) {
+  const float width = std::min(a.right, b.right) - std::max(a.left, b.left);
+  const float height = std::min(a.bottom, b.bottom) - std::max(a.top, b.top);
+  if (width <= 0 || height <= 0) return 0;
+  return width * height / (area_of(a) + area_of(b) - width * height);
+}
+
+std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& format,
+                                     const Framing& framing, const AnswerLimits& limits) {
+  const Shape& shape = output.shape();
+  const BoxTable table{output.values<float>().data(), shape[format.boxes_last ? 2 : 1],
+                       shape[format.boxes_last ? 1 : 2], format.boxes_last};
+  std::vector<BoxCandidate> candidates = find_candidates(table, format, limits.confidence);
+  std::ranges::stable_sort(candidates, std::greater(), &BoxCandidate::score);
+
+  // A candidate meets only the boxes that were kept, so the work is bounded by `most_boxes`.
+  const bool suppresses = format.head == Head::yolov5 || format.head == Head::yolov8;
+  std::vector<std::pair<std::int64_t, Box>> kept;
+  std::vector<Prediction> predictions;
+  for (const BoxCandidate& candidate : candidates) {
+    if (std::ssize(kept) == limits.most_boxes) break;
+    const Box box = box_at(table, candidate.index, format.head, framing.input);
+    const auto hides_it = [&](const auto& better) {
+      return better.first == candidate.class_id && overlap(better.second, box) > limits.iou;
+    };
+    if (!std::isfinite(area_of(box)) || (suppresses && std::ranges::any_of(kept, hides_it))) {
+      continue;
+    }
+    kept.emplace_back(candidate.class_id, box);
+    predictions.push_back({candidate.class_id, {}, candidate.score, in_picture(box, framing)});
+  }
+  return predictions;
+}
+
+}  // namespace tachy

@@ -1,0 +1,35 @@
+// From a detector's output to boxes. The fields of a box, by head:
+//
+//     yolov5      centre x, centre y, width, height, objectness, a score per class
+//     yolov8      centre x, centre y, width, height, a score per class
+//     end-to-end  left, top, right, bottom, score, class
+//     rt-detr     centre x, centre y, width and height from 0 to 1; then as either of the last two
+//
+// The first two need non-maximum suppression.
+#pragma once
+
+#include <vector>
+
+#include "media/framing.hpp"
+#include "media/output_format.hpp"
+#include "tachy/picture.hpp"
+
+namespace tachy {
+
+/// Which answers are wanted.
+struct AnswerLimits {
+  std::int64_t top = 5;
+  float confidence = 0.25F;  ///< A box's score must be above it.
+  float iou = 0.45F;         ///< A box that overlaps a better one of its class by more is dropped.
+  std::int64_t most_boxes = 300;
+};
+
+/// Intersection over union; 0 if there is no intersection.
+float overlap(const Box& a, const Box& b);
+
+/// The boxes in one sample's float32 output, best first, in the picture's pixels and without names.
+/// Each has the one class that it scores highest in.
+std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& format,
+                                     const Framing& framing, const AnswerLimits& limits);
+
+}  // namespace tachy

@@ -1,0 +1,117 @@
+#include "media/output_format.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+
+namespace tachy {
+namespace {
+
+/// Whether the grids of a YOLO, from stride 4, 8 or 16 to 32 or 64, have this many cells in all.
+bool counts_grid_cells(std::int64_t count, Extent input) {
+  for (const std::int64_t finest : {4, 8, 16}) {
+    std::int64_t cells = 0;
+    for (std::int64_t stride = finest; stride <= 64; stride *= 2) {
+      cells += divide_up(input.height, stride) * divide_up(input.width, stride);
+      if (stride >= 32 && cells == count) return true;
+    }
+  }
+  return false;
+}
+
+/// By signs so plain that nothing needs to say that the model detects.
+std::optional<Head> evident_head(const Shape& shape, Extent input) {
+  constexpr std::int64_t anchors = 3;
+  if (shape[2] > 5 && shape[1] % anchors == 0 && counts_grid_cells(shape[1] / anchors, input)) {
+    return Head::yolov5;
+  }
+  if (shape[1] > 4 && counts_grid_cells(shape[2], input)) return Head::yolov8;
+  if (shape[1] == 300 && shape[2] == 6) return Head::end_to_end;
+  return std::nullopt;
+}
+
+/// For a model that is known to detect.
+std::optional<Head> likely_head(const Shape& shape, Extent input, std::int64_t named) {
+  // End-to-end heads keep a few hundred boxes; a YOLOv5 of one class also has rows of 6.
+  if (shape[2] == 6 && shape[1] <= 1000 && named > 2) return Head::end_to_end;
+  if (named != 0 && shape[1] == 4 + named) return Head::yolov8;
+  if (const auto head = evident_head(shape, input)) return head;
+  if (shape[2] == 6 && shape[1] <= 1000) return Head::end_to_end;
+  if (named != 0 && shape[2] == 5 + named) return Head::yolov5;
+  if (named != 0 && shape[2] == 4 + named) return Head::yolov8;
+  if (shape[1] > 4 && shape[1] < shape[2]) return Head::yolov8;
+  return std::nullopt;
+}
+
+std::optional<OutputFormat> as_detector(const AnswerSettings& settings, const Shape& shape,
+                                        Extent input) {
+  if (shape.size() != 3) return std::nullopt;
+  const std::int64_t named = std::ssize(settings.class_names);
+  std::optional<Head> head = settings.head;
+  if (!head) head = settings.task ? likely_head(shape, input, named) : evident_head(shape, input);
+  if (!head) return std::nullopt;
+
+  OutputFormat format{.task = ModelTask::detect, .classes = named, .head = *head};
+  if (*head == Head::yolov8) {
+    format.boxes_last = shape[1] == 4 + named || counts_grid_cells(shape[2], input) ||
+                        (shape[2] != 4 + named && shape[1] < shape[2]);
+  }
+  const std::int64_t fields = shape[format.boxes_last ? 1 : 2];
+  if (*head == Head::end_to_end || (*head == Head::rt_detr && fields == 6)) {
+    return fields >= 6 ? std::optional(format) : std::nullopt;
+  }
+  const std::int64_t scores = fields - (*head == Head::yolov5 ? 5 : 4);
+  if (scores < 1) return std::nullopt;
+  // Mask coefficients and key points follow the scores, so there only the names count the classes.
+  const bool has_more = settings.task == ModelTask::segment || settings.task == ModelTask::pose;
+  if (has_more && named == 0)
+    fail_invalid("to find its scores, this task needs the classes' names");
+  format.classes = has_more ? std::min(named, scores) : scores;
+  return format;
+}
+
+std::optional<OutputFormat> as_classifier(const Shape& shape, bool is_declared) {
+  if (shape.empty()) return std::nullopt;
+  const auto sample = std::span(shape).subspan(shape.size() == 1 ? 0 : 1);
+  const std::int64_t classes = element_count(sample);
+  if (classes < (is_declared ? 1 : 2) || std::ranges::count(sample, classes) == 0) {
+    return std::nullopt;
+  }
+  return OutputFormat{.task = ModelTask::classify, .classes = classes};
+}
+
+std::optional<OutputFormat> format_of(const AnswerSettings& settings, const Shape& shape,
+                                      Extent input) {
+  if (settings.task == ModelTask::classify) return as_classifier(shape, /*is_declared=*/true);
+  const auto detector = as_detector(settings, shape, input);
+  return detector || settings.task ? detector : as_classifier(shape, /*is_declared=*/false);
+}
+
+}  // namespace
+
+OutputFormat output_format(const AnswerSettings& settings, std::span<const Shape> outputs,
+                           Extent input) {
+  if (settings.task == ModelTask::none || (!settings.task && outputs.size() != 1)) return {};
+  std::string shapes;
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    shapes += (shapes.empty() ? "" : ", ") + format_shape(outputs[index]);
+    std::optional<OutputFormat> format = format_of(settings, outputs[index], input);
+    if (!format) continue;
+    format->output = index;
+    const std::int64_t named = std::ssize(settings.class_names);
+    if (named != 0 && named != format->classes) {
+      fail_invalid("there are {} names, but the output {} has {} classes", named,
+                   format_shape(outputs[index]), format->classes);
+    }
+    return *format;
+  }
+  if (!settings.task) return {};
+  fail_invalid("the task is '{}', but no output has a shape for that: {}{}",
+               word_for(*settings.task), shapes,
+               settings.task == ModelTask::classify ? "" : "; set 'head' or 'names'");
+}
+
+}  // namespace tachy

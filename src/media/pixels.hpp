@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "tachy/picture.hpp"
+
+namespace tachy {
+
+/// Throws if the picture is empty, or so large that its header is more likely wrong.
+void check_picture_size(std::int64_t width, std::int64_t height);
+
+constexpr int bytes_per_pixel(PixelFormat format) {
+  if (format == PixelFormat::grey) return 1;
+  return format == PixelFormat::rgb || format == PixelFormat::bgr ? 3 : 4;
+}
+
+/// Which bytes of a pixel hold red, green and blue.
+constexpr std::array<int, 3> rgb_bytes(PixelFormat format) {
+  if (format == PixelFormat::grey) return {0, 0, 0};
+  if (format == PixelFormat::rgb || format == PixelFormat::rgba) return {0, 1, 2};
+  return {2, 1, 0};
+}
+
+/// A picture that is being made.
+class Pixels {
+ public:
+  /// Black.
+  Pixels(PixelFormat format, std::int64_t width, std::int64_t height);
+
+  static Pixels rgb_copy_of(const Picture& picture);
+
+  [[nodiscard]] std::int64_t width() const { return width_; }
+  [[nodiscard]] std::int64_t height() const { return height_; }
+
+  [[nodiscard]] std::uint8_t* at(std::int64_t x, std::int64_t y) {
+    return bytes_.data() + (y * width_ + x) * bytes_per_pixel(format_);
+  }
+
+  [[nodiscard]] std::span<std::uint8_t> bytes() { return bytes_; }
+
+  Picture finish() &&;
+
+ private:
+  PixelFormat format_;
+  std::int64_t width_;
+  std::int64_t height_;
+  std::vector<std::uint8_t> bytes_;
+};
+
+}  // namespace tachy

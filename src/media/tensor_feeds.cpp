@@ -1,0 +1,111 @@
+#include "media/tensor_feeds.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "graph/fixed_port.hpp"
+#include "media/npy.hpp"
+#include "media/npz.hpp"
+#include "media/picture_file.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy {
+namespace {
+
+/// A late first axis may also count tokens or time steps, and those must stay together.
+bool starts_with_batch(const std::vector<PortAxis>& axes) {
+  const std::string symbol = lower_case(axes.front().symbol);
+  return axes.size() == 4 || symbol == "n" || symbol.find("batch") != std::string::npos;
+}
+
+Shape shape_of_feed(const GraphPort& port, const Shape& shape) {
+  if (!port.axes) return shape;
+  const std::vector<PortAxis>& axes = *port.axes;
+  Shape feed = shape;
+  if (shape.size() == axes.size() + 1) {
+    feed.erase(feed.begin());
+  } else if (shape.size() + 1 == axes.size()) {
+    feed.insert(feed.begin(), 1);
+  } else if (!shape.empty() && shape.size() == axes.size()) {
+    feed[0] = axes[0].size.value_or(starts_with_batch(axes) ? 1 : shape[0]);
+    if (feed[0] == 0 || shape[0] % feed[0] != 0) feed[0] = shape[0];
+  }
+  if (!admits(axes, feed)) {
+    std::string wanted;
+    for (const PortAxis& axis : axes) {
+      wanted += (wanted.empty() ? "" : "x") + (axis.size ? std::to_string(*axis.size) : "?");
+    }
+    fail_invalid("expected one or more arrays of {}, found {}", wanted, format_shape(shape));
+  }
+  if (element_count(shape) == 0 && element_count(feed) != 0) fail_invalid("the array is empty");
+  return feed;
+}
+
+Tensor array_for(const GraphPort& port, const NamedTensors& arrays, bool is_only_input) {
+  const auto found = is_only_input && arrays.size() == 1
+                         ? arrays.begin()
+                         : std::ranges::find(arrays, port.name, &NamedTensors::value_type::first);
+  if (found == arrays.end()) fail_invalid("expected an .npz file with an array of that name");
+  if (found->second.type() != port.type) {
+    fail_invalid("expected {0}, found {1}; convert it, in NumPy with astype(\"{0}\")",
+                 name_of(port.type), name_of(found->second.type()));
+  }
+  return found->second;
+}
+
+}  // namespace
+
+TensorFeeds::TensorFeeds(const std::filesystem::path& path, std::span<const GraphPort> inputs) {
+  NamedTensors arrays;
+  if (extension_of(path) == ".npz") {
+    arrays = read_npz(path);
+  } else {
+    file_ = MappedFile::open(path);
+    arrays = {{"", with_context([&] { return path.string(); }, [&] { return view_npy(file_); })}};
+  }
+  for (const GraphPort& port : inputs) {
+    with_context([&] { return fmt::format("{}: input '{}'", path.string(), port.name); },
+                 [&] {
+                   arrays_.push_back(array_for(port, arrays, inputs.size() == 1));
+                   shapes_.push_back(shape_of_feed(port, arrays_.back().shape()));
+                   const std::int64_t size = element_count(shapes_.back());
+                   const std::int64_t count =
+                       size == 0 ? 1 : element_count(arrays_.back().shape()) / size;
+                   if (count != 1 && count_ != 1 && count != count_) {
+                     fail_invalid("it has {} samples, but an earlier input has {}", count, count_);
+                   }
+                   count_ = std::max(count_, count);
+                 });
+  }
+}
+
+std::vector<Tensor> TensorFeeds::feed(std::int64_t index) const {
+  std::vector<Tensor> tensors;
+  for (std::size_t input = 0; input < arrays_.size(); ++input) {
+    // An input with a single sample serves every feed.
+    const bool single = element_count(arrays_[input].shape()) == element_count(shapes_[input]);
+    tensors.push_back(part_of(arrays_[input], shapes_[input], single ? 0 : index).clone());
+  }
+  if (file_) file_->release(file_->bytes());
+  return tensors;
+}
+
+Tensor part_of(const Tensor& tensor, const Shape& shape, std::int64_t index) {
+  const std::int64_t bytes = byte_count({tensor.type(), shape});
+  TACHY_ASSERT((index + 1) * bytes <= std::ssize(tensor.bytes()));
+  return Tensor::borrow(tensor.type(), shape, tensor.bytes().data() + index * bytes,
+                        std::make_shared<const Tensor>(tensor));
+}
+
+Tensor sample_of(const Tensor& tensor, std::int64_t slot, std::int64_t batch_size) {
+  if (batch_size == 1) return tensor;
+  Shape shape = tensor.shape();
+  if (shape.empty() || shape[0] != batch_size) {
+    fail_invalid("an output of {} does not start with the batch of {}", format_shape(shape),
+                 batch_size);
+  }
+  shape[0] = 1;
+  return part_of(tensor, shape, slot);
+}
+
+}  // namespace tachy

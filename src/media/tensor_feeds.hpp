@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/file.hpp"
+#include "graph/graph.hpp"
+
+namespace tachy {
+
+/// The runs that one .npy or .npz file holds for a model. An array may be one input as it is, one
+/// that lacks the batch axis, or many along its first axis.
+class TensorFeeds {
+ public:
+  /// Throws, naming the file, unless it has an array of the right type for each input.
+  TensorFeeds(const std::filesystem::path& path, std::span<const GraphPort> inputs);
+
+  [[nodiscard]] std::int64_t count() const { return count_; }
+
+  /// In the order of the ports. A plain .npy file is resident only a feed at a time.
+  [[nodiscard]] std::vector<Tensor> feed(std::int64_t index) const;
+
+ private:
+  std::shared_ptr<const MappedFile> file_;
+  std::vector<Tensor> arrays_;
+  std::vector<Shape> shapes_;  ///< Of one feed.
+  std::int64_t count_ = 1;
+};
+
+/// Part `index` of `tensor`, seen as parts of this shape one after another. It shares the elements.
+Tensor part_of(const Tensor& tensor, const Shape& shape, std::int64_t index);
+
+/// One sample of a batch, with a first axis of 1; a batch of 1 as it is.
+Tensor sample_of(const Tensor& tensor, std::int64_t slot, std::int64_t batch_size);
+
+}  // namespace tachy
