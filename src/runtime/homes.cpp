@@ -86,11 +86,12 @@ std::optional<Placement> Homes::inside(ValueId value, const Home& home, const Ax
 
   // Ask for the order that the view would show of a dense value, then undo the view.
   const Shape& outer_shape = graph_->shape(outer);
-  const auto shown = view_outputs(*graph_, node, {.strides = dense_strides(type.shape, order)});
-  const Placement around = locate(
-      outer,
-      shown ? order_of(outer_shape, shown->front().strides) : row_major_order(outer_shape.size()),
-      depth);
+  const Strides dense = dense_strides(type.shape, order);
+  const auto shown = view_outputs(*graph_, node, {.strides = dense});
+  const Placement around = locate(outer,
+                                  shown ? order_of(outer_shape, shown->front().strides)
+                                        : order_after_reshape(type.shape, dense, outer_shape),
+                                  depth);
   if (const auto* transpose = node.op->as<ops::Transpose>()) {
     Placement result = around;
     const auto sources = transpose->permutation(type.shape.size());

@@ -18,7 +18,8 @@ void plan_view(const Graph& graph, const Node& node, PlanBuilder& builder) {
   if (!views) {
     // Convert straight into the result's home, if that can be seen in the input's shape.
     const Shape& shape = graph.shape(node.outputs[0]);
-    const Placement home = builder.home_of(node.outputs[0], row_major_order(shape.size()));
+    const Placement home = builder.home_of(
+        node.outputs[0], order_after_reshape(graph.shape(input), builder.strides(input), shape));
     if (const auto strides = reshaped_strides(shape, home.strides, graph.shape(input))) {
       builder.convert_to(input, {home.address, *strides});
       views = {home};

@@ -10,7 +10,6 @@
 #include "ops/gather.hpp"
 #include "ops/slice.hpp"
 #include "ops/transpose.hpp"
-#include "runtime/layout.hpp"
 
 namespace tachy {
 namespace {
@@ -96,6 +95,22 @@ std::optional<std::vector<Placement>> view_outputs(const Graph& graph, const Nod
     view.strides = broadcast_strides(from, input.strides, to);
   }
   return std::vector{view};
+}
+
+AxisOrder order_after_reshape(const Shape& from, const Strides& strides, const Shape& to) {
+  constexpr std::int64_t long_enough = 16;
+  AxisOrder order = row_major_order(to.size());
+  const AxisOrder before = order_of(from, strides);
+  const auto kept = std::ranges::find_if(
+      before.rbegin(), before.rend(), [&](std::size_t axis) { return from[axis] >= long_enough; });
+  if (kept == before.rend()) return order;
+  const std::int64_t outer = element_count(std::span(from).first(*kept));
+  for (std::size_t axis = 0; axis < to.size(); ++axis) {
+    if (to[axis] == from[*kept] && element_count(std::span(to).first(axis)) == outer) {
+      return with_innermost(order, axis);
+    }
+  }
+  return order;
 }
 
 Placement slice_from(Placement whole, DataType type, std::size_t axis, std::int64_t start) {

@@ -6,6 +6,7 @@
 
 #include "graph/graph.hpp"
 #include "runtime/kernel.hpp"
+#include "runtime/layout.hpp"
 
 namespace tachy {
 
@@ -22,5 +23,10 @@ std::optional<std::vector<Placement>> view_outputs(const Graph& graph, const Nod
 
 /// The part of a tensor from position `start` of an axis on.
 Placement slice_from(Placement whole, DataType type, std::size_t axis, std::int64_t start);
+
+/// The order for a reshape that needs a copy. If the input's innermost long axis comes through
+/// whole, as the channels of a pixel shuffle do, it stays innermost, so that the copy moves
+/// neighbours.
+AxisOrder order_after_reshape(const Shape& from, const Strides& strides, const Shape& to);
 
 }  // namespace tachy

@@ -49,6 +49,16 @@ TEST_F(Planner, ConvertsAnInputOnceForAllItsReadersAndAnOutputOnce) {
   EXPECT_EQ(copies_for({conv(concat({conv(x, 9), conv(x, 12)}), 10)}), 2);
 }
 
+TEST_F(Planner, ShufflesPixelsInOneCopyThatKeepsTheChannelsInnermost) {
+  std::vector<ValueId> outputs;
+  for (const char* mode : {"CRD", "DCR"}) {
+    const ValueId wide =
+        add("DepthToSpace", {conv(nhwc_input(9), 64)}, {{"blocksize", 2}, {"mode", mode}});
+    outputs.push_back(nhwc(conv(wide, 8)));
+  }
+  EXPECT_EQ(copies_for(outputs), 2);
+}
+
 TEST_F(Planner, WritesThePartsOfAConcatInPlace) {
   const ValueId first = conv(nhwc_input(9), 11);
   EXPECT_EQ(copies_for({nhwc(conv(concat({first, conv(first, 13)}), 8))}), 0);
