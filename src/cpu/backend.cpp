@@ -22,6 +22,7 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels) {
   for (const ProductKernel& tile : std::span(kernels.products, kernels.product_count)) {
     const std::string size = fmt::format("{}x{}", tile.rows, tile.columns);
     add("conv.direct_" + size, propose_direct_conv, tile);
+    add("conv.clipped_" + size, propose_clipped_conv, tile);
     add("conv.stem_" + size, propose_stem_conv, tile);
     for (const WinogradKernels& form : std::span(kernels.winograd, kernels.winograd_count)) {
       add(fmt::format("conv.winograd_f{}_{}", form.tile, size), propose_winograd_conv, form, tile);

@@ -74,6 +74,14 @@ std::vector<ValueId> any_conv(RandomGraph& graph, bool large) {
       graph.strided_output(random_conv(graph, x, groups, graph.between(1, 70 / groups), axes), 1)};
 }
 
+/// Dilated about as widely as its picture is large.
+std::vector<ValueId> atrous_conv(RandomGraph& graph, bool large) {
+  const ValueId x =
+      picture(graph, graph.between(1, large ? 40 : 9), 2, large ? 12 : 1, large ? 16 : 7);
+  const ConvAxis axis{graph.pick({2, 3, 3}), graph.pick({1, 1, 2}), graph.between(2, 7)};
+  return {graph.strided_output(random_conv(graph, x, 1, graph.between(1, 70), {axis, axis}), 1)};
+}
+
 std::vector<ValueId> small_groups_conv(RandomGraph& graph, bool large) {
   std::vector<ConvAxis> axes(static_cast<std::size_t>(large ? 2 : graph.between(1, 3)));
   for (ConvAxis& axis : axes) axis = any_axis(graph, 3);
@@ -171,6 +179,7 @@ std::vector<ValueId> random_transposed_conv(RandomGraph& graph, bool large) {
 
 std::vector<Family> convolution_families() {
   return {{"transposed_conv", 64, random_transposed_conv},
+          {"atrous_conv", 24, atrous_conv},
           {"small_groups_conv", 32, small_groups_conv},
           {"any_conv", 48, any_conv},
           {"pointwise_conv", 24, pointwise_conv},

@@ -11,6 +11,7 @@ namespace tachy::cpu {
 using Offer = std::optional<Proposal>;
 
 Offer propose_direct_conv(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
+Offer propose_clipped_conv(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
 Offer propose_stem_conv(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
 Offer propose_winograd_conv(const Site& site, const KernelSet& kernels, const WinogradKernels& form,
                             const ProductKernel& tile);
