@@ -1,23 +1,14 @@
 #include "base/cpu_count.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <fstream>
 #include <string>
 
-#include <sched.h>
+#include "base/affinity.hpp"
 
 namespace tachy {
 namespace {
-
-constexpr int most_cpus = 8192;  // Linux's own limit
-
-int affinity_count() {
-  std::array<cpu_set_t, most_cpus / CPU_SETSIZE> mask{};
-  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return 1;
-  return std::max(1, CPU_COUNT_S(sizeof mask, mask.data()));
-}
 
 /// Rounds down: a thread that is throttled in mid-layer holds all the others up.
 std::optional<int> quota_of_group(const std::filesystem::path& group) {
@@ -69,6 +60,8 @@ std::optional<int> cpu_quota(const std::filesystem::path& root) {
   return tightest;
 }
 
-int available_cpus() { return std::min(affinity_count(), cpu_quota("/").value_or(most_cpus)); }
+int available_cpus() {
+  return std::clamp(Affinity::of_this_thread().count(), 1, cpu_quota("/").value_or(most_cpus));
+}
 
 }  // namespace tachy

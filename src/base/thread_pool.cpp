@@ -1,12 +1,15 @@
 #include "base/thread_pool.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <limits>
 #include <optional>
+#include <span>
 #include <system_error>
 
 #include <unistd.h>
 
+#include "base/affinity.hpp"
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 
@@ -15,6 +18,9 @@ namespace {
 
 // Longer than the gap between two layers, far shorter than the gap between two camera frames.
 constexpr std::chrono::microseconds spin_time{500};
+
+// How often a worker looks whether it shares its CPU; moving takes some 20 microseconds.
+constexpr std::chrono::milliseconds placement_interval{2};
 
 /// Waits a few microseconds at most for `ready`, then offers the CPU to whoever else needs it.
 template <class Ready>
@@ -82,6 +88,7 @@ void ThreadPool::run(std::int64_t count, const void* task, Call call) {
   task_ = task;
   call_ = call;
   unfinished_.store(count, std::memory_order_relaxed);
+  shares_[0].cpu.store(sched_getcpu(), std::memory_order_relaxed);
   const auto total = static_cast<std::uint64_t>(count);
   for (std::size_t thread = 0; thread < shares_.size(); ++thread) {
     const std::uint64_t begin = total * thread / shares_.size();
@@ -108,16 +115,39 @@ void ThreadPool::work(int thread) noexcept {
   if (finished != 0) unfinished_.fetch_sub(finished, std::memory_order_release);
 }
 
+// Linux sometimes wakes a worker on its waker's CPU, and then leaves the two to take turns there for
+// a second while another CPU idles. The worker steps aside, and is as free afterwards as before.
+void ThreadPool::leave_shared_cpu(int thread) {
+  const auto cpu_of = [](const Share& share) { return share.cpu.load(std::memory_order_relaxed); };
+  const auto earlier = std::span(shares_).first(static_cast<std::size_t>(thread));
+  if (std::ranges::find(earlier, sched_getcpu(), cpu_of) != earlier.end()) {
+    const Affinity allowed = Affinity::of_this_thread();
+    Affinity unused = allowed;
+    for (const Share& share : earlier) unused.remove(cpu_of(share));
+    if (unused.count() > 0) {
+      unused.apply();
+      allowed.apply();
+    }
+  }
+  shares_[earlier.size()].cpu.store(sched_getcpu(), std::memory_order_relaxed);
+}
+
 void ThreadPool::serve(int thread) {
+  using Clock = std::chrono::steady_clock;
   const FloatMode mode(FloatMode::Denormals::flush);
   std::uint32_t served = 0;
+  Clock::time_point placed;
   while (true) {
-    const auto deadline = std::chrono::steady_clock::now() + spin_time;
+    const auto deadline = Clock::now() + spin_time;
     while (!spin_briefly([&] { return round_.load() != served; })) {
-      if (std::chrono::steady_clock::now() > deadline) round_.wait(served);
+      if (Clock::now() > deadline) round_.wait(served);
     }
     served = round_.load();
     if (stopping_.load()) return;
+    if (const auto now = Clock::now(); now > placed + placement_interval) {
+      leave_shared_cpu(thread);
+      placed = now;
+    }
     work(thread);
   }
 }

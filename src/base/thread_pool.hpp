@@ -45,11 +45,13 @@ class ThreadPool {
   /// The indices [low half, high half) that nobody has claimed, on a cache line of their own.
   struct alignas(64) Share {
     std::atomic<std::uint64_t> range{0};
+    std::atomic<int> cpu{-1};  ///< Where its thread was last seen.
   };
 
   void run(std::int64_t count, const void* task, Call call);
   void work(int thread) noexcept;
   void serve(int thread);
+  void leave_shared_cpu(int thread);
   void stop();
 
   std::vector<Share> shares_;

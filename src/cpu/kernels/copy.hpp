@@ -14,10 +14,16 @@ class Copy {
     for (std::int64_t row = 0; row < block.rows; ++row) {
       const float* source = block.source + row * block.source_stride;
       float* target = block.target + row * block.target_stride;
-      for (std::int64_t at = 0; at < block.columns; at += Simd::width) {
-        const std::int64_t count = block.columns - at;
-        Simd::store_up_to(target + at, Simd::load_up_to(source + at, count), count);
+      const std::int64_t last = block.columns - Simd::width;
+      if (last < 0) {
+        Simd::store_up_to(target, Simd::load_up_to(source, block.columns), block.columns);
+        continue;
       }
+      // The last vector steps back to fit: a masked store would hold up whoever reads it next.
+      for (std::int64_t at = 0; at < last; at += Simd::width) {
+        Simd::store(target + at, Simd::load(source + at));
+      }
+      Simd::store(target + last, Simd::load(source + last));
     }
   }
 
