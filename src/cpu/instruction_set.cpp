@@ -17,8 +17,10 @@ constexpr std::array built_kernel_sets{&portable_kernels, &avx2_kernels, &avx512
 
 // The builtin also asks whether the system saves the wide registers.
 std::size_t usable_count() {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 1;
-  return __builtin_cpu_supports("avx512f") ? 3 : 2;
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("f16c"))
+    return 1;
+  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") ? 3 : 2;
 }
 #else
 constexpr std::array built_kernel_sets{&portable_kernels, &neon_kernels};

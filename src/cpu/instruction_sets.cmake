@@ -1,8 +1,8 @@
 # One translation unit per instruction set, each with its own flags and so never part of a unity
 # build. Nothing else in the project is compiled beyond the architecture's baseline.
 set(isa ${CMAKE_CURRENT_LIST_DIR}/isa)
-set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mfma")
+set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
+set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512vl;-mfma")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(foreign ${isa}/avx2.cpp ${isa}/avx512.cpp)

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/shape.hpp"
+#include "graph/grid.hpp"
 #include "graph/operator.hpp"
 
 namespace tachy {
@@ -27,6 +28,7 @@ struct Value {
   std::string name;                ///< Unique in its graph.
   std::optional<TensorType> type;  ///< Unknown while it depends on a late size.
   Tensor constant;                 ///< Empty unless the value is a constant.
+  Grid grid;  ///< What the passes have proved of its elements; no engine stores it.
 };
 
 struct Node {

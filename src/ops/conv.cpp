@@ -55,6 +55,7 @@ Window Conv::window(const Shape& input, const Shape& weights) const {
 void Conv::declare(Fields& fields) {
   geometry.declare(fields);
   fields("group", group);
+  narrow.declare(fields);
 }
 
 void Conv::validate() const {
@@ -66,7 +67,7 @@ Inferred Conv::infer(Operands inputs) const {
   const Operand& input = input_at(inputs, 0);
   const Operand& weights = input_at(inputs, 1);
   expect_type(input, TypeClass::floating, "the input");
-  expect_type(weights, input.type, "the weights");
+  narrow.check(input, weights, 0);
   const Window resolved = window(input.shape, weights.shape);
   const std::int64_t filters = weights.shape[0];
   const std::int64_t channels = checked_multiply(weights.shape[1], group);
@@ -97,7 +98,8 @@ void Conv::evaluate(Inputs inputs, Outputs outputs) const {
   const std::int64_t plane = element_count(std::span(shape).subspan(2));
 
   const std::vector<double> input = load_all<double>(inputs[0]);
-  const std::vector<double> weights = load_all<double>(inputs[1]);
+  const std::vector<double> weights =
+      load_all<double>(narrow.widened(inputs[0].type(), inputs[1], 0));
   const Tensor* bias = optional_input(inputs, 2);
   const std::vector<double> biases =
       bias != nullptr ? load_all<double>(*bias) : std::vector<double>(filters);

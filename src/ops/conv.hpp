@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ops/builtin.hpp"
+#include "ops/narrow_weights.hpp"
 #include "ops/window.hpp"
 
 namespace tachy::ops {
@@ -15,6 +16,7 @@ struct Conv final : Builtin<Conv, OperatorKind::product> {
 
   WindowAttributes geometry;
   std::int64_t group = 1;
+  NarrowWeights narrow;
 
   [[nodiscard]] Window window(const Shape& input, const Shape& weights) const;
 

@@ -22,11 +22,6 @@ void expect_same_depth(std::int64_t left, std::int64_t right, const Shape& a, co
   }
 }
 
-void expect_factor_types(const Operand& a, const Operand& b) {
-  expect_type(a, TypeClass::numeric, "the left operand");
-  expect_type(b, a.type, "the right operand");
-}
-
 Work product_work(const ProductSizes& sizes, const TensorType& output) {
   return {.macs = checked_multiply(element_count(output.shape), sizes.depth)};
 }
@@ -100,16 +95,20 @@ void Gemm::declare(Fields& fields) {
   fields("beta", beta);
   fields("transA", transpose_a);
   fields("transB", transpose_b);
+  narrow.declare(fields);
+  rounding.declare(fields);
 }
 
 Inferred Gemm::infer(Operands inputs) const {
   const Operand& a = input_at(inputs, 0);
   const Operand& b = input_at(inputs, 1);
-  expect_factor_types(a, b);
+  expect_type(a, TypeClass::numeric, "the left operand");
+  narrow.check(a, b, transpose_b ? 0 : 1);
   if (!is_floating(a.type) && !(is_whole_factor(alpha) && is_whole_factor(beta))) {
     fail_unsupported("an integer product with alpha {} and beta {} is not supported", alpha, beta);
   }
   const ProductSizes product = sizes(a.shape, b.shape);
+  rounding.check(a, product.depth);
   const Shape shape{product.rows, product.columns};
   if (const Operand* bias = optional_input(inputs, 2)) {
     expect_type(*bias, a.type, "the bias");
@@ -124,8 +123,8 @@ Work Gemm::work(Operands inputs, std::span<const TensorType> outputs) const {
 
 void Gemm::evaluate(Inputs inputs, Outputs outputs) const {
   const ProductSizes product = sizes(inputs[0].shape(), inputs[1].shape());
-  const Tensor a = transpose_a ? transposed(inputs[0]) : inputs[0];
-  const Tensor b = transpose_b ? transposed(inputs[1]) : inputs[1];
+  const Tensor a = rounding.rounded(transpose_a ? transposed(inputs[0]) : inputs[0]);
+  const Tensor b = narrow.widened(a.type(), transpose_b ? transposed(inputs[1]) : inputs[1], 1);
   Tensor bias(outputs[0].type(), outputs[0].shape());
   // As in BLAS, C is not read when beta is zero.
   if (optional_input(inputs, 2) != nullptr && beta != 0) copy_broadcast(inputs[2], bias);
@@ -157,11 +156,18 @@ ProductSizes MatMul::sizes(const Shape& a, const Shape& b) {
   return product;
 }
 
+void MatMul::declare(Fields& fields) {
+  narrow.declare(fields);
+  rounding.declare(fields);
+}
+
 Inferred MatMul::infer(Operands inputs) const {
   const Operand& a = input_at(inputs, 0);
   const Operand& b = input_at(inputs, 1);
-  expect_factor_types(a, b);
+  expect_type(a, TypeClass::numeric, "the left operand");
+  narrow.check(a, b, std::max<std::size_t>(b.shape.size(), 2) - 1);
   const ProductSizes product = sizes(a.shape, b.shape);
+  rounding.check(a, product.depth);
   Shape shape = product.batch;
   if (a.shape.size() > 1) shape.push_back(product.rows);
   if (b.shape.size() > 1) shape.push_back(product.columns);
@@ -174,8 +180,10 @@ Work MatMul::work(Operands inputs, std::span<const TensorType> outputs) const {
 
 void MatMul::evaluate(Inputs inputs, Outputs outputs) const {
   const ProductSizes product = sizes(inputs[0].shape(), inputs[1].shape());
-  with_wide_type(inputs[0].type(), [&]<class Wide>(Wide) {
-    store<Wide>(multiply_matrices<Wide>(product, inputs[0], inputs[1]), outputs[0]);
+  const Tensor a = rounding.rounded(inputs[0]);
+  const Tensor b = narrow.widened(a.type(), inputs[1], inputs[1].shape().size() - 1);
+  with_wide_type(a.type(), [&]<class Wide>(Wide) {
+    store<Wide>(multiply_matrices<Wide>(product, a, b), outputs[0]);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ops/builtin.hpp"
+#include "ops/narrow_weights.hpp"
 
 namespace tachy::ops {
 
@@ -27,6 +28,8 @@ struct Gemm final : Builtin<Gemm, OperatorKind::product> {
   float beta = 1;
   bool transpose_a = false;
   bool transpose_b = false;
+  NarrowWeights narrow;
+  RowRounding rounding;
 
   [[nodiscard]] ProductSizes sizes(const Shape& a, const Shape& b) const;
 
@@ -40,8 +43,12 @@ struct MatMul final : Builtin<MatMul, OperatorKind::product> {
   static constexpr std::string_view op_name = "MatMul";
   static constexpr Arity op_arity{2, 2};
 
+  NarrowWeights narrow;
+  RowRounding rounding;
+
   [[nodiscard]] static ProductSizes sizes(const Shape& a, const Shape& b);
 
+  void declare(Fields& fields);
   [[nodiscard]] Inferred infer(Operands inputs) const override;
   [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
   void evaluate(Inputs inputs, Outputs outputs) const override;

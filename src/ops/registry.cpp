@@ -15,6 +15,7 @@
 #include "ops/gelu.hpp"
 #include "ops/group_normalization.hpp"
 #include "ops/matrix_product.hpp"
+#include "ops/narrow.hpp"
 #include "ops/normalization.hpp"
 #include "ops/pool.hpp"
 #include "ops/ranking.hpp"
@@ -60,6 +61,7 @@ Catalog make_catalog() {
   catalog.add(Loop());
   catalog.add(MatMul());
   catalog.add(MaxPool());
+  catalog.add(Narrow());
   catalog.add(Recurrent(Cell::gru));
   catalog.add(Recurrent(Cell::lstm));
   catalog.add(Recurrent(Cell::rnn));

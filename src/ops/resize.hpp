@@ -55,6 +55,11 @@ struct Resize final : Builtin<Resize> {
   float cubic_coefficient = -0.75F;
   float extrapolation_value = 0;
 
+  /// Every element of the result is one of X.
+  [[nodiscard]] bool only_picks() const {
+    return mode == Mode::nearest && coordinates != Coordinates::tf_crop_and_resize;
+  }
+
   /// A table for every axis of X, for inputs that `infer` accepted; `nullopt` if the region of
   /// interest is needed and is no constant.
   [[nodiscard]] std::optional<std::vector<ResizeAxis>> sampling(Operands inputs) const;

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
+#include "passes/find_grids.hpp"
 #include "passes/fold_channel_maps.hpp"
 #include "passes/fold_constants.hpp"
 #include "passes/fold_padding.hpp"
@@ -60,6 +61,7 @@ void fuse(Graph& graph) {
   sink_scales(graph);
   fuse_epilogues(graph);
   remove_dead_code(graph);
+  find_grids(graph);
 }
 
 void specialize_bound(Graph& graph) {

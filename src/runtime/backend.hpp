@@ -29,7 +29,7 @@ class Backend {
   [[nodiscard]] virtual std::size_t fusable_epilogue(const Graph& graph,
                                                      const Layer& layer) const = 0;
 
-  /// Copies a tensor that is not empty between any two placements.
+  /// Copies a tensor that is not empty between any two placements, whatever their grids.
   [[nodiscard]] virtual Kernel copy(const TensorType& type, const Placement& source,
                                     const Placement& target) const = 0;
 };

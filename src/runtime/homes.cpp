@@ -102,7 +102,7 @@ std::optional<Placement> Homes::inside(ValueId value, const Home& home, const Ax
   }
   const auto strides = reshaped_strides(outer_shape, around.strides, type.shape);
   if (!strides) return std::nullopt;
-  return Placement{around.address, *strides};
+  return Placement{around.address, *strides, around.grid};
 }
 
 }  // namespace tachy

@@ -9,6 +9,7 @@
 
 #include "base/shape.hpp"
 #include "base/thread_pool.hpp"
+#include "graph/grid.hpp"
 
 namespace tachy {
 
@@ -26,6 +27,10 @@ struct Address {
 struct Placement {
   Address address;  ///< Of its first element.
   Strides strides;
+  Grid grid;  ///< If it is narrow, the elements are its codes.
+
+  /// The type in memory of a tensor of `type`.
+  [[nodiscard]] DataType stored(DataType type) const { return grid.is_narrow() ? grid.code : type; }
 };
 
 /// Memory that a step may use while it runs: one piece, or one for each thread.

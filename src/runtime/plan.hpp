@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,7 @@ struct Step {
   std::vector<BufferId> buffers;    ///< All that the kernel touches.
   std::int64_t executed_macs = 0;
   std::int64_t bytes = 0;
+  std::optional<StepTypes> types;  ///< Unless all are the type of its result.
 };
 
 /// How one back end runs a graph whose shapes are all known.
@@ -53,6 +55,7 @@ struct Plan {
 /// Names of the steps that no back end's tactic runs.
 inline constexpr const char* view_tactic = "view";
 inline constexpr const char* copy_tactic = "copy";
+inline constexpr const char* convert_tactic = "convert";  ///< A copy to or from codes.
 inline constexpr const char* reference_tactic = "reference";
 
 }  // namespace tachy

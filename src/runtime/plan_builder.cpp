@@ -48,7 +48,9 @@ PlanBuilder::PlanBuilder(Plan& plan, const Connections& connections, const Backe
       backend_(&backend),
       threads_(threads),
       homes_(plan.graph, connections,
-             [this](ValueId value, const AxisOrder& order) { return allocate(value, order); }),
+             [this](ValueId value, const AxisOrder& order) {
+               return allocate(value, order, plan_->graph.values[value].grid);
+             }),
       placements_(plan.graph.values.size()) {
   const Graph& graph = plan.graph;
   const auto external = [&](Buffer::Kind kind, std::size_t port, ValueId value) {
@@ -71,9 +73,15 @@ Address PlanBuilder::add_buffer(Buffer buffer) {
   return {.buffer = static_cast<BufferId>(plan_->buffers.size() - 1)};
 }
 
-Placement PlanBuilder::allocate(ValueId value, const AxisOrder& order) {
+std::int64_t PlanBuilder::bytes_of(ValueId value, const Placement& placement) const {
   const TensorType& type = plan_->graph.type(value);
-  return {add_buffer({.bytes = byte_count(type)}), dense_strides(type.shape, order)};
+  return byte_count({placement.stored(type.type), type.shape});
+}
+
+Placement PlanBuilder::allocate(ValueId value, const AxisOrder& order, const Grid& grid) {
+  Placement result{.strides = dense_strides(plan_->graph.shape(value), order), .grid = grid};
+  result.address = add_buffer({.bytes = bytes_of(value, result)});
+  return result;
 }
 
 Placement PlanBuilder::repack(ValueId constant, const Shape& shape, const AxisOrder& order) {
@@ -104,42 +112,45 @@ const Placement& PlanBuilder::placement(ValueId value) {
   return placements_[value].front();
 }
 
-Placement PlanBuilder::converted(ValueId value, const Layout& layout) {
+Placement PlanBuilder::converted(ValueId value, const Layout& layout, const Grid& grid) {
   const Shape& shape = plan_->graph.shape(value);
   const std::size_t rank = layout.order().size();
   const auto seen = [&](const Placement& actual) {
-    return Placement{actual.address, with_rank(actual.strides, rank, 0)};
+    return Placement{actual.address, with_rank(actual.strides, rank, 0), actual.grid};
   };
   placement(value);
   for (const Placement& known : placements_[value]) {
-    if (layout.admits(with_rank(shape, rank, 1), seen(known).strides)) return seen(known);
+    if (known.grid == grid && layout.admits(with_rank(shape, rank, 1), seen(known).strides)) {
+      return seen(known);
+    }
   }
 
   const AxisOrder order = inner_order(layout.order(), shape.size());
   if (plan_->graph.values[value].constant) {
     placements_[value].push_back(repack(value, shape, order));
   } else {
-    const Placement target = allocate(value, order);
+    const Placement target = allocate(value, order, grid);
     convert_to(value, target);
     placements_[value].push_back(target);
   }
   return seen(placements_[value].back());
 }
 
-Placement PlanBuilder::read(ValueId value, const Layout& layout) {
-  Placement result = converted(value, layout);
+Placement PlanBuilder::read(ValueId value, const Layout& layout, const Grid& grid) {
+  Placement result = converted(value, layout, grid);
   open_.buffers.push_back(result.address.buffer);
-  open_.bytes = checked_add(open_.bytes, byte_count(plan_->graph.type(value)));
+  open_.bytes = checked_add(open_.bytes, bytes_of(value, result));
   return result;
 }
 
-Placement PlanBuilder::write(ValueId value, const Layout& layout) {
-  const TensorType& type = plan_->graph.type(value);
+Placement PlanBuilder::write(ValueId value, const Layout& layout, const Grid& grid) {
   Placement result = homes_.locate(value, layout.order());
-  if (!layout.admits(type.shape, result.strides)) result = allocate(value, layout.order());
+  if (result.grid != grid || !layout.admits(plan_->graph.shape(value), result.strides)) {
+    result = allocate(value, layout.order(), grid);
+  }
   place(value, result);
   open_.buffers.push_back(result.address.buffer);
-  open_.bytes = checked_add(open_.bytes, byte_count(type));
+  open_.bytes = checked_add(open_.bytes, bytes_of(value, result));
   return result;
 }
 
@@ -181,7 +192,8 @@ Kernel PlanBuilder::copy(Step& step, ValueId value, const Placement& target) {
   if (element_count(type.shape) == 0 || same_place(type.shape, source, target)) return {};
   step.buffers.push_back(source.address.buffer);
   step.buffers.push_back(target.address.buffer);
-  step.bytes = checked_add(step.bytes, checked_multiply(2, byte_count(type)));
+  step.bytes =
+      checked_add(step.bytes, checked_add(bytes_of(value, source), bytes_of(value, target)));
   return backend_->copy(type, source, target);
 }
 
@@ -190,7 +202,8 @@ Kernel PlanBuilder::move_to(ValueId value, const Placement& target) {
 }
 
 void PlanBuilder::convert_to(ValueId value, const Placement& target) {
-  Step step{.tactic = copy_tactic, .converted = value};
+  const bool recodes = placement(value).grid != target.grid;
+  Step step{.tactic = recodes ? convert_tactic : copy_tactic, .converted = value};
   step.kernel = copy(step, value, target);
   if (step.kernel) plan_->steps.push_back(std::move(step));
 }

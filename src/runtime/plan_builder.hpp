@@ -18,12 +18,15 @@ class PlanBuilder final : public StepBuilder {
 
   [[nodiscard]] int threads() const override { return threads_; }
   [[nodiscard]] Strides strides(ValueId value) override { return placement(value).strides; }
-  Placement read(ValueId value, const Layout& layout) override;
-  Placement write(ValueId value, const Layout& layout) override;
+  using StepBuilder::read;
+  using StepBuilder::write;
+  Placement read(ValueId value, const Layout& layout, const Grid& grid) override;
+  Placement write(ValueId value, const Layout& layout, const Grid& grid) override;
   Address pack(ValueId constant, std::string packing, std::int64_t bytes, Packer packer) override;
   Scratch shared_scratch(std::int64_t bytes) override;
   Scratch thread_scratch(std::int64_t bytes) override;
   void count_macs(std::int64_t macs) override;
+  void declare(const StepTypes& types) override { open_.types = types; }
 
   /// Closes the step that the calls above have described.
   void add_step(std::string tactic, std::vector<std::size_t> layers, Kernel kernel);
@@ -32,7 +35,7 @@ class PlanBuilder final : public StepBuilder {
   const Placement& placement(ValueId value);
 
   /// The same in a layout, after a conversion if need be. Unlike `read`, it is no part of a step.
-  Placement converted(ValueId value, const Layout& layout);
+  Placement converted(ValueId value, const Layout& layout, const Grid& grid);
 
   /// Gives a value a place that no step of its own writes.
   void place(ValueId value, Placement placement) { placements_[value] = {std::move(placement)}; }
@@ -50,7 +53,8 @@ class PlanBuilder final : public StepBuilder {
 
  private:
   Address add_buffer(Buffer buffer);
-  Placement allocate(ValueId value, const AxisOrder& order);
+  [[nodiscard]] std::int64_t bytes_of(ValueId value, const Placement& placement) const;
+  Placement allocate(ValueId value, const AxisOrder& order, const Grid& grid);
   Placement repack(ValueId constant, const Shape& shape, const AxisOrder& order);
   Kernel copy(Step& step, ValueId value, const Placement& target);
 

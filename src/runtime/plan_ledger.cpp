@@ -25,6 +25,15 @@ std::string precision_of(DataType type) {
   }
 }
 
+/// A step that only moves a value, or shows it, has the precision that the value is kept in.
+std::string precision_of(const Graph& graph, const Step& step, ValueId result) {
+  if (step.types) return precision_of(step.types->precision);
+  const Grid& grid = graph.values[result].grid;
+  const bool moves =
+      step.tactic == view_tactic || step.tactic == copy_tactic || step.tactic == convert_tactic;
+  return precision_of(moves && grid.is_narrow() ? precision_type(grid) : graph.type(result).type);
+}
+
 ValueId first_output(const Layer& layer) {
   const auto found =
       std::ranges::find_if(layer.outputs(), [](ValueId id) { return id != no_value; });
@@ -71,20 +80,21 @@ LedgerRow layer_row(const Graph& graph, const Step& step) {
   }
   const ValueId result = first_output(graph.layers[step.layers.back()]);
   row.name = row.sources.empty() ? graph.values[result].name : row.sources.front();
-  row.precision = precision_of(graph.type(result).type);
+  row.precision = precision_of(graph, step, result);
   row.model_macs = model_macs;
   row.other_ops = other_ops;
   add_shapes(row, graph, step);
   return row;
 }
 
-LedgerRow conversion_row(const Graph& graph, ValueId value) {
+LedgerRow conversion_row(const Graph& graph, const Step& step) {
+  const ValueId value = step.converted;
   const TensorType& type = graph.type(value);
   return {.name = graph.values[value].name,
-          .op = "Reorder",
+          .op = step.tactic == convert_tactic ? "Convert" : "Reorder",
           .input_shapes = {type.shape},
           .output_shapes = {type.shape},
-          .precision = precision_of(type.type),
+          .precision = precision_of(graph, step, value),
           .model_macs = 0,
           .other_ops = 0};
 }
@@ -116,10 +126,11 @@ void add_late_rows(Ledger& ledger, const Graph& graph, const passes::Sequel& seq
   }
 }
 
-ExecutionPath path_of(const LedgerRow& row, const Backend& backend) {
+ExecutionPath path_of(const Step& step, const LedgerRow& row, const Backend& backend) {
   if (row.tactic != reference_tactic) {
-    return {fmt::format("{}.{}", backend.name(), backend.instruction_set()), row.precision,
-            row.precision};
+    const std::string unit = fmt::format("{}.{}", backend.name(), backend.instruction_set());
+    if (!step.types) return {unit, row.precision, row.precision};
+    return {unit, precision_of(step.types->factors), precision_of(step.types->sums)};
   }
   const bool integer = row.precision.find("int") != std::string::npos;
   return {"cpu.reference", row.precision, integer ? "int64" : "fp64"};
@@ -130,12 +141,12 @@ ExecutionPath path_of(const LedgerRow& row, const Backend& backend) {
 Ledger ledger_of(const Plan& plan, const Backend& backend, const passes::Sequel* sequel) {
   Ledger ledger{.parameters = plan.graph.parameters};
   for (const Step& step : plan.steps) {
-    LedgerRow row = step.layers.empty() ? conversion_row(plan.graph, step.converted)
-                                        : layer_row(plan.graph, step);
+    LedgerRow row =
+        step.layers.empty() ? conversion_row(plan.graph, step) : layer_row(plan.graph, step);
     row.tactic = step.tactic;
     row.executed_macs = step.executed_macs;
     row.bytes = step.bytes;
-    if (step.executed_macs != 0) row.path = path_of(row, backend);
+    if (step.executed_macs != 0) row.path = path_of(step, row, backend);
     ledger.rows.push_back(std::move(row));
   }
   if (sequel != nullptr) add_late_rows(ledger, plan.graph, *sequel);

@@ -21,11 +21,12 @@ void plan_view(const Graph& graph, const Node& node, PlanBuilder& builder) {
     const Placement home = builder.home_of(
         node.outputs[0], order_after_reshape(graph.shape(input), builder.strides(input), shape));
     if (const auto strides = reshaped_strides(shape, home.strides, graph.shape(input))) {
-      builder.convert_to(input, {home.address, *strides});
+      builder.convert_to(input, {home.address, *strides, home.grid});
       views = {home};
     } else {
       const Layout dense = Layout::row_major(graph.shape(input).size());
-      views = view_outputs(graph, node, builder.converted(input, dense));
+      const Grid grid = builder.placement(input).grid;
+      views = view_outputs(graph, node, builder.converted(input, dense, grid));
     }
   }
   TACHY_ASSERT(views.has_value());

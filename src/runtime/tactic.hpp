@@ -19,6 +19,13 @@ namespace tachy {
 /// Writes a constant's packed form to zeroed memory. It may not keep the pool.
 using Packer = std::function<void(const Tensor& constant, std::byte* packed, ThreadPool& pool)>;
 
+/// The numbers that a step works on.
+struct StepTypes {
+  DataType precision;  ///< The layer's, as its user chose it.
+  DataType factors;    ///< What the product loops multiply.
+  DataType sums;
+};
+
 /// What a tactic lowers into: it asks here for every piece of memory that its kernel touches.
 class StepBuilder {
  public:
@@ -34,10 +41,14 @@ class StepBuilder {
 
   /// An input in this layout, converted by a step of its own if need be. A layout of a higher rank
   /// sees it with leading axes of size one.
-  virtual Placement read(ValueId value, const Layout& layout) = 0;
+  Placement read(ValueId value, const Layout& layout) { return read(value, layout, {}); }
 
   /// A place for an output, often inside the tensor that it will be concatenated into.
-  virtual Placement write(ValueId value, const Layout& layout) = 0;
+  Placement write(ValueId value, const Layout& layout) { return write(value, layout, {}); }
+
+  /// The same as codes of `grid`, which is the value's own or none.
+  virtual Placement read(ValueId value, const Layout& layout, const Grid& grid) = 0;
+  virtual Placement write(ValueId value, const Layout& layout, const Grid& grid) = 0;
 
   /// A constant in the form named `packing`, which with the value must determine every byte. It is
   /// packed once for all plans and sessions of the engine.
@@ -49,6 +60,9 @@ class StepBuilder {
 
   /// Adds to what the kernel issues in its product loops.
   virtual void count_macs(std::int64_t macs) = 0;
+
+  /// For a kernel that does not compute in its result's type.
+  virtual void declare(const StepTypes& types) = 0;
 };
 
 /// The layer that a tactic is asked about. Every type is known, and no tensor of it is empty.

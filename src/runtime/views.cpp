@@ -115,7 +115,7 @@ AxisOrder order_after_reshape(const Shape& from, const Strides& strides, const S
 
 Placement slice_from(Placement whole, DataType type, std::size_t axis, std::int64_t start) {
   whole.address.byte_offset +=
-      start * whole.strides[axis] * static_cast<std::int64_t>(size_of(type));
+      start * whole.strides[axis] * static_cast<std::int64_t>(size_of(whole.stored(type)));
   return whole;
 }
 

@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include "base/float_mode.hpp"
+#include "base/half.hpp"
 #include "cpu/tested_sets.hpp"
 
 namespace tachy::test {
@@ -34,6 +35,9 @@ struct Definition {
 double clamped(double x, double low, double high) { return std::min(std::max(x, low), high); }
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 double soft_plus(double x) { return x > 40 ? x : std::log1p(std::exp(x)); }
+double quarters(double x, double low, double high) {
+  return (std::isnan(x) ? low : clamped(std::nearbyint(4 * x), low, high)) / 4;
+}
 double nan_or(double x, double y, double value) { return std::isunordered(x, y) ? x + y : value; }
 
 std::vector<Definition> definitions() {
@@ -86,6 +90,12 @@ std::vector<Definition> definitions() {
       {"floor", floor, [](double x, double) { return std::floor(x); }, 0},
       {"absolute", absolute, [](double x, double) { return std::fabs(x); }, 0},
       {"reciprocal", reciprocal, [](double x, double) { return 1 / x; }},
+      {"nearest_byte", nearest_byte, [](double x, double) { return quarters(x, 0, 255); }, 0, 0,
+       0.25F},
+      {"nearest_short", nearest_short, [](double x, double) { return quarters(x, -32768, 32767); },
+       0, 0, 0.25F},
+      {"nearest_half", nearest_half,
+       [](double x, double) { return static_cast<double>(Float16::nearest(x)); }, 0},
   };
 }
 

@@ -2,11 +2,12 @@
 // so for the usual kernel widths each input is loaded once and feeds every output that it touches.
 #pragma once
 
+#include "cpu/kernels/codes.hpp"
 #include "cpu/kernels/epilogue.hpp"
 
 namespace tachy::cpu {
 
-template <class Simd>
+template <class Simd, DataType Code>
 class Depthwise {
  public:
   static void run(const DepthwiseRow& row, const Destination& to) {
@@ -30,10 +31,20 @@ class Depthwise {
   }
 
  private:
-  using Float = typename Simd::Float;
+  using Input = Codes<Simd, Code>;
+  using Lanes = typename Input::Lanes;
+  using Element = typename Input::Element;
 
   static constexpr int tile = depthwise_tile;
   static constexpr std::int64_t width = Simd::width;
+
+  TACHY_INLINE static Lanes multiply_accumulate(Lanes value, Lanes weight, Lanes sum) {
+    if constexpr (Input::is_integer) {
+      return Simd::multiply_accumulate_shorts(value, weight, sum);
+    } else {
+      return Simd::multiply_accumulate(value, weight, sum);
+    }
+  }
 
   template <int KernelWidth, int Stride>
   static void run_row(const DepthwiseRow& row, const Destination& to) {
@@ -61,20 +72,21 @@ class Depthwise {
     const std::int64_t left = x * Stride - row.pad_left;
     const std::int64_t end = row.input_width - left;
     const std::int64_t stride = row.pixel_stride;
+    const std::int32_t zero = row.zero;
     for (std::int64_t channel = 0; channel < channels; channel += width) {
-      const auto add_line = [&](Float(&sums)[tile][1], const float* line, const float* weights) {
-        Float taps[KernelWidth];
+      const auto add_line = [&](Lanes(&sums)[tile][1], const Element* line, const float* weights) {
+        Lanes taps[KernelWidth];
         TACHY_UNROLL for (int tap = 0; tap < KernelWidth; ++tap) {
-          taps[tap] = Simd::load(weights + tap * width);
+          taps[tap] = load_as<Lanes>(weights + tap * width);
         }
-        const float* pixel = line + (left * stride + channel);
+        const Element* pixel = line + (left * stride + channel);
         TACHY_UNROLL for (int i = 0; i < reach; ++i, walk(pixel, stride)) {
           const bool real = (i >= Margin || left >= -i) && (i < reach - Margin || i < end);
-          const Float value = real ? Simd::load(pixel) : Float{};
+          const Lanes value = real ? Input::load(pixel, width, zero) : Lanes{};
           TACHY_UNROLL for (int out = 0; out < tile; ++out) {
             const int tap = i - out * Stride;
             if (tap >= 0 && tap < KernelWidth) {
-              sums[out][0] = Simd::multiply_accumulate(value, taps[tap], sums[out][0]);
+              sums[out][0] = multiply_accumulate(value, taps[tap], sums[out][0]);
             }
           }
         }
@@ -89,16 +101,16 @@ class Depthwise {
                                                       std::int64_t channel) {
     for (; channel < row.channels; channel += width) {
       const std::int64_t count = row.channels - channel;
-      const auto add_line = [&](Float(&sums)[tile][1], const float* line, const float* weights) {
+      const auto add_line = [&](Lanes(&sums)[tile][1], const Element* line, const float* weights) {
         for (std::int64_t tap = 0; tap < row.kernel_width; ++tap) {
-          const Float weight = Simd::load(weights + tap * width);
+          const Lanes weight = load_as<Lanes>(weights + tap * width);
           std::int64_t at = x * row.stride + tap * row.dilation - row.pad_left;
           TACHY_UNROLL for (int out = 0; out < tile; ++out, at += row.stride) {
-            const Float value =
+            const Lanes value =
                 at >= 0 && at < row.input_width
-                    ? Simd::load_up_to(line + at * row.pixel_stride + channel, count)
-                    : Float{};
-            sums[out][0] = Simd::multiply_accumulate(value, weight, sums[out][0]);
+                    ? Input::load(line + at * row.pixel_stride + channel, count, row.zero)
+                    : Lanes{};
+            sums[out][0] = multiply_accumulate(value, weight, sums[out][0]);
           }
         }
       };
@@ -109,14 +121,23 @@ class Depthwise {
   template <class AddLine>
   static void run_tile(const DepthwiseRow& row, const Destination& to, std::int64_t x,
                        std::int64_t channel, std::int64_t count, AddLine add_line) {
-    Float sums[tile][1];
-    const Float bias = load_bias<Simd>(to, channel, count);
+    Lanes sums[tile][1];
+    Lanes bias{};
+    if constexpr (Code == DataType::float32) bias = load_bias<Simd>(to, channel, count);
     TACHY_UNROLL for (auto& sum : sums) sum[0] = bias;
     const float* weights = row.weights + channel * row.kernel_height * row.kernel_width;
     for (std::int64_t y = 0; y < row.kernel_height; ++y, weights += row.kernel_width * width) {
-      if (row.rows[y] != nullptr) add_line(sums, row.rows[y], weights);
+      if (row.rows[y] != nullptr) add_line(sums, static_cast<const Element*>(row.rows[y]), weights);
     }
-    store_tile<Simd>(to, row.first_row + x, row.output_width - x, channel, count, sums);
+    if constexpr (Code == DataType::float32) {
+      store_tile<Simd>(to, row.first_row + x, row.output_width - x, channel, count, sums);
+    } else {
+      const std::int64_t stride = to.stride;
+      float* target = to.data + (row.first_row + x) * stride + channel;
+      TACHY_UNROLL for (int out = 0; out < tile; ++out, walk(target, stride)) {
+        store_as(target, sums[out][0]);
+      }
+    }
   }
 };
 

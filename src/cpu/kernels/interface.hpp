@@ -46,6 +46,9 @@ enum class StageOp : std::uint8_t {
   floor,
   absolute,
   reciprocal,
+  nearest_byte,   ///< on the grid of scale alpha and zero beta
+  nearest_short,  ///< on the grid of scale alpha
+  nearest_half,
 };
 
 struct Stage;
@@ -137,7 +140,9 @@ struct WinogradKernels {
   /// From `[tap][count]` to `[position][count]`; `count` is a multiple of the vector width.
   void (*transform_weights)(const float* taps, std::int64_t count, float* transformed,
                             std::int64_t position_stride);
-  void (*transform_input)(const TileRun&, const float* picture, std::int64_t pixel_stride);
+  /// `zero` is that of a picture of bytes.
+  void (*transform_input)(const TileRun&, const void* picture, std::int64_t pixel_stride,
+                          std::int32_t zero);
   /// The picture starts at `first_row` of the destination, the channels at `first_column`.
   void (*transform_output)(const TileRun&, const Destination&, std::int64_t first_row,
                            std::int64_t first_column);
@@ -149,7 +154,8 @@ inline constexpr int depthwise_tile = 7;  ///< Pixels at a time; it divides the 
 
 /// One output row.
 struct DepthwiseRow {
-  const float* const* rows;  ///< The input row under each kernel row; null in the padding.
+  const void* const* rows;  ///< The input row under each kernel row; null in the padding.
+  std::int32_t zero;        ///< Of rows of bytes.
   std::int64_t pixel_stride;
   std::int64_t input_width;
   std::int64_t output_width;
@@ -159,7 +165,7 @@ struct DepthwiseRow {
   std::int64_t stride;
   std::int64_t dilation;
   std::int64_t pad_left;
-  const float* weights;  ///< [channel / width][tap][width]
+  const float* weights;  ///< [channel / width][tap][width]; for integers, 16 bits in each 32.
   std::int64_t first_row;
 };
 
@@ -200,6 +206,9 @@ struct RowBlock {
   std::int64_t columns;
 };
 
+struct CodedKernels;
+struct DotKernels;
+
 struct KernelSet {
   const char* name;
   int width;  ///< Floats in a vector.
@@ -233,6 +242,9 @@ struct KernelSet {
   void (*copy_rows)(const RowBlock&);
   /// Row r of the source becomes column r of the target.
   void (*transpose)(const RowBlock&);
+
+  const CodedKernels* coded;
+  const DotKernels* dots;
 };
 
 }  // namespace tachy::cpu

@@ -1,8 +1,13 @@
 // Instantiates every kernel for one instruction set.
 #pragma once
 
+#include "cpu/kernels/coded_pool.hpp"
+#include "cpu/kernels/convert.hpp"
 #include "cpu/kernels/copy.hpp"
 #include "cpu/kernels/depthwise.hpp"
+#include "cpu/kernels/dot_kernels.hpp"
+#include "cpu/kernels/finish.hpp"
+#include "cpu/kernels/integer_winograd.hpp"
 #include "cpu/kernels/interface.hpp"
 #include "cpu/kernels/lane_product.hpp"
 #include "cpu/kernels/normalize.hpp"
@@ -18,14 +23,26 @@ struct KernelsOf;
 
 template <class Simd, class... Tiles>
 struct KernelsOf<Simd, TileList<Tiles...>> {
-  template <int M>
-  static constexpr WinogradKernels winograd_of{M, Winograd<Simd, M>::transform_weights,
-                                               Winograd<Simd, M>::transform_input,
-                                               Winograd<Simd, M>::transform_output};
-
+  template <DataType Code>
+  static constexpr WinogradKernels winograd_from[]{Winograd<Simd, 2>::template kernels<Code>,
+                                                   Winograd<Simd, 4>::template kernels<Code>};
+  static constexpr IntegerWinogradKernels integer_winograd[]{IntegerWinograd<Simd, 2>::kernels,
+                                                             IntegerWinograd<Simd, 4>::kernels};
   static constexpr ProductKernel products[]{
       {Tiles::rows, Tiles::vectors* Simd::width, Product<Simd, Tiles>::run}...};
-  static constexpr WinogradKernels winograd[]{winograd_of<2>, winograd_of<4>};
+
+  static constexpr CodedKernels coded{
+      .convert = Convert<Simd>::run,
+      .finish = Finish<Simd>::run,
+      .exact_stage = Stages<Fused<Simd>>::find,
+      .find_ranges = Convert<Simd>::find_ranges,
+      .round_rows = Convert<Simd>::round_rows,
+      .interleave = Convert<Simd>::interleave,
+      .pool = CodedPixels<Simd>::pool,
+      .integer_winograd = integer_winograd,
+      .half_winograd = winograd_from<DataType::float16>,
+      .half_depthwise = Depthwise<Simd, DataType::float16>::run,
+  };
 
   template <int Size>
   static constexpr decltype(ProductKernel::run) lane_product() {
@@ -42,9 +59,9 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       .macs_per_cycle = Simd::macs_per_cycle,
       .products = products,
       .product_count = sizeof...(Tiles),
-      .winograd = winograd,
-      .winograd_count = sizeof winograd / sizeof winograd[0],
-      .depthwise = Depthwise<Simd>::run,
+      .winograd = winograd_from<DataType::float32>,
+      .winograd_count = sizeof integer_winograd / sizeof integer_winograd[0],
+      .depthwise = Depthwise<Simd, DataType::float32>::run,
       .lane_products = {lane_product<1>(), lane_product<2>(), lane_product<4>(), lane_product<8>()},
       .stage = Stages<Simd>::find,
       .pool_maximum = Pixels<Simd>::pool_maximum,
@@ -61,6 +78,8 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       .find_extreme = Normalize<Simd>::find_extreme,
       .copy_rows = Copy<Simd>::rows,
       .transpose = Copy<Simd>::transpose,
+      .coded = &coded,
+      .dots = &DotsOf<Simd>::kernels,
   };
 };
 

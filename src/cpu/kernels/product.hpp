@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cpu/kernels/epilogue.hpp"
+#include "cpu/kernels/prefetch.hpp"
 
 namespace tachy::cpu {
 
@@ -17,9 +18,7 @@ class Product {
     const std::int64_t height = product.row_count / tiles;
     const std::int64_t taller = product.row_count % tiles;
 
-    // The next panel arrives at an even pace over all tiles, so cold weights cost no time.
-    Prefetch ahead{reinterpret_cast<std::uintptr_t>(product.next_panel),
-                   static_cast<std::uintptr_t>(smaller(quad_bytes / tiles / 2 + 1, cache_line))};
+    Prefetch ahead(product.next_panel, quad_bytes / tiles / 2 + 1);
     if (taller != 0) run_tiles_of<Tile::rows>(height + 1, product, to, 0, taller, ahead);
     run_tiles_of<Tile::rows>(height, product, to, taller * (height + 1), tiles - taller, ahead);
     run_stages(to, product.first_row, product.row_count, product.first_column, product.columns);
@@ -32,19 +31,6 @@ class Product {
   static constexpr std::int64_t width = Simd::width;
   static constexpr std::int64_t panel_width = vectors * width;
   static constexpr std::int64_t quad_bytes = 4 * panel_width * sizeof(float);
-  static constexpr std::int64_t cache_line = 64;
-
-  /// An integer, since it may run past the end of the weights.
-  struct Prefetch {
-    std::uintptr_t address;
-    std::uintptr_t step;
-
-    TACHY_INLINE void advance() {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-      address += step;
-    }
-  };
 
   template <int Rows>
   TACHY_INLINE static void run_tiles_of(std::int64_t height, const PanelProduct& product,

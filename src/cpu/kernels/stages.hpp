@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/exact_math.hpp"
+#include "cpu/kernels/codes.hpp"
 #include "cpu/kernels/interface.hpp"
 #include "cpu/kernels/math.hpp"
 
@@ -19,7 +20,7 @@ class Stages {
   static constexpr std::int64_t width = Simd::width;
   static constexpr int together = bundle_size;
   static constexpr StageOp last_binary = StageOp::prelu;
-  static constexpr StageOp last = StageOp::reciprocal;
+  static constexpr StageOp last = StageOp::nearest_half;
 
   template <StageOp Op>
   static StageFunction find_from(StageOp op) {
@@ -109,6 +110,18 @@ class Stages {
     if constexpr (Op == StageOp::square) return x * x;
     if constexpr (Op == StageOp::absolute) return M::absolute(x);
     if constexpr (Op == StageOp::reciprocal) return 1 / x;
+    if constexpr (Op == StageOp::nearest_byte) return nearest<DataType::uint8>(x, alpha, beta);
+    if constexpr (Op == StageOp::nearest_short) return nearest<DataType::int16>(x, alpha, 0);
+    if constexpr (Op == StageOp::nearest_half) {
+      return Floats::map([](Float v) { return Simd::widen_halves(Simd::narrow_to_halves(v)); }, x);
+    }
+  }
+
+  template <DataType Code, class Floats>
+  TACHY_INLINE static Floats nearest(const Floats& x, float scale, float zero) {
+    const typename Codes<Simd, Code>::Encoder encoder(
+        {Code, scale, static_cast<std::int32_t>(zero)});
+    return Floats::map([&](Float v) { return encoder.steps(v) * scale; }, x);
   }
 
   template <StageOp Op>

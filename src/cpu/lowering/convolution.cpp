@@ -23,7 +23,7 @@ std::optional<Convolution> Convolution::of(const Site& site) {
                      y,
                      x,
                      {node.inputs[1], conv->group, weights[0] / conv->group, weights[1],
-                      ops::kernel_area(window)}};
+                      ops::kernel_area(window), false, &conv->narrow}};
 }
 
 bool Convolution::is_pointwise() const {

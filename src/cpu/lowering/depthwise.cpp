@@ -34,7 +34,8 @@ DepthwiseLines::DepthwiseLines(StepBuilder& step, const KernelSet& kernels, cons
       weights_(pack_filters(step, kernels,
                             {.value = conv.filters.value,
                              .columns = conv.input_channels(),
-                             .channels = conv.filters.taps},
+                             .channels = conv.filters.taps,
+                             .narrow = conv.filters.narrow},
                             kernels.width)),
       lines_(step.thread_scratch(conv.y.kernel * std::int64_t{sizeof(float*)})) {
   step.count_macs(depthwise_macs(kernels, conv));

@@ -19,7 +19,7 @@ class DepthwiseLines {
   template <class LineAt>
   void run(const Frame& frame, int thread, std::int64_t y, const LineAt& line_at,
            std::int64_t pixel_stride, const Destination& to, std::int64_t first_row) const {
-    const auto** lines = frame.at<const float*>(lines_, thread);
+    const auto** lines = frame.at<const void*>(lines_, thread);
     for (std::int64_t tap = 0; tap < y_.kernel; ++tap) {
       const std::int64_t source = y_.source(y, tap);
       lines[tap] = is_inside(y_, source) ? line_at(source) : nullptr;

@@ -17,6 +17,8 @@ struct MatrixProduct {
   bool transpose_left;
   bool transpose_right;
   ops::ProductSizes sizes;
+  const ops::NarrowWeights* narrow;
+  const ops::RowRounding* rounding;
 
   static std::optional<MatrixProduct> of(const Site& site);
 

@@ -4,11 +4,29 @@
 #include <vector>
 
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include "base/arithmetic.hpp"
+#include "cpu/kernels/coded_interface.hpp"
 #include "cpu/lowering/cost.hpp"
 
 namespace tachy::cpu {
+namespace {
+
+Tensor as_floats(const KernelSet& kernels, const Filters& filters, const Tensor& weights) {
+  if (weights.type() == DataType::float32) return weights;
+  if (weights.type() != DataType::float16) {
+    return filters.narrow->widened(DataType::float32, weights, filters.depth_first ? 1 : 0);
+  }
+  Tensor floats(DataType::float32, weights.shape());
+  kernels.coded->convert({{const_cast<std::byte*>(weights.bytes().data()), 0, {DataType::float16}},
+                          {floats.mutable_bytes().data(), 0, {}},
+                          1,
+                          element_count(weights.shape())});
+  return floats;
+}
+
+}  // namespace
 
 void pack_panel(const KernelSet& kernels, const PlainMatrix& matrix, std::int64_t first_column,
                 std::int64_t width, float* panel) {
@@ -46,6 +64,20 @@ void Filters::pack(const KernelSet& kernels, const float* plain, std::int64_t wi
   }
 }
 
+Address pack_floats(StepBuilder& step, const KernelSet& kernels, const Filters& filters,
+                    std::string packing, std::int64_t bytes, Packer packer) {
+  if (filters.narrow != nullptr && !filters.narrow->scales.empty()) {
+    // Two layers may give the same codes different scales.
+    const std::span scales = filters.narrow->scales;
+    packing += fmt::format(", scales {:x}", XXH3_64bits(scales.data(), scales.size_bytes()));
+  }
+  return step.pack(filters.value, std::move(packing), bytes,
+                   [=, packer = std::move(packer), &kernels](const Tensor& plain, std::byte* packed,
+                                                             ThreadPool& pool) {
+                     packer(as_floats(kernels, filters, plain), packed, pool);
+                   });
+}
+
 Address pack_filters(StepBuilder& step, const KernelSet& kernels, const Filters& filters,
                      std::int64_t width) {
   const auto packer = [=, &kernels](const Tensor& plain, std::byte* packed, ThreadPool& pool) {
@@ -58,8 +90,8 @@ Address pack_filters(StepBuilder& step, const KernelSet& kernels, const Filters&
                    buffers.empty() ? nullptr : buffers.data() + thread * size);
     });
   };
-  return step.pack(
-      filters.value,
+  return pack_floats(
+      step, kernels, filters,
       fmt::format("cpu panels of {}, {} groups, {} taps, {} first", width, filters.groups,
                   filters.taps, filters.depth_first ? "depth" : "columns"),
       filters.packed_size(width) * float_bytes, packer);

@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "cpu/kernels/interface.hpp"
+#include "ops/narrow_weights.hpp"
 #include "runtime/tactic.hpp"
 
 namespace tachy::cpu {
@@ -35,6 +37,7 @@ struct Filters {
   std::int64_t channels = 0;
   std::int64_t taps = 1;
   bool depth_first = false;
+  const ops::NarrowWeights* narrow = nullptr;  ///< Of an operator that may have codes for weights.
 
   [[nodiscard]] std::int64_t depth() const { return channels * taps; }
 
@@ -46,6 +49,10 @@ struct Filters {
   void pack(const KernelSet& kernels, const float* plain, std::int64_t width, std::int64_t index,
             float* panel, float* buffer) const;
 };
+
+/// `StepBuilder::pack` for a packer that wants the weights as floats, even if they are codes.
+Address pack_floats(StepBuilder& step, const KernelSet& kernels, const Filters& filters,
+                    std::string packing, std::int64_t bytes, Packer packer);
 
 /// All panels, one after another.
 Address pack_filters(StepBuilder& step, const KernelSet& kernels, const Filters& filters,

@@ -8,6 +8,7 @@
 
 #include "ops/elements.hpp"
 #include "ops/gelu.hpp"
+#include "ops/narrow.hpp"
 
 namespace tachy::cpu {
 namespace {
@@ -66,6 +67,12 @@ std::optional<float> scalar_input(const Graph& graph, const Node& node, std::siz
   return static_cast<float>(ops::load_all<double>(constant).front());
 }
 
+StageSpec nearest_stage(const Grid& grid) {
+  if (!grid.is_integer()) return {StageOp::nearest_half};
+  return {grid.code == DataType::uint8 ? StageOp::nearest_byte : StageOp::nearest_short, no_value,
+          grid.scale, static_cast<float>(grid.zero)};
+}
+
 std::optional<StageSpec> parametrised_stage(const Graph& graph, const Node& node) {
   const std::string_view name = node.op->name();
   const auto attribute = [&](const char* key) {
@@ -83,6 +90,7 @@ std::optional<StageSpec> parametrised_stage(const Graph& graph, const Node& node
     const bool exact = gelu->approximate == ops::Gelu::Approximation::none;
     return StageSpec{exact ? StageOp::gelu : StageOp::gelu_tanh};
   }
+  if (const auto* narrow = node.op->as<ops::Narrow>()) return nearest_stage(narrow->grid);
   if (name == "Clip") {
     const auto low = scalar_input(graph, node, 1, -infinity);
     const auto high = scalar_input(graph, node, 2, infinity);

@@ -2,6 +2,7 @@
 
 #include <immintrin.h>
 
+#include "cpu/simd/dots.hpp"
 #include "cpu/simd/vector.hpp"
 
 namespace tachy::cpu {
@@ -9,7 +10,7 @@ namespace tachy::cpu {
 using Float8 = float __attribute__((vector_size(32)));
 using Bits8 = std::uint32_t __attribute__((vector_size(32)));
 
-/// AVX2 with FMA.
+/// AVX2 with FMA and F16C.
 struct Avx2 : VectorBase<Avx2, Float8, Bits8> {
   static constexpr const char* name = "avx2";
   static constexpr int macs_per_cycle = 16;
@@ -17,6 +18,16 @@ struct Avx2 : VectorBase<Avx2, Float8, Bits8> {
   // Of 16 registers, a row of weights takes one per vector and the broadcast one. The narrow tile
   // is held to 8 rows by the general registers, one per row.
   using Tiles = TileList<RegisterTile<6, 2>, RegisterTile<4, 3>, RegisterTile<8, 1>>;
+
+  // Products of integers need a register on their way, and those of bytes one more for ones.
+  using DotTiles = TileList<DotTile<ByteDot<Avx2>, 5, 2>, DotTile<ByteDot<Avx2>, 8, 1>,
+                            DotTile<ShortDot<Avx2>, 6, 2>, DotTile<ShortDot<Avx2>, 8, 1>,
+                            DotTile<WideningDot<Avx2>, 6, 2>, DotTile<WideningDot<Avx2>, 4, 3>,
+                            DotTile<WideningDot<Avx2>, 8, 1>>;
+
+  static constexpr Arithmetic byte_arithmetic = Arithmetic::pair_safe_bytes;
+  static constexpr float byte_dot_cost = 2;
+  static constexpr float short_dot_cost = 1.35F;
 
   TACHY_INLINE static Float fma(Float a, Float b, Float c) { return _mm256_fmadd_ps(a, b, c); }
 
@@ -52,6 +63,42 @@ struct Avx2 : VectorBase<Avx2, Float8, Bits8> {
     if ((count & 1) != 0) _mm_store_ss(target, rest);
   }
 
+  // Spelled out for the same reason as the FMA. The first instruction saturates its pairs.
+  TACHY_INLINE static Int dot_bytes(Int a, Int b, Int sum) {
+    Int products;
+    asm("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+        : "+x"(sum), "=&x"(products)
+        : "x"(a), "x"(b), "x"(Pairs{} + 1));
+    return sum;
+  }
+
+  TACHY_INLINE static Int dot_shorts(Int a, Int b, Int sum) {
+    Int products;
+    asm("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(b));
+    return sum;
+  }
+
+  TACHY_INLINE static Int widen_bytes(Bytes x) {
+    return Int(_mm256_cvtepu8_epi32(_mm_loadu_si64(&x)));
+  }
+  TACHY_INLINE static Int widen_shorts(Shorts x) { return Int(_mm256_cvtepi16_epi32(__m128i(x))); }
+  TACHY_INLINE static Pairs widen_to_pairs(VectorOf<std::uint8_t, 16>::Type x) {
+    return Pairs(_mm256_cvtepu8_epi16(__m128i(x)));
+  }
+  TACHY_INLINE static Float widen_halves(Halves x) { return _mm256_cvtph_ps(__m128i(x)); }
+
+  TACHY_INLINE static Shorts narrow_to_shorts(Int x) {
+    return Shorts(_mm_packs_epi32(_mm256_castsi256_si128(__m256i(x)),
+                                  _mm256_extracti128_si256(__m256i(x), 1)));
+  }
+  TACHY_INLINE static Bytes narrow_to_bytes(Int x) {
+    const auto shorts = __m128i(narrow_to_shorts(x));
+    return Bytes(_mm_cvtsi128_si64(_mm_packus_epi16(shorts, shorts)));
+  }
+  TACHY_INLINE static Halves narrow_to_halves(Float x) {
+    return Halves(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+  }
+
   template <class Combine>
   TACHY_INLINE static Float across(Float x, Combine combine) {
     x = combine(x, _mm256_permute2f128_ps(x, x, 1));
@@ -79,6 +126,33 @@ struct Avx2 : VectorBase<Avx2, Float8, Bits8> {
       store(out + 2 * target_stride, _mm256_shuffle_ps(high01, high23, 0x44));
       store(out + 3 * target_stride, _mm256_shuffle_ps(high01, high23, 0xEE));
     }
+  }
+};
+
+/// AVX2 with the dot products of AVX-VNNI.
+struct AvxVnni : Avx2 {
+  static constexpr const char* name = "avxvnni";
+
+  using DotTiles = TileList<DotTile<ByteDot<AvxVnni>, 6, 2>, DotTile<ByteDot<AvxVnni>, 4, 3>,
+                            DotTile<ByteDot<AvxVnni>, 8, 1>, DotTile<ShortDot<AvxVnni>, 6, 2>,
+                            DotTile<ShortDot<AvxVnni>, 8, 1>>;
+
+  static constexpr Arithmetic byte_arithmetic = Arithmetic::bytes;
+  static constexpr float byte_dot_cost = 1;
+  static constexpr float short_dot_cost = 1;
+
+  TACHY_INLINE static Int dot_bytes(Int a, Int b, Int sum) {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+  }
+
+  TACHY_INLINE static Int dot_shorts(Int a, Int b, Int sum) {
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+  }
+
+  TACHY_INLINE static Int multiply_accumulate_shorts(Int values, Int weights, Int sum) {
+    return dot_shorts(values, weights, sum);
   }
 };
 

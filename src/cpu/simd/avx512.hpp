@@ -7,6 +7,7 @@
 #include <immintrin.h>
 #endif
 
+#include "cpu/simd/dots.hpp"
 #include "cpu/simd/vector.hpp"
 
 namespace tachy::cpu {
@@ -14,7 +15,7 @@ namespace tachy::cpu {
 using Float16 = float __attribute__((vector_size(64)));
 using Bits16 = std::uint32_t __attribute__((vector_size(64)));
 
-/// AVX-512 Foundation.
+/// AVX-512 as every CPU since Skylake has it: F, BW and VL.
 struct Avx512 : VectorBase<Avx512, Float16, Bits16> {
   static constexpr const char* name = "avx512";
   static constexpr int macs_per_cycle = 32;
@@ -22,6 +23,15 @@ struct Avx512 : VectorBase<Avx512, Float16, Bits16> {
   // There are 32 vector registers, but each row needs a general one: 8 rows leave the loop its own.
   using Tiles =
       TileList<RegisterTile<6, 4>, RegisterTile<8, 3>, RegisterTile<8, 2>, RegisterTile<8, 1>>;
+
+  using DotTiles = TileList<DotTile<ByteDot<Avx512>, 8, 2>, DotTile<ByteDot<Avx512>, 8, 1>,
+                            DotTile<ShortDot<Avx512>, 8, 2>, DotTile<ShortDot<Avx512>, 8, 1>,
+                            DotTile<WideningDot<Avx512>, 8, 3>, DotTile<WideningDot<Avx512>, 8, 2>,
+                            DotTile<WideningDot<Avx512>, 8, 1>>;
+
+  static constexpr Arithmetic byte_arithmetic = Arithmetic::pair_safe_bytes;
+  static constexpr float byte_dot_cost = 3;
+  static constexpr float short_dot_cost = 2;
 
   TACHY_INLINE static Float fma(Float a, Float b, Float c) { return _mm512_fmadd_ps(a, b, c); }
 
@@ -31,7 +41,53 @@ struct Avx512 : VectorBase<Avx512, Float16, Bits16> {
     asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
   }
+
+  template <class Vector>
+  TACHY_INLINE static Vector load_some(const void* source, std::int64_t bytes) {
+    const std::uint64_t mask = (std::uint64_t{1} << bytes) - 1;
+    if constexpr (sizeof(Vector) == 16) return Vector(_mm_maskz_loadu_epi8(mask, source));
+    if constexpr (sizeof(Vector) == 32) return Vector(_mm256_maskz_loadu_epi8(mask, source));
+    if constexpr (sizeof(Vector) == 64) return Vector(_mm512_maskz_loadu_epi8(mask, source));
+  }
+
+  template <class Vector>
+  TACHY_INLINE static void store_some(void* target, Vector vector, std::int64_t bytes) {
+    const std::uint64_t mask = (std::uint64_t{1} << bytes) - 1;
+    if constexpr (sizeof(Vector) == 16) _mm_mask_storeu_epi8(target, mask, __m128i(vector));
+    if constexpr (sizeof(Vector) == 32) _mm256_mask_storeu_epi8(target, mask, __m256i(vector));
+    if constexpr (sizeof(Vector) == 64) _mm512_mask_storeu_epi8(target, mask, __m512i(vector));
+  }
+
+  TACHY_INLINE static Int widen_bytes(Bytes x) { return Int(_mm512_cvtepu8_epi32(__m128i(x))); }
+  TACHY_INLINE static Int widen_shorts(Shorts x) { return Int(_mm512_cvtepi16_epi32(__m256i(x))); }
+  TACHY_INLINE static Pairs widen_to_pairs(VectorOf<std::uint8_t, 32>::Type x) {
+    return Pairs(_mm512_cvtepu8_epi16(__m256i(x)));
+  }
+  TACHY_INLINE static Float widen_halves(Halves x) { return _mm512_cvtph_ps(__m256i(x)); }
+
+  TACHY_INLINE static Bytes narrow_to_bytes(Int x) {
+    return Bytes(_mm512_cvtepi32_epi8(__m512i(x)));
+  }
+  TACHY_INLINE static Shorts narrow_to_shorts(Int x) {
+    return Shorts(_mm512_cvtepi32_epi16(__m512i(x)));
+  }
+  TACHY_INLINE static Halves narrow_to_halves(Float x) {
+    return Halves(_mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+  }
 #endif
+
+  /// The first instruction saturates its pairs.
+  TACHY_INLINE static Int dot_bytes(Int a, Int b, Int sum) {
+    return dot_shorts(Int(_mm512_maddubs_epi16(__m512i(a), __m512i(b))), Int(Pairs{} + 1), sum);
+  }
+
+  TACHY_INLINE static Int dot_shorts(Int a, Int b, Int sum) {
+    sum = wrapping_add(sum, Int(_mm512_madd_epi16(__m512i(a), __m512i(b))));
+#ifdef __AVX512F__
+    asm("" : "+v"(sum));  // or GCC regroups the additions of several steps, and spills
+#endif
+    return sum;
+  }
 
   TACHY_INLINE static Float sqrt(Float x) { return _mm512_sqrt_ps(x); }
   TACHY_INLINE static Float at_least(Float x, Float low) { return _mm512_max_ps(low, x); }
@@ -62,6 +118,43 @@ struct Avx512 : VectorBase<Avx512, Float16, Bits16> {
 
   TACHY_INLINE static std::uint16_t first_lanes(int count) {
     return static_cast<std::uint16_t>((1U << count) - 1);
+  }
+};
+
+/// AVX-512 with the dot products of VNNI.
+struct Avx512Vnni : Avx512 {
+  static constexpr const char* name = "avx512vnni";
+
+  using DotTiles =
+      TileList<DotTile<ByteDot<Avx512Vnni>, 6, 4>, DotTile<ByteDot<Avx512Vnni>, 8, 3>,
+               DotTile<ByteDot<Avx512Vnni>, 8, 2>, DotTile<ByteDot<Avx512Vnni>, 8, 1>,
+               DotTile<ShortDot<Avx512Vnni>, 6, 4>, DotTile<ShortDot<Avx512Vnni>, 8, 2>,
+               DotTile<ShortDot<Avx512Vnni>, 8, 1>>;
+
+  static constexpr Arithmetic byte_arithmetic = Arithmetic::bytes;
+  static constexpr float byte_dot_cost = 1;
+  static constexpr float short_dot_cost = 1;
+
+  TACHY_INLINE static Int dot_bytes(Int a, Int b, Int sum) {
+#ifdef __AVX512F__
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return Int(_mm512_dpbusd_epi32(__m512i(sum), __m512i(a), __m512i(b)));
+#endif
+  }
+
+  TACHY_INLINE static Int dot_shorts(Int a, Int b, Int sum) {
+#ifdef __AVX512F__
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return Avx512::dot_shorts(a, b, sum);
+#endif
+  }
+
+  TACHY_INLINE static Int multiply_accumulate_shorts(Int values, Int weights, Int sum) {
+    return dot_shorts(values, weights, sum);
   }
 };
 

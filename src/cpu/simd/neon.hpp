@@ -2,6 +2,8 @@
 
 #include <arm_neon.h>
 
+#include "cpu/simd/dots.hpp"
+#include "cpu/simd/neon_dots.hpp"
 #include "cpu/simd/vector.hpp"
 
 namespace tachy::cpu {
@@ -13,6 +15,11 @@ struct Neon : VectorBase<Neon, Float4, Bits4> {
 
   // Of 32 registers, a row of weights takes one per vector, and each row one for its quad.
   using Tiles = TileList<RegisterTile<5, 4>, RegisterTile<6, 3>, RegisterTile<8, 2>>;
+
+  using DotTiles =
+      TileList<DotTile<NeonPairedByteDot<Neon>, 4, 4>, DotTile<NeonPairedByteDot<Neon>, 6, 2>,
+               DotTile<NeonShortDot<Neon>, 4, 4>, DotTile<NeonShortDot<Neon>, 8, 2>,
+               DotTile<WideningDot<Neon>, 5, 4>, DotTile<WideningDot<Neon>, 8, 2>>;
 
   // A quad is one load, and its broadcasts fold into multiplies by lane.
   using Quad = Float;
@@ -32,11 +39,53 @@ struct Neon : VectorBase<Neon, Float4, Bits4> {
     return vminq_f32(vmaxq_f32(x, low), high);
   }
 
+  TACHY_INLINE static Int multiply_accumulate_shorts(Int values, Int weights, Int sum) {
+    return vmlaq_s32(sum, values, low_short(weights));
+  }
+
+  TACHY_INLINE static Int widen_bytes(Bytes x) {
+    const uint8x8_t twice = vreinterpret_u8_u32(vdup_n_u32(__builtin_bit_cast(std::uint32_t, x)));
+    return Int(vmovl_u16(vget_low_u16(vmovl_u8(twice))));
+  }
+  TACHY_INLINE static Int widen_shorts(Shorts x) { return vmovl_s16(x); }
+  TACHY_INLINE static Pairs widen_to_pairs(VectorOf<std::uint8_t, 8>::Type x) {
+    return Pairs(vmovl_u8(x));
+  }
+  TACHY_INLINE static Float widen_halves(Halves x) { return vcvt_f32_f16(vreinterpret_f16_u16(x)); }
+
+  TACHY_INLINE static Shorts narrow_to_shorts(Int x) { return vmovn_s32(x); }
+  TACHY_INLINE static Bytes narrow_to_bytes(Int x) {
+    const int8x8_t twice = vmovn_s16(vcombine_s16(vmovn_s32(x), vmovn_s32(x)));
+    return __builtin_bit_cast(Bytes, vget_lane_u32(vreinterpret_u32_s8(twice), 0));
+  }
+  TACHY_INLINE static Halves narrow_to_halves(Float x) {
+    return vreinterpret_u16_f16(vcvt_f16_f32(x));
+  }
+
   template <class Combine>
   TACHY_INLINE static Float across(Float x, Combine combine) {
     x = combine(x, vextq_f32(x, x, 2));
     return combine(x, vrev64q_f32(x));
   }
 };
+
+#ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
+/// Armv8.2 with half-precision arithmetic.
+struct NeonFp16 : Neon {
+  static constexpr const char* name = "neonfp16";
+
+  using DotTiles = TileList<DotTile<NeonHalfDot<Neon>, 5, 3>, DotTile<NeonHalfDot<Neon>, 8, 2>,
+                            DotTile<NeonHalfDot<Neon>, 8, 1>>;
+};
+#endif
+
+#ifdef __ARM_FEATURE_DOTPROD
+/// The same with dot products of bytes.
+struct NeonDot : Neon {
+  static constexpr const char* name = "neondot";
+
+  using DotTiles = TileList<DotTile<NeonByteDot<Neon>, 5, 4>, DotTile<NeonByteDot<Neon>, 8, 2>>;
+};
+#endif
 
 }  // namespace tachy::cpu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/simd/dots.hpp"
 #include "cpu/simd/vector.hpp"
 
 namespace tachy::cpu {
@@ -11,6 +12,19 @@ struct Portable : VectorBase<Portable, Float4, Bits4> {
 
   // SSE2 has 16 registers, and needs one for the product before it is added.
   using Tiles = TileList<RegisterTile<5, 2>, RegisterTile<8, 1>>;
+  using DotTiles =
+      TileList<DotTile<ShortDot<Portable>, 5, 2>, DotTile<WideningDot<Portable>, 5, 2>>;
+
+  static constexpr bool fuses = false;
+  static constexpr float short_dot_cost = 1;
+
+#ifdef __SSE2__
+  // The baseline of x86-64 has this, and no 32-bit multiply.
+  TACHY_INLINE static Int dot_shorts(Int a, Int b, Int sum) {
+    return wrapping_add(
+        sum, __builtin_ia32_pmaddwd128(__builtin_bit_cast(Pairs, a), __builtin_bit_cast(Pairs, b)));
+  }
+#endif
 };
 
 }  // namespace tachy::cpu

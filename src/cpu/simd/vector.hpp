@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 /// For whatever must dissolve into the loop around it, so that accumulators stay in registers.
 #define TACHY_INLINE [[gnu::always_inline]] inline
@@ -24,12 +25,34 @@ struct RegisterTile {
 template <class... Tiles>
 struct TileList {};
 
+/// A tile of a product on codes, and the multiply that it uses; see dots.hpp.
+template <class DotType, int Rows, int Vectors>
+struct DotTile : RegisterTile<Rows, Vectors> {
+  using Dot = DotType;
+};
+
+template <class Element, int Count>
+struct VectorOf {
+  // NOLINTNEXTLINE(modernize-use-using): GCC drops a dependent attribute from an alias.
+  typedef Element Type __attribute__((vector_size(Count * sizeof(Element))));
+};
+
 template <class Simd, class FloatVector, class BitsVector>
 struct VectorBase {
   using Float = FloatVector;
   using Bits = BitsVector;  ///< Unsigned 32-bit lanes.
 
   static constexpr int width = sizeof(Float) / sizeof(float);
+
+  using Int = typename VectorOf<std::int32_t, width>::Type;
+  using Pairs = typename VectorOf<std::int16_t, 2 * width>::Type;
+  // One code for each lane of a Float.
+  using Bytes = typename VectorOf<std::uint8_t, width>::Type;
+  using Shorts = typename VectorOf<std::int16_t, width>::Type;
+  using Halves = typename VectorOf<std::uint16_t, width>::Type;
+
+  /// Whether `fma` rounds once.
+  static constexpr bool fuses = true;
 
   // Subtracting +0 changes no value, not even -0, so it compiles to a plain broadcast.
   TACHY_INLINE static Float broadcast(float value) { return value - Float{}; }
@@ -106,6 +129,79 @@ struct VectorBase {
   TACHY_INLINE static Bits to_bits(Float x) { return __builtin_bit_cast(Bits, x); }
   TACHY_INLINE static Float from_bits(Bits x) { return __builtin_bit_cast(Float, x); }
 
+  /// The first `bytes` of any vector, and zeros; touches no other memory.
+  template <class Vector>
+  TACHY_INLINE static Vector load_some(const void* source, std::int64_t bytes) {
+    Vector vector{};
+    move_some<sizeof vector>(&vector, source, bytes);
+    return vector;
+  }
+
+  template <class Vector>
+  TACHY_INLINE static void store_some(void* target, Vector vector, std::int64_t bytes) {
+    move_some<sizeof vector>(target, &vector, bytes);
+  }
+
+  TACHY_INLINE static Int widen_bytes(Bytes x) { return __builtin_convertvector(x, Int); }
+  TACHY_INLINE static Int widen_shorts(Shorts x) { return __builtin_convertvector(x, Int); }
+  TACHY_INLINE static Pairs widen_to_pairs(typename VectorOf<std::uint8_t, 2 * width>::Type x) {
+    return __builtin_convertvector(x, Pairs);
+  }
+  // Both are for values that fit.
+  TACHY_INLINE static Bytes narrow_to_bytes(Int x) { return __builtin_convertvector(x, Bytes); }
+  TACHY_INLINE static Shorts narrow_to_shorts(Int x) { return __builtin_convertvector(x, Shorts); }
+
+  TACHY_INLINE static Float widen_halves(Halves halves) {
+    const auto bits = __builtin_convertvector(halves, Bits);
+    const Bits magnitude = bits & 0x7FFF;
+    const Bits normal = (magnitude << 13) + ((127 - 15) << 23);
+    // Not through a denormal float, which would be flushed.
+    const Float tiny =
+        __builtin_convertvector(__builtin_bit_cast(Int, magnitude), Float) * 0x1p-24F;
+    const Bits finite = magnitude < 0x400 ? to_bits(tiny) : normal;
+    return from_bits((magnitude < 0x7C00 ? finite : normal | 0x7F80'0000) | (bits >> 15 << 31));
+  }
+
+  /// To nearest, ties to even.
+  TACHY_INLINE static Halves narrow_to_halves(Float x) {
+    const Bits magnitude = to_bits(x) & 0x7FFF'FFFF;
+    const Bits normal = (magnitude - ((127 - 15) << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13;
+    // Beside one half, a float's last bit is a denormal half's.
+    const Bits tiny = to_bits(from_bits(magnitude) + 0.5F) - 0x3F00'0000;
+    const Bits special = magnitude > 0x7F80'0000 ? Bits{} + 0x7E00 : Bits{} + 0x7C00;
+    const Bits finite = magnitude < 0x3880'0000 ? tiny : normal;
+    return __builtin_convertvector(
+        (magnitude < 0x4780'0000 ? finite : special) | (to_bits(x) >> 31 << 15), Halves);
+  }
+
+  /// Adds to each lane the two products of its 16-bit halves, wrapping around.
+  TACHY_INLINE static Int dot_shorts(Int a, Int b, Int sum) {
+    const auto bits = [](Int x)
+                          __attribute__((always_inline)) { return __builtin_bit_cast(Bits, x); };
+    return __builtin_bit_cast(
+        Int, bits(sum) + bits(low_short(a) * low_short(b)) + bits((a >> 16) * (b >> 16)));
+  }
+
+  /// `multiply_accumulate` for values of 16 bits, and weights whose upper 16 bits are zero.
+  TACHY_INLINE static Int multiply_accumulate_shorts(Int values, Int weights, Int sum) {
+    return Simd::dot_shorts(values, weights, sum);
+  }
+
+  TACHY_INLINE static Int low_short(Int x) {
+    return __builtin_bit_cast(Int, __builtin_bit_cast(Bits, x) << 16) >> 16;
+  }
+
+  TACHY_INLINE static Int wrapping_add(Int a, Int b) {
+    return __builtin_bit_cast(Int, __builtin_bit_cast(Bits, a) + __builtin_bit_cast(Bits, b));
+  }
+
+  /// One step of a product on codes; it counts as `Dot::macs` executed MACs.
+  template <class Dot, int Lane>
+  TACHY_INLINE static typename Dot::Sum dot(typename Dot::Quad quad, typename Dot::Weights weights,
+                                            typename Dot::Sum sum) {
+    return Dot::template accumulate<Lane>(quad, weights, sum);
+  }
+
   /// Combines all lanes, pairwise, and leaves the result in every lane.
   template <class Combine>
   TACHY_INLINE static Float across(Float x, Combine combine) {
@@ -138,7 +234,49 @@ struct VectorBase {
       __builtin_memcpy(target + row * target_stride, &rows[row], sizeof(Row));
     }
   }
+
+ private:
+  /// Fewer than `Size` bytes, in pieces of constant size: a call would cost the caller its
+  /// registers.
+  template <int Size>
+  TACHY_INLINE static void move_some(void* target, const void* source, std::int64_t bytes) {
+    if constexpr (Size > 1) {
+      const std::int64_t piece = bytes & (Size / 2);
+      if (piece != 0) __builtin_memcpy(target, source, Size / 2);
+      move_some<Size / 2>(static_cast<char*>(target) + piece,
+                          static_cast<const char*>(source) + piece, bytes);
+    }
+  }
 };
+
+/// Any vector, from or to memory of any type and alignment.
+template <class Vector>
+TACHY_INLINE Vector load_as(const void* source) {
+  Vector vector;
+  __builtin_memcpy(&vector, source, sizeof vector);
+  return vector;
+}
+
+template <class Vector>
+TACHY_INLINE void store_as(void* target, Vector vector) {
+  __builtin_memcpy(target, &vector, sizeof vector);
+}
+
+/// An instruction set whose `fma` rounds once, however slowly: the epilogue of an integer layer
+/// must give the same bits everywhere.
+template <class Simd>
+struct Fusing : Simd {
+  using Float = typename Simd::Float;
+
+  TACHY_INLINE static Float fma(Float a, Float b, Float c) {
+    for (int lane = 0; lane < Simd::width; ++lane)
+      c[lane] = __builtin_fmaf(a[lane], b[lane], c[lane]);
+    return c;
+  }
+};
+
+template <class Simd>
+using Fused = std::conditional_t<Simd::fuses, Simd, Fusing<Simd>>;
 
 /// Steps a pointer where the optimiser cannot see. It would otherwise work out every address of an
 /// unrolled tile ahead of the loop around it, and keep dozens of them on the stack.

@@ -1,6 +1,9 @@
-// Every conversion of layout, and what is left of a Concat: rows copied where both sides run the
-// same way, and squares transposed where they do not.
+// Every conversion of layout or grid, and what is left of a Concat: rows copied where both sides
+// run the same way, and squares transposed where they do not.
 
+#include <array>
+
+#include "cpu/lowering/codes.hpp"
 #include "cpu/lowering/cost.hpp"
 #include "cpu/tactics/tactics.hpp"
 #include "runtime/loop_nest.hpp"
@@ -10,13 +13,13 @@ namespace {
 
 /// Moves `rows` by `columns` elements at each position of `outer`.
 struct BlockCopy {
-  void (*move)(const RowBlock&);
-  Address source;
-  Address target;
+  const KernelSet* kernels;
+  bool straight;
+  CodedMatrix source;
+  CodedMatrix target;
   LoopNest outer;
   LoopNest::Loop rows;
   LoopNest::Loop columns;
-  std::int64_t target_stride;
   double cycles;
 
   void operator()(const Frame& frame) const {
@@ -31,11 +34,44 @@ struct BlockCopy {
         const auto offset = [&](std::size_t tensor) {
           return outer.offset(index / pieces, tensor) + piece.first * cut.strides[tensor];
         };
-        move({frame.at(source) + offset(0), rows.strides[0], frame.at(target) + offset(1),
-              target_stride, cut_rows ? piece.count : rows.count,
+        move({advanced(source.from_row(frame), offset(0)),
+              advanced(target.from_row(frame), offset(1)), cut_rows ? piece.count : rows.count,
               cut_rows ? columns.count : piece.count});
       }
     });
+  }
+
+  void move(const Conversion& block) const {
+    if (!source.grid.is_narrow() && !target.grid.is_narrow()) {
+      (straight ? kernels->copy_rows : kernels->transpose)(
+          {static_cast<const float*>(block.source.data), block.source.stride,
+           static_cast<float*>(block.target.data), block.target.stride, block.rows, block.columns});
+    } else if (straight) {
+      kernels->coded->convert(block);
+    } else {
+      transpose_as_floats(block);
+    }
+  }
+
+  void transpose_as_floats(const Conversion& block) const {
+    constexpr std::int64_t side = 48;
+    std::array<float, side * side> before;
+    std::array<float, side * side> after;
+    for (std::int64_t top = 0; top < block.rows; top += side) {
+      for (std::int64_t left = 0; left < block.columns; left += side) {
+        const std::int64_t height = std::min(side, block.rows - top);
+        const std::int64_t width = std::min(side, block.columns - left);
+        kernels->coded->convert({advanced(block.source, top * block.source.stride + left),
+                                 {before.data(), width},
+                                 height,
+                                 width});
+        kernels->transpose({before.data(), width, after.data(), height, height, width});
+        kernels->coded->convert({{after.data(), height},
+                                 advanced(block.target, left * block.target.stride + top),
+                                 width,
+                                 height});
+      }
+    }
   }
 };
 
@@ -65,13 +101,13 @@ Kernel lower_copy(const KernelSet& kernels, const TensorType& type, const Placem
   const LoopNest::Loop columns = usable ? nest.take(*line) : LoopNest::Loop{1, {1, 1}};
   const bool straight = columns.strides[1] == 1;
   const LoopNest::Loop rows = straight ? nest.take_rows() : nest.take_innermost();
-  return BlockCopy{straight ? kernels.copy_rows : kernels.transpose,
-                   source.address,
-                   target.address,
+  return BlockCopy{&kernels,
+                   straight,
+                   {source.address, rows.strides[0], source.grid},
+                   {target.address, straight ? rows.strides[1] : columns.strides[1], target.grid},
                    nest,
                    rows,
                    columns,
-                   straight ? rows.strides[1] : columns.strides[1],
                    cycles};
 }
 

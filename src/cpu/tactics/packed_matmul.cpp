@@ -11,7 +11,10 @@ namespace {
 
 std::optional<MatrixProduct> weighted_product(const Site& site) {
   auto product = MatrixProduct::of(site);
-  if (!product || !has_weight_matrix(site.graph, site.layer().main())) return std::nullopt;
+  if (!product || !has_weight_matrix(site.graph, site.layer().main()) ||
+      product->rounding->scope != ops::RowRounding::Scope::none) {
+    return std::nullopt;
+  }
   return product;
 }
 
@@ -20,7 +23,8 @@ RowProduct::Weighted weights_of(const Site& site, const MatrixProduct& product) 
           {.value = product.right,
            .columns = product.sizes.columns,
            .channels = product.sizes.depth,
-           .depth_first = !product.transpose_right}};
+           .depth_first = !product.transpose_right,
+           .narrow = product.narrow}};
 }
 
 Proposal propose_shared_rows(const Site& site, const KernelSet& kernels, const ProductKernel& tile,

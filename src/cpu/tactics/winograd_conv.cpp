@@ -53,8 +53,8 @@ Address pack_winograd(StepBuilder& step, const KernelSet& kernels, const Winogra
     });
   };
   // The transform rounds differently with and without fused multiply-adds.
-  return step.pack(
-      filters.value,
+  return pack_floats(
+      step, kernels, filters,
       fmt::format("{} winograd {}, panels of {}", kernels.name, form.tile, tile.columns),
       count * float_bytes, packer);
 }
@@ -159,7 +159,7 @@ class WinogradConv {
       form_.transform_input(
           {y.input, x.input, top - y.pad_before, left - x.pad_before, count, sizes_.channels,
            transformed + done * tile_stride_, tile_stride_, input_stride_},
-          input_.at(frame) + image * y.input * x.input * input_.row_stride, input_.row_stride);
+          input_.at(frame) + image * y.input * x.input * input_.row_stride, input_.row_stride, 0);
     });
   }
 

@@ -6,7 +6,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_sources(tachy_counting PRIVATE ${twins}/neon.cpp)
 else()
   target_sources(tachy_counting PRIVATE ${twins}/avx2.cpp ${twins}/avx512.cpp)
-  set_source_files_properties(${twins}/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(${twins}/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
   # The emulation passes 64-byte vectors around, but never out of its own file.
   set_source_files_properties(${twins}/avx512.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
   target_link_libraries(tachy_counting PRIVATE tachy_simde)

@@ -15,10 +15,23 @@ inline std::int64_t issued_macs = 0;
 template <class Simd>
 struct Counting : Simd {
   using Float = typename Simd::Float;
+  using Int = typename Simd::Int;
 
   TACHY_INLINE static Float multiply_accumulate(Float a, Float b, Float sum) {
     __atomic_fetch_add(&issued_macs, Simd::width, __ATOMIC_RELAXED);
     return Simd::multiply_accumulate(a, b, sum);
+  }
+
+  TACHY_INLINE static Int multiply_accumulate_shorts(Int values, Int weights, Int sum) {
+    __atomic_fetch_add(&issued_macs, Simd::width, __ATOMIC_RELAXED);
+    return Simd::multiply_accumulate_shorts(values, weights, sum);
+  }
+
+  template <class Dot, int Lane>
+  TACHY_INLINE static typename Dot::Sum dot(typename Dot::Quad quad, typename Dot::Weights weights,
+                                            typename Dot::Sum sum) {
+    __atomic_fetch_add(&issued_macs, Dot::macs, __ATOMIC_RELAXED);
+    return Simd::template dot<Dot, Lane>(quad, weights, sum);
   }
 };
 

@@ -5,7 +5,10 @@
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #define SIMDE_NO_NATIVE
+#include <simde/x86/avx512/dpbusd.h>
 #include <simde/x86/avx512/fmadd.h>
+#include <simde/x86/avx512/madd.h>
+#include <simde/x86/avx512/maddubs.h>
 #include <simde/x86/avx512/max.h>
 #include <simde/x86/avx512/min.h>
 #include <simde/x86/avx512/sqrt.h>
@@ -27,4 +30,8 @@ static inline void _mm512_mask_storeu_ps(float* target, std::uint16_t mask, simd
     if ((mask >> lane & 1) != 0) target[lane] = vector[lane];
   }
 }
+
+// Its alias for this one takes the wrong arguments.
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

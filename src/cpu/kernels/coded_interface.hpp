@@ -1,0 +1,178 @@
+// The kernels for tensors that are kept as codes. Their products only write sums to a small buffer;
+// one more kernel, `finish`, takes any sums through any epilogue to any grid while they are in the
+// first-level cache. Strides are in elements unless they say otherwise.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/kernels/interface.hpp"
+#include "graph/grid.hpp"
+
+namespace tachy::cpu {
+
+/// A matrix of the grid's codes, which may be plain floats.
+struct CodedRows {
+  void* data;
+  std::int64_t stride;
+  Grid grid;
+};
+
+/// From one grid to the nearest numbers of another.
+struct Conversion {
+  CodedRows source;
+  CodedRows target;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+// ---- Products
+
+enum class Arithmetic : std::uint8_t {
+  bytes,            ///< uint8 times int8, summed in int32.
+  pair_safe_bytes,  ///< The same, but exact only for pair-safe weights.
+  shorts,           ///< int16 times int16, summed in int32.
+  halves,           ///< float16 times float16, summed in float16 for one run.
+  widened_halves,   ///< float32 times float16, summed in float32.
+};
+
+/// A step of depth is so much of a row.
+inline constexpr int step_bytes = 4;
+
+/// Sums that could overflow, or drift, move to floats after so many steps: 64 weights.
+inline constexpr std::int64_t run_steps = 32;
+
+/// Some rows times one panel. Row r reads, for each tap t, `steps` steps from
+/// `rows[t * table_stride + r] + byte_offset` on.
+struct CodedProduct {
+  const std::byte* const* rows;
+  std::int64_t table_stride;
+  std::int64_t row_count;
+  std::int64_t taps;
+  std::int64_t steps;
+  std::int64_t byte_offset;
+  const std::byte* panel;  ///< [tap][step][panel width][weights of a step]
+  const std::byte* ahead;  ///< `ahead_bytes` from here on are fetched into cache meanwhile.
+  std::int64_t ahead_bytes;
+  bool in_runs;  ///< For shorts and halves; the sums are then floats.
+  float* sums;   ///< 32 bits each, for the whole width of the panel.
+  std::int64_t sum_stride;
+};
+
+struct CodedProductKernel {
+  Arithmetic arithmetic;
+  int rows;
+  int columns;
+  int input_bias;  ///< What it takes off each input.
+  float cost;      ///< Of one step for a vector's width of columns, in FMAs.
+  void (*run)(const CodedProduct&);
+};
+
+// ---- Epilogues
+
+/// The uint8 grid of one row.
+struct RowGrid {
+  float scale;
+  std::int32_t zero;
+};
+
+/// Its rows are padded to whole vectors, and are overwritten.
+struct SumBlock {
+  float* sums;
+  std::int64_t stride;
+  std::int64_t first_row;  ///< Where it lies in the destination.
+  std::int64_t first_column;
+  std::int64_t rows;
+  std::int64_t columns;
+  const RowGrid* row_grids;  ///< If each row of the input had its own.
+};
+
+/// What happens to each sum, in this order. The arrays have an entry for each column, or are null.
+struct CodedDestination {
+  bool integer_sums;
+  const std::int32_t* offsets;  ///< Subtracted; times the row's zero if there are row grids.
+  const float* scales;
+  const float* bias;
+  const Stage* stages;
+  int stage_count;
+  CodedRows residual;  ///< Its data may be null.
+  float low;
+  float high;
+  CodedRows result;
+};
+
+// ---- Inputs
+
+struct ValueRange {
+  float low;
+  float high;
+};
+
+/// Floats, each times its column's factor if there are any.
+struct FactoredRows {
+  const float* data;
+  std::int64_t stride;
+  const float* factors;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+/// Up to four planes of bytes become pixels of four.
+struct PlanarLine {
+  const std::uint8_t* source;
+  std::int64_t plane_stride;
+  std::int64_t planes;
+  std::int64_t pixels;
+  std::uint8_t* target;
+};
+
+/// A line of pooling windows that are all alike, each reduced to one pixel of floats.
+struct CodedPool {
+  CodedRows source;  ///< Its stride is from one window to the next.
+  std::int64_t windows;
+  std::int64_t rows;
+  std::int64_t row_stride;
+  std::int64_t columns;
+  std::int64_t column_stride;
+  std::int64_t channels;
+  bool maximum;
+  float scale;    ///< Of a sum.
+  float* target;  ///< Its pixels are padded to whole vectors.
+};
+
+/// The transformed tiles and weights are pairs of shorts, and `transform_output` gives exact sums.
+struct IntegerWinogradKernels {
+  WinogradKernels form;
+  std::int64_t sum_limit;  ///< It is exact for sums of a smaller magnitude.
+};
+
+using DepthwiseKernel = void (*)(const DepthwiseRow&, const Destination&);
+
+struct CodedKernels {
+  void (*convert)(const Conversion&);
+  void (*finish)(const SumBlock&, const CodedDestination&);
+  /// The same bits on every instruction set.
+  StageFunction (*exact_stage)(StageOp);
+  /// Of each row, with zero in it.
+  void (*find_ranges)(const FactoredRows&, ValueRange* ranges);
+  void (*round_rows)(const FactoredRows&, const RowGrid* grids, std::uint8_t* target,
+                     std::int64_t target_stride);
+  void (*interleave)(const PlanarLine&);
+  void (*pool)(const CodedPool&);
+  /// These have as many entries as the set has forms of Winograd.
+  const IntegerWinogradKernels* integer_winograd;
+  const WinogradKernels* half_winograd;
+  /// Like the two below, it only stores its sums, in whole tiles and vectors.
+  DepthwiseKernel half_depthwise;
+};
+
+/// What an extension of an instruction set can do better.
+struct DotKernels {
+  const char* name;
+  const CodedProductKernel* products;
+  int product_count;
+  DepthwiseKernel byte_depthwise;
+  DepthwiseKernel short_depthwise;
+};
+
+}  // namespace tachy::cpu

@@ -1,0 +1,68 @@
+// Pooling on codes: integers are compared and summed as integers.
+#pragma once
+
+#include "cpu/kernels/coded_interface.hpp"
+#include "cpu/kernels/codes.hpp"
+
+namespace tachy::cpu {
+
+template <class Simd>
+class CodedPixels {
+ public:
+  static void pool(const CodedPool& pool) {
+    with_codes<Simd>(pool.source.grid.code, [&]<class From>(From) {
+      if (pool.maximum) {
+        reduce<From, true>(pool);
+      } else {
+        reduce<From, false>(pool);
+      }
+    });
+  }
+
+ private:
+  using Float = typename Simd::Float;
+
+  // Few enough for no sum of shorts to overflow, and for no sum of floats to drift.
+  static constexpr std::int64_t longest_run = 256;
+
+  template <bool Maximum, class Lanes>
+  static Lanes combine(Lanes total, Lanes x) {
+    return Maximum ? (x > total ? x : total) : total + x;
+  }
+
+  template <class From, bool Maximum>
+  [[gnu::noinline, gnu::flatten]] static void reduce(const CodedPool& arguments) {
+    const CodedPool pool = arguments;
+    const float scale = pool.source.grid.scale * pool.scale;
+    float* target = pool.target;
+    for (std::int64_t window = 0; window < pool.windows; ++window) {
+      const auto* corner = static_cast<const typename From::Element*>(pool.source.data) +
+                           window * pool.source.stride;
+      for_each_vector<Simd>(pool.channels, [&](std::int64_t at, std::int64_t lanes) {
+        Simd::store(target, reduce_window<From, Maximum>(pool, corner + at, lanes) * scale);
+        target += Simd::width;
+      });
+    }
+  }
+
+  template <class From, bool Maximum>
+  static Float reduce_window(const CodedPool& pool, const typename From::Element* corner,
+                             std::int64_t lanes) {
+    Float total = Simd::broadcast(Maximum ? -__builtin_inff() : 0);
+    for (std::int64_t y = 0; y < pool.rows; ++y) {
+      const auto load = [&](std::int64_t x) {
+        return From::load(corner + y * pool.row_stride + x * pool.column_stride, lanes,
+                          pool.source.grid.zero);
+      };
+      for (std::int64_t first = 0; first < pool.columns; first += longest_run) {
+        auto run = load(first);
+        const std::int64_t last = smaller(first + longest_run, pool.columns);
+        for (std::int64_t x = first + 1; x < last; ++x) run = combine<Maximum>(run, load(x));
+        total = combine<Maximum>(total, __builtin_convertvector(run, Float));
+      }
+    }
+    return total;
+  }
+};
+
+}  // namespace tachy::cpu

@@ -1,0 +1,120 @@
+// Brings tensors to the codes that a product reads.
+#pragma once
+
+#include "cpu/kernels/coded_interface.hpp"
+#include "cpu/kernels/codes.hpp"
+
+namespace tachy::cpu {
+
+template <class Simd>
+class Convert {
+ public:
+  static void run(const Conversion& conversion) {
+    with_codes<Simd>(conversion.source.grid.code, [&]<class From>(From) {
+      with_codes<Simd>(conversion.target.grid.code,
+                       [&]<class To>(To) { run_between<From, To>(conversion); });
+    });
+  }
+
+  [[gnu::flatten]] static void find_ranges(const FactoredRows& arguments, ValueRange* ranges) {
+    const FactoredRows block = arguments;
+    const auto lower = [](Float low, Float x) { return Simd::at_most(low, x); };
+    const auto higher = [](Float high, Float x) { return Simd::at_least(high, x); };
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      Float low{};
+      Float high{};
+      for_each_vector<Simd>(block.columns, [&](std::int64_t at, std::int64_t lanes) {
+        const Float x = load_factored(block, row, at, lanes);
+        low = lower(low, x);
+        high = higher(high, x);
+      });
+      ranges[row] = {Simd::across(low, lower)[0], Simd::across(high, higher)[0]};
+    }
+  }
+
+  [[gnu::flatten]] static void round_rows(const FactoredRows& arguments, const RowGrid* grids,
+                                          std::uint8_t* target, std::int64_t target_stride) {
+    const FactoredRows block = arguments;
+    for (std::int64_t row = 0; row < block.rows; ++row, target += target_stride) {
+      const typename ByteCodes::Encoder encoder(
+          {DataType::uint8, grids[row].scale, grids[row].zero});
+      for_each_vector<Simd>(block.columns, [&](std::int64_t at, std::int64_t lanes) {
+        encoder.store(target + at, lanes, load_factored(block, row, at, lanes));
+      });
+    }
+  }
+
+  [[gnu::flatten]] static void interleave(const PlanarLine& arguments) {
+    const PlanarLine line = arguments;
+    for_each_vector<Simd>(line.pixels, [&](std::int64_t at, std::int64_t lanes) {
+      typename Simd::Bits pixels{};
+      TACHY_UNROLL for (int plane = 0; plane < step_bytes; ++plane) {
+        if (plane == line.planes) break;
+        const auto bytes = ByteCodes::load(line.source + plane * line.plane_stride + at, lanes);
+        pixels |= __builtin_bit_cast(typename Simd::Bits, bytes) << (8 * plane);
+      }
+      ByteCodes::store_up_to(line.target + at * step_bytes, pixels, lanes * step_bytes);
+    });
+  }
+
+ private:
+  using Float = typename Simd::Float;
+  using ByteCodes = Codes<Simd, DataType::uint8>;
+
+  TACHY_INLINE static Float load_factored(const FactoredRows& block, std::int64_t row,
+                                          std::int64_t at, std::int64_t lanes) {
+    const Float x = Simd::load_up_to(block.data + row * block.stride + at, lanes);
+    return block.factors != nullptr ? x * Simd::load_up_to(block.factors + at, lanes) : x;
+  }
+
+  template <class From, class To>
+  [[gnu::noinline, gnu::flatten]] static void run_between(const Conversion& conversion) {
+    const Grid from = conversion.source.grid;
+    const Grid to = conversion.target.grid;
+    if constexpr (std::is_same_v<From, To>) {
+      if (from.scale == to.scale && from.zero == to.zero) {
+        using Whole = typename Simd::Int;
+        for_each_piece<From, To, sizeof(Whole) / sizeof(typename To::Element)>(
+            conversion, [](const auto* source, auto* target, std::int64_t count) {
+              To::store_up_to(target, From::template load_up_to<Whole>(source, count), count);
+            });
+        return;
+      }
+    } else if constexpr (From::is_bytes && To::is_integer) {
+      if (from.scale == to.scale) {
+        using Narrow = typename VectorOf<std::uint8_t, 2 * Simd::width>::Type;
+        const auto zero = static_cast<std::int16_t>(from.zero);
+        for_each_piece<From, To, 2 * Simd::width>(
+            conversion, [=](const auto* source, auto* target, std::int64_t count) {
+              const auto bytes = From::template load_up_to<Narrow>(source, count);
+              To::store_up_to(target, Simd::widen_to_pairs(bytes) - zero, count);
+            });
+        return;
+      }
+    }
+    const typename To::Encoder encoder(to);
+    for_each_piece<From, To, Simd::width>(
+        conversion, [&](const auto* source, auto* target, std::int64_t count) {
+          encoder.store(target, count, From::decode(source, count, from));
+        });
+  }
+
+  template <class From, class To, std::int64_t Piece, class Move>
+  static void for_each_piece(Conversion block, Move move) {
+    if (block.source.stride == block.columns && block.target.stride == block.columns) {
+      block.columns *= block.rows;
+      block.rows = 1;
+    }
+    const auto* source = static_cast<const typename From::Element*>(block.source.data);
+    auto* target = static_cast<typename To::Element*>(block.target.data);
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      const auto* in = source + row * block.source.stride;
+      auto* out = target + row * block.target.stride;
+      std::int64_t at = 0;
+      for (; at + Piece <= block.columns; at += Piece) move(in + at, out + at, Piece);
+      if (at < block.columns) move(in + at, out + at, block.columns - at);
+    }
+  }
+};
+
+}  // namespace tachy::cpu

@@ -1,0 +1,138 @@
+// From a block of sums to codes, by the sequence of operations that docs/precision.md lays down.
+// Without stages that is one pass; with them, the sums become floats in place first.
+#pragma once
+
+#include "cpu/kernels/coded_interface.hpp"
+#include "cpu/kernels/codes.hpp"
+
+namespace tachy::cpu {
+
+template <class Simd>
+class Finish {
+ public:
+  static void run(const SumBlock& block, const CodedDestination& to) {
+    if (to.stage_count != 0) {
+      scale_in_place(block, to);
+      const StageBlock floats{block.sums,      block.stride,       block.sums, block.stride,
+                              block.first_row, block.first_column, block.rows, block.columns};
+      for (int index = 0; index < to.stage_count; ++index) {
+        to.stages[index].run(to.stages[index], floats);
+      }
+    }
+    with_codes<Simd>(to.result.grid.code, [&]<class To>(To) {
+      if (to.stage_count != 0) {
+        store<To, true>(block, to);
+      } else {
+        store<To, false>(block, to);
+      }
+    });
+  }
+
+ private:
+  using Float = typename Simd::Float;
+  using Int = typename Simd::Int;
+  using Bits = typename Simd::Bits;
+
+  static constexpr int together = 4;
+
+  /// What a vector of columns does to its sums.
+  struct Columns {
+    Bits offsets;
+    Float scales;
+    Float bias;
+  };
+
+  static Columns columns_at(const CodedDestination& to, std::int64_t column, std::int64_t lanes) {
+    const auto load = [&](const void* values, float otherwise) {
+      return values != nullptr ? Simd::load_up_to(static_cast<const float*>(values) + column, lanes)
+                               : Simd::broadcast(otherwise);
+    };
+    return {Simd::to_bits(load(to.offsets, 0)), load(to.scales, 1), load(to.bias, 0)};
+  }
+
+  static Float to_float(Bits sums) {
+    return __builtin_convertvector(__builtin_bit_cast(Int, sums), Float);
+  }
+
+  template <int Rows>
+  static void scale(Float (&x)[Rows], const Columns& columns, bool integer, const RowGrid* grids) {
+    if (grids != nullptr) {
+      TACHY_UNROLL for (int r = 0; r < Rows; ++r) {
+        const Bits offsets = columns.offsets * static_cast<std::uint32_t>(grids[r].zero);
+        x[r] = to_float(Simd::to_bits(x[r]) - offsets) * grids[r].scale;
+      }
+    } else if (integer) {
+      TACHY_UNROLL for (Float& sum : x) sum = to_float(Simd::to_bits(sum) - columns.offsets);
+    }
+    TACHY_UNROLL for (Float& sum : x) sum = Fused<Simd>::fma(sum, columns.scales, columns.bias);
+  }
+
+  /// Calls `visit(x, row, at, lanes)` on a few rows of each vector of columns, scaled unless they
+  /// are already.
+  template <bool Scaled, class Visit>
+  static void for_each_group(const SumBlock block, const CodedDestination& to, Visit visit) {
+    const bool integer = to.integer_sums;
+    for_each_vector<Simd>(block.columns, [&](std::int64_t at, std::int64_t lanes) {
+      const Columns columns = Scaled ? Columns{} : columns_at(to, block.first_column + at, lanes);
+      const auto group = [&]<int Rows>(std::int64_t row) {
+        Float x[Rows];
+        const float* sums = block.sums + row * block.stride + at;
+        TACHY_UNROLL for (int r = 0; r < Rows; ++r, walk(sums, block.stride)) x[r] =
+            Simd::load(sums);
+        if constexpr (!Scaled) {
+          scale(x, columns, integer, block.row_grids != nullptr ? block.row_grids + row : nullptr);
+        }
+        visit(x, row, at, lanes);
+      };
+      std::int64_t row = 0;
+      for (; row + together <= block.rows; row += together)
+        group.template operator()<together>(row);
+      for (; row < block.rows; ++row) group.template operator()<1>(row);
+    });
+  }
+
+  [[gnu::noinline, gnu::flatten]] static void scale_in_place(const SumBlock& block,
+                                                             const CodedDestination& to) {
+    float* const sums = block.sums;
+    const std::int64_t stride = block.stride;
+    for_each_group<false>(block, to, [=](auto& x, std::int64_t row, std::int64_t at, std::int64_t) {
+      float* target = sums + row * stride + at;
+      TACHY_UNROLL for (const Float& value : x) {
+        Simd::store(target, value);
+        walk(target, stride);
+      }
+    });
+  }
+
+  template <class To, bool Scaled>
+  [[gnu::noinline, gnu::flatten]] static void store(const SumBlock& block,
+                                                    const CodedDestination& to) {
+    const typename To::Encoder encoder(to.result.grid, to.low, to.high);
+    const std::int64_t stride = to.result.stride;
+    auto* const corner = static_cast<typename To::Element*>(to.result.data) +
+                         block.first_row * stride + block.first_column;
+    const CodedRows residual = to.residual;
+    const std::int64_t residual_corner = block.first_row * residual.stride + block.first_column;
+
+    for_each_group<Scaled>(
+        block, to, [&](auto& x, std::int64_t row, std::int64_t at, std::int64_t lanes) {
+          if (residual.data != nullptr) {
+            with_codes<Simd>(residual.grid.code, [&]<class From>(From) {
+              const auto* source = static_cast<const typename From::Element*>(residual.data) +
+                                   residual_corner + row * residual.stride + at;
+              TACHY_UNROLL for (Float& value : x) {
+                value += From::decode(source, lanes, residual.grid);
+                walk(source, residual.stride);
+              }
+            });
+          }
+          auto* target = corner + row * stride + at;
+          TACHY_UNROLL for (const Float& value : x) {
+            encoder.store(target, lanes, value);
+            walk(target, stride);
+          }
+        });
+  }
+};
+
+}  // namespace tachy::cpu
