@@ -1,18 +1,26 @@
 #include "cpu/backend.hpp"
 
+#include <algorithm>
 #include <cstdlib>
+#include <functional>
 
 #include <fmt/core.h>
 
 #include "cpu/instruction_set.hpp"
 #include "cpu/lowering/epilogue.hpp"
-#include "cpu/tactics/tactics.hpp"
+#include "cpu/tactics/coded_tactics.hpp"
 
 namespace tachy::cpu {
 namespace {
 
+std::string_view short_name(Arithmetic arithmetic) {
+  const DataType type = weight_type(arithmetic);
+  if (type == DataType::float16) return "f16";
+  return type == DataType::int8 ? "i8" : "i16";
+}
+
 /// The one table that planning, tuning, tests and reports go by.
-std::vector<Tactic> tactic_table(const KernelSet& kernels) {
+std::vector<Tactic> tactic_table(const KernelSet& kernels, const WeightProofs& proofs) {
   std::vector<Tactic> table;
   const auto add = [&](std::string_view name, auto propose, auto... variant) {
     table.push_back({fmt::format("{}.{}", name, kernels.name), [=, &kernels](const Site& site) {
@@ -27,6 +35,10 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels) {
     for (const WinogradKernels& form : std::span(kernels.winograd, kernels.winograd_count)) {
       add(fmt::format("conv.winograd_f{}_{}", form.tile, size), propose_winograd_conv, form, tile);
     }
+    for (int form = 0; form < kernels.winograd_count; ++form) {
+      add(fmt::format("conv.winograd_f{}_f16_{}", kernels.winograd[form].tile, size),
+          propose_half_winograd, form, tile);
+    }
     add("conv.transposed_" + size, propose_transposed_conv, tile);
     add("matmul.packed_" + size, propose_packed_matmul, tile);
     add("matmul.merged_" + size, propose_merged_matmuls, tile);
@@ -34,11 +46,27 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels) {
     add("attention.fused_" + size, propose_attention, tile);
     add("recurrent.gates_" + size, propose_recurrent, tile);
   }
+  const DotKernels& dots = *kernels.dots;
+  for (const CodedProductKernel& tile : std::span(dots.products, dots.product_count)) {
+    const std::string size =
+        fmt::format("{}_{}x{}", short_name(tile.arithmetic), tile.rows, tile.columns);
+    add("conv.direct_" + size, propose_coded_conv, std::cref(proofs), tile);
+    add("matmul.packed_" + size, propose_coded_matmul, std::cref(proofs), tile);
+    add("matmul.merged_" + size, propose_merged_coded_matmuls, std::cref(proofs), tile);
+    if (tile.arithmetic != Arithmetic::shorts) continue;
+    for (const auto& form : std::span(kernels.coded->integer_winograd, kernels.winograd_count)) {
+      add(fmt::format("conv.winograd_f{}_{}", form.form.tile, size), propose_integer_winograd,
+          std::cref(proofs), form, tile);
+    }
+  }
   add("conv.depthwise", propose_depthwise_conv);
+  add("conv.depthwise_coded", propose_coded_depthwise, std::cref(proofs));
   add("conv.grouped", propose_grouped_conv);
   add("conv.transposed_grouped", propose_transposed_grouped_conv);
   add("conv.banded", propose_banded_convs);
   add("pool.window", propose_pool);
+  add("pool.window_coded", propose_coded_pool);
+  add("resize.nearest", propose_nearest_resize);
   add("resize.pixels", propose_resize);
   add("grid_sample.pixels", propose_grid_sample);
   add("softmax.rows", propose_softmax);
@@ -58,11 +86,21 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels) {
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const KernelSet& kernels)
-      : kernels_(&kernels), tactics_(tactic_table(kernels)) {}
+      : kernels_(&kernels), tactics_(tactic_table(kernels, proofs_)) {}
 
   [[nodiscard]] std::string_view name() const override { return "cpu"; }
   [[nodiscard]] std::string_view instruction_set() const override { return kernels_->name; }
   [[nodiscard]] std::span<const Tactic> tactics() const override { return tactics_; }
+
+  [[nodiscard]] bool is_native(DataType code) const override {
+    const auto multiplies_it = [&](const CodedProductKernel& kernel) {
+      return weight_type(kernel.arithmetic) == precision_type({code}) &&
+             kernel.arithmetic != Arithmetic::widened_halves;
+    };
+    const DotKernels& dots = *kernels_->dots;
+    return code == DataType::float32 ||
+           std::ranges::any_of(std::span(dots.products, dots.product_count), multiplies_it);
+  }
 
   [[nodiscard]] std::size_t fusable_epilogue(const Graph& graph,
                                              const Layer& layer) const override {
@@ -76,6 +114,7 @@ class CpuBackend final : public Backend {
 
  private:
   const KernelSet* kernels_;
+  WeightProofs proofs_;
   std::vector<Tactic> tactics_;
 };
 

@@ -2,49 +2,98 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#else
+#include <sys/auxv.h>
+#endif
+
 #include "base/error.hpp"
+#include "cpu/extended_set.hpp"
 #include "cpu/isa/kernel_sets.hpp"
 
 namespace tachy::cpu {
 namespace {
 
-#if defined(__x86_64__)
-constexpr std::array built_kernel_sets{&portable_kernels, &avx2_kernels, &avx512_kernels};
+struct BuiltSet {
+  const KernelSet* kernels;
+  bool usable;
+};
 
-// The builtin also asks whether the system saves the wide registers.
-std::size_t usable_count() {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
-      !__builtin_cpu_supports("f16c"))
-    return 1;
-  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") ? 3 : 2;
+#if defined(__x86_64__)
+/// Not every compiler's builtin knows these features.
+bool cpuid_bit(unsigned leaf, unsigned subleaf, std::size_t in_register, unsigned bit) {
+  std::array<unsigned, 4> registers{};
+  auto& [a, b, c, d] = registers;
+  return __get_cpuid_count(leaf, subleaf, &a, &b, &c, &d) != 0 &&
+         (registers.at(in_register) >> bit & 1U) != 0;
+}
+
+std::vector<BuiltSet> find_built_sets() {
+  static const ExtendedSet avxvnni(avx2_kernels, avxvnni_kernels);
+  static const ExtendedSet avx512vnni(avx512_kernels, avx512vnni_kernels);
+  const bool f16c = cpuid_bit(1, 0, 2, 29);
+  const bool vnni = cpuid_bit(7, 1, 0, 4);
+  // The builtin also asks whether the system saves the wide registers.
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c;
+  const bool avx512 =
+      avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  return {{&portable_kernels, true},
+          {&avx2_kernels, avx2},
+          {&avxvnni.kernels(), avx2 && vnni},
+          {&avx512_kernels, avx512},
+          {&avx512vnni.kernels(), avx512 && __builtin_cpu_supports("avx512vnni")}};
 }
 #else
-constexpr std::array built_kernel_sets{&portable_kernels, &neon_kernels};
-
-std::size_t usable_count() { return built_kernel_sets.size(); }
+std::vector<BuiltSet> find_built_sets() {
+  static const ExtendedSet fp16(neon_kernels, neonfp16_kernels);
+  static const ExtendedSet dot(fp16.kernels(), neondot_kernels);
+  const auto has = [](unsigned long features) {
+    return (getauxval(AT_HWCAP) & features) == features;
+  };
+  return {{&portable_kernels, true},
+          {&neon_kernels, true},
+          {&fp16.kernels(), has(HWCAP_ASIMDHP)},
+          {&dot.kernels(), has(HWCAP_ASIMDHP | HWCAP_ASIMDDP)}};
+}
 #endif
+
+/// From the slowest to the fastest.
+std::span<const BuiltSet> built_sets() {
+  static const std::vector<BuiltSet> sets = find_built_sets();
+  return sets;
+}
 
 }  // namespace
 
 std::vector<const KernelSet*> all_kernel_sets() {
-  return {built_kernel_sets.begin(), built_kernel_sets.end()};
+  std::vector<const KernelSet*> sets(built_sets().size());
+  std::ranges::transform(built_sets(), sets.begin(), &BuiltSet::kernels);
+  return sets;
 }
 
 std::vector<const KernelSet*> usable_kernel_sets() {
-  return {built_kernel_sets.begin(), built_kernel_sets.begin() + usable_count()};
+  std::vector<const KernelSet*> sets;
+  for (const auto& [kernels, usable] : built_sets()) {
+    if (usable) sets.push_back(kernels);
+  }
+  return sets;
 }
 
 const KernelSet& fastest_kernel_set(std::string_view cap) {
-  if (cap.empty()) return *built_kernel_sets.at(usable_count() - 1);
+  const KernelSet* fastest = &portable_kernels;
   std::vector<std::string_view> names;
-  for (const KernelSet* set : built_kernel_sets) {
-    if (set->name == cap) return *built_kernel_sets.at(std::min(names.size(), usable_count() - 1));
-    names.emplace_back(set->name);
+  for (const auto& [kernels, usable] : built_sets()) {
+    if (usable) fastest = kernels;
+    if (kernels->name == cap) return *fastest;
+    names.emplace_back(kernels->name);
   }
+  if (cap.empty()) return *fastest;
   fail_invalid("TACHY_ISA is '{}', but the instruction sets of this architecture are {}", cap,
                fmt::join(names, ", "));
 }

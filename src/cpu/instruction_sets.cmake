@@ -1,13 +1,20 @@
 # One translation unit per instruction set, each with its own flags and so never part of a unity
 # build. Nothing else in the project is compiled beyond the architecture's baseline.
 set(isa ${CMAKE_CURRENT_LIST_DIR}/isa)
-set_source_files_properties(${isa}/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
-set_source_files_properties(${isa}/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512vl;-mfma")
+file(GLOB avx_sources ${isa}/avx*.cpp)
+file(GLOB avx512_sources ${isa}/avx512*.cpp)
+file(GLOB neon_sources ${isa}/neon*.cpp)
+# The dot products of VNNI are written as assembly, and need no flag.
+set_property(SOURCE ${avx_sources} PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
+set_property(SOURCE ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS -mavx512f -mavx512bw
+                                                      -mavx512vl)
+set_property(SOURCE ${isa}/neonfp16.cpp PROPERTY COMPILE_OPTIONS -march=armv8.2-a+fp16)
+set_property(SOURCE ${isa}/neondot.cpp PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(foreign ${isa}/avx2.cpp ${isa}/avx512.cpp)
+  set(foreign ${avx_sources})
 else()
-  set(foreign ${isa}/neon.cpp)
+  set(foreign ${neon_sources})
 endif()
 get_target_property(cpu_sources tachy_cpu SOURCES)
 list(REMOVE_ITEM cpu_sources ${foreign})
@@ -24,7 +31,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     list(APPEND kernel_flags -fno-tree-ter)
   endif()
   # GCC 12 warns about the undefined vectors in its own AVX-512 header (GCC bug 105593).
-  set_property(SOURCE ${isa}/avx512.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-maybe-uninitialized
+  set_property(SOURCE ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-maybe-uninitialized
                                                         -Wno-uninitialized)
 endif()
 file(GLOB kernel_sources ${isa}/*.cpp)

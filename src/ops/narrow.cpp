@@ -64,8 +64,10 @@ float nearest_on(const Grid& grid, float value) {
 }
 
 Grid byte_grid_over(float low, float high) {
-  low = std::min(low, 0.0F);
-  const float scale = std::clamp((std::max(high, 0.0F) - low) / 255, 0x1p-120F, 0x1p120F);
+  // Infinities saturate.
+  low = std::clamp(low, -0x1p126F, 0.0F);
+  const float scale =
+      std::clamp((std::clamp(high, 0.0F, 0x1p126F) - low) / 255, 0x1p-120F, 0x1p120F);
   const float zero = std::min(std::nearbyint(-low / scale), 255.0F);
   return {DataType::uint8, scale, static_cast<std::int32_t>(zero)};
 }

@@ -68,7 +68,7 @@ Tensor RowRounding::rounded(const Tensor& left) const {
       low = std::min(low, value);
       high = std::max(high, value);
     }
-    const Grid grid = byte_grid_over(std::max(low, -0x1p126F), std::min(high, 0x1p126F));
+    const Grid grid = byte_grid_over(low, high);
     for (float& value : shared) value = nearest_on(grid, value);
   }
   return result;

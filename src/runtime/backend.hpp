@@ -24,6 +24,9 @@ class Backend {
   /// its reference implementation.
   [[nodiscard]] virtual std::span<const Tactic> tactics() const = 0;
 
+  /// Whether it multiplies codes of this type as they are, without widening them first.
+  [[nodiscard]] virtual bool is_native(DataType code) const { return code == DataType::float32; }
+
   /// How many nodes of the layer's epilogue its tactics can run with the main node. The rest become
   /// a layer of their own.
   [[nodiscard]] virtual std::size_t fusable_epilogue(const Graph& graph,

@@ -15,11 +15,15 @@ struct Family {
   std::uint32_t seeds;
   /// Gives the outputs. A large graph has several blocks, and work enough for several threads.
   std::vector<ValueId> (*build)(RandomGraph& graph, bool large);
+  bool on_codes = false;
+  bool same_everywhere = false;  ///< Its bits depend on neither instruction set nor tactic.
+  double tolerance = 0;          ///< Beyond float32's rounding.
 };
 
 inline void PrintTo(const Family& family, std::ostream* out) { *out << family.name; }
 
 std::vector<Family> convolution_families();
+std::vector<Family> coded_families();
 std::vector<Family> matrix_families();
 std::vector<Family> other_families();
 

@@ -58,7 +58,8 @@ class ForcingBackend final : public Backend {
 
 std::vector<Family> all_families() {
   std::vector<Family> families;
-  for (const auto& some : {convolution_families(), matrix_families(), other_families()}) {
+  for (const auto& some :
+       {convolution_families(), coded_families(), matrix_families(), other_families()}) {
     families.insert(families.end(), some.begin(), some.end());
   }
   return families;
@@ -113,9 +114,9 @@ void expect_declared_macs(const Step& step) {
 
 class EveryTactic : public testing::TestWithParam<Family> {
  protected:
+  /// `first` is empty, or the bits to give.
   void check(const Trial& trial, std::span<const Tensor> expected, const Backend& backend,
-             bool counts) {
-    std::vector<Tensor> first;
+             bool counts, std::vector<Tensor>& first) {
     for (ThreadPool& pool : pools_) {
       // A twin is slow, so beside one thread it takes the other counts in turn.
       if (counts && pool.size() != 1 && &pool != &pools_.at(1 + turn_ % 3)) continue;
@@ -128,7 +129,8 @@ class EveryTactic : public testing::TestWithParam<Family> {
           run_guarded(plan, trial.inputs, pool, guard, counts ? expect_declared_macs : nullptr);
       ASSERT_FALSE(HasFailure()) << where();
       if (first.empty()) {
-        ASSERT_TRUE(all_close(outputs, expected, tolerance_of(plan))) << where();
+        ASSERT_TRUE(all_close(outputs, expected, tolerance_of(plan) + GetParam().tolerance))
+            << where();
         first = outputs;
       }
       ASSERT_TRUE(same_bits(outputs, first)) << where();
@@ -147,11 +149,15 @@ TEST_P(EveryTactic, MatchesTheReferenceOnAnyThreadsAndIssuesTheMacsItDeclares) {
   for (std::uint32_t seed = 0; seed < GetParam().seeds; ++seed) {
     const Trial trial = trial_of(GetParam(), seed);
     const std::vector<Tensor> expected = trial.expected();
-    for (const auto& [kernels, counts] : tested_sets()) {
+    std::vector<Tensor> first;
+    for (const auto& [kernels, counts, extends] : tested_sets()) {
+      if (extends && !GetParam().on_codes) continue;
       const auto backend = cpu::make_backend(*kernels);
       for (const std::string& name : tactics_to_force(trial.optimized, *backend)) {
         SCOPED_TRACE(fmt::format("seed {}, {}, forcing '{}'", seed, kernels->name, name));
-        ASSERT_NO_FATAL_FAILURE(check(trial, expected, ForcingBackend(*backend, name), counts));
+        if (!GetParam().same_everywhere) first.clear();
+        ASSERT_NO_FATAL_FAILURE(
+            check(trial, expected, ForcingBackend(*backend, name), counts, first));
       }
     }
   }
@@ -163,16 +169,17 @@ INSTANTIATE_TEST_SUITE_P(On, EveryTactic, testing::ValuesIn(all_families()),
 // If this fails for a new tactic, add a family of graphs that it applies to.
 TEST(TacticTable, HasNoEntryThatTheHarnessMisses) {
   constexpr int fewest_graphs = 8;
-  std::vector<Trial> trials;
+  std::vector<std::pair<Trial, bool>> trials;
   for (const Family& family : all_families()) {
     for (std::uint32_t seed = 0; seed < family.seeds; ++seed)
-      trials.push_back(trial_of(family, seed));
+      trials.emplace_back(trial_of(family, seed), family.on_codes);
   }
   for (const TestedSet& set : tested_sets()) {
     if (!set.counts) continue;  // A twin has the same table.
     const auto backend = cpu::make_backend(*set.kernels);
     std::map<std::string, int> graphs;
-    for (const Trial& trial : trials) {
+    for (const auto& [trial, on_codes] : trials) {
+      if (set.extends && !on_codes) continue;
       std::set<std::string> used;
       for (const std::string& name : tactics_to_force(trial.optimized, *backend)) {
         const auto names =
@@ -183,7 +190,11 @@ TEST(TacticTable, HasNoEntryThatTheHarnessMisses) {
     }
     std::set<std::string> seen;
     for (const Tactic& tactic : backend->tactics()) {
-      EXPECT_GE(graphs[tactic.name], fewest_graphs) << tactic.name;
+      // An extension has tactics of its own only for its products.
+      if (!set.extends || tactic.name.find("_i") != std::string::npos ||
+          tactic.name.find("_f16") != std::string::npos) {
+        EXPECT_GE(graphs[tactic.name], fewest_graphs) << tactic.name;
+      }
       EXPECT_TRUE(seen.insert(tactic.name).second) << tactic.name << " is listed twice";
     }
   }

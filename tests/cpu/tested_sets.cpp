@@ -1,20 +1,41 @@
 #include "cpu/tested_sets.hpp"
 
+#include <algorithm>
+#include <string_view>
+
 #include "cpu/counting/counting.hpp"
+#include "cpu/extended_set.hpp"
 #include "cpu/instruction_set.hpp"
 
 namespace tachy::test {
 
 std::vector<TestedSet> tested_sets() {
   std::vector<TestedSet> sets;
-  for (const cpu::KernelSet* kernels : cpu::usable_kernel_sets()) sets.push_back({kernels, false});
+  const auto add = [&](const cpu::KernelSet& kernels, bool counts) {
+    const auto is_base = [&](const TestedSet& set) { return set.kernels->coded == kernels.coded; };
+    sets.push_back({&kernels, counts, std::ranges::any_of(sets, is_base)});
+  };
+  const auto usable = cpu::usable_kernel_sets();
+  for (const cpu::KernelSet* kernels : usable) add(*kernels, false);
+  const auto add_if_usable = [&](const cpu::KernelSet& twin) {
+    const auto is_real = [&](const auto* set) { return std::string_view(set->name) == twin.name; };
+    if (std::ranges::any_of(usable, is_real)) add(twin, true);
+  };
 #if defined(__x86_64__)
-  if (sets.size() > 1) sets.push_back({&counting_avx2, true});
-  sets.push_back({&counting_avx512, true});
+  static const cpu::ExtendedSet avxvnni(counting_avx2, counting_avxvnni);
+  static const cpu::ExtendedSet avx512vnni(counting_avx512, counting_avx512vnni);
+  add_if_usable(counting_avx2);
+  add_if_usable(avxvnni.kernels());
+  add(counting_avx512, true);
+  add(avx512vnni.kernels(), true);
 #else
-  sets.push_back({&counting_neon, true});
+  static const cpu::ExtendedSet fp16(counting_neon, counting_neonfp16);
+  static const cpu::ExtendedSet dot(fp16.kernels(), counting_neondot);
+  add(counting_neon, true);
+  add_if_usable(fp16.kernels());
+  add_if_usable(dot.kernels());
 #endif
-  sets.push_back({&counting_portable, true});
+  add(counting_portable, true);
   return sets;
 }
 

@@ -8,7 +8,8 @@ namespace tachy::test {
 
 struct TestedSet {
   const cpu::KernelSet* kernels;
-  bool counts;  ///< It adds to `issued_macs`.
+  bool counts;           ///< It adds to `issued_macs`.
+  bool extends = false;  ///< It differs from another set only on codes.
 };
 
 /// The instruction sets that this CPU has, their counting twins, and on x86-64 emulated AVX-512.

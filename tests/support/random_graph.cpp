@@ -174,7 +174,7 @@ Trial RandomGraph::trial(const std::vector<ValueId>& outputs) const {
     return std::ranges::count(early_, layer.outputs().front()) != 0;
   });
   Graph optimized = graph;
-  passes::optimize(optimized);
+  if (!is_built_) passes::optimize(optimized);
   std::vector<Shape> shapes(inputs_.size());
   std::ranges::transform(inputs_, shapes.begin(), &Tensor::shape);
   return {std::move(graph), passes::specialize(optimized, shapes), inputs_};

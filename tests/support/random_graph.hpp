@@ -66,6 +66,9 @@ class RandomGraph : public GraphBuilder {
   /// kernel that writes beyond its own part spoils them.
   ValueId strided_output(ValueId x, std::size_t axis);
 
+  /// The graph is as a quantizer leaves it, which a build's passes have seen already.
+  void skip_build_passes() { is_built_ = true; }
+
   [[nodiscard]] Trial trial(const std::vector<ValueId>& outputs) const;
 
  private:
@@ -76,6 +79,7 @@ class RandomGraph : public GraphBuilder {
   std::mt19937 generator_;
   std::vector<Tensor> inputs_;
   std::vector<ValueId> early_;
+  bool is_built_ = false;
 };
 
 }  // namespace tachy::test

@@ -2,7 +2,7 @@
 // architecture. They are constants, so nothing runs before the CPU has been asked what it has.
 #pragma once
 
-#include "cpu/kernels/interface.hpp"
+#include "cpu/kernels/coded_interface.hpp"
 
 namespace tachy::cpu {
 
@@ -10,5 +10,10 @@ extern const KernelSet portable_kernels;
 extern const KernelSet avx2_kernels;
 extern const KernelSet avx512_kernels;
 extern const KernelSet neon_kernels;
+
+extern const DotKernels avxvnni_kernels;
+extern const DotKernels avx512vnni_kernels;
+extern const DotKernels neonfp16_kernels;
+extern const DotKernels neondot_kernels;
 
 }  // namespace tachy::cpu

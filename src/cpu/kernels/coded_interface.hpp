@@ -36,6 +36,11 @@ enum class Arithmetic : std::uint8_t {
   widened_halves,   ///< float32 times float16, summed in float32.
 };
 
+constexpr DataType weight_type(Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::shorts) return DataType::int16;
+  return arithmetic < Arithmetic::shorts ? DataType::int8 : DataType::float16;
+}
+
 /// A step of depth is so much of a row.
 inline constexpr int step_bytes = 4;
 
@@ -90,7 +95,8 @@ struct SumBlock {
 /// What happens to each sum, in this order. The arrays have an entry for each column, or are null.
 struct CodedDestination {
   bool integer_sums;
-  const std::int32_t* offsets;  ///< Subtracted; times the row's zero if there are row grids.
+  const std::int32_t* weight_sums;  ///< Subtracted, times `zero` plus that of the row's grid.
+  std::int32_t zero;
   const float* scales;
   const float* bias;
   const Stage* stages;

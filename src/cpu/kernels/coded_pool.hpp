@@ -25,6 +25,15 @@ class CodedPixels {
   // Few enough for no sum of shorts to overflow, and for no sum of floats to drift.
   static constexpr std::int64_t longest_run = 256;
 
+  template <class From>
+  static constexpr auto lowest() {
+    if constexpr (From::is_integer) {
+      return -32768;
+    } else {
+      return -__builtin_inff();
+    }
+  }
+
   template <bool Maximum, class Lanes>
   static Lanes combine(Lanes total, Lanes x) {
     return Maximum ? (x > total ? x : total) : total + x;
@@ -55,9 +64,10 @@ class CodedPixels {
                           pool.source.grid.zero);
       };
       for (std::int64_t first = 0; first < pool.columns; first += longest_run) {
-        auto run = load(first);
+        typename From::Lanes run{};
+        if constexpr (Maximum) run += lowest<From>();
         const std::int64_t last = smaller(first + longest_run, pool.columns);
-        for (std::int64_t x = first + 1; x < last; ++x) run = combine<Maximum>(run, load(x));
+        for (std::int64_t x = first; x < last; ++x) run = combine<Maximum>(run, load(x));
         total = combine<Maximum>(total, __builtin_convertvector(run, Float));
       }
     }

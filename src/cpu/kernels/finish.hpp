@@ -37,6 +37,7 @@ class Finish {
 
   /// What a vector of columns does to its sums.
   struct Columns {
+    Bits weight_sums;
     Bits offsets;
     Float scales;
     Float bias;
@@ -47,7 +48,9 @@ class Finish {
       return values != nullptr ? Simd::load_up_to(static_cast<const float*>(values) + column, lanes)
                                : Simd::broadcast(otherwise);
     };
-    return {Simd::to_bits(load(to.offsets, 0)), load(to.scales, 1), load(to.bias, 0)};
+    const Bits weight_sums = Simd::to_bits(load(to.weight_sums, 0));
+    return {weight_sums, weight_sums * static_cast<std::uint32_t>(to.zero), load(to.scales, 1),
+            load(to.bias, 0)};
   }
 
   static Float to_float(Bits sums) {
@@ -58,7 +61,8 @@ class Finish {
   static void scale(Float (&x)[Rows], const Columns& columns, bool integer, const RowGrid* grids) {
     if (grids != nullptr) {
       TACHY_UNROLL for (int r = 0; r < Rows; ++r) {
-        const Bits offsets = columns.offsets * static_cast<std::uint32_t>(grids[r].zero);
+        const Bits offsets =
+            columns.offsets + columns.weight_sums * static_cast<std::uint32_t>(grids[r].zero);
         x[r] = to_float(Simd::to_bits(x[r]) - offsets) * grids[r].scale;
       }
     } else if (integer) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "cpu/kernels/coded_interface.hpp"
+#include "ops/narrow_weights.hpp"
 #include "runtime/tactic.hpp"
 
 namespace tachy::cpu {
@@ -28,7 +29,12 @@ struct CodedMatrix {
 
   static CodedMatrix read(StepBuilder& step, const Graph& graph, ValueId value,
                           const Layout& layout) {
-    return of(step.read(value, layout, graph.values[value].grid), graph.shape(value), layout);
+    return read(step, graph, value, layout, graph.values[value].grid);
+  }
+
+  static CodedMatrix read(StepBuilder& step, const Graph& graph, ValueId value,
+                          const Layout& layout, const Grid& grid) {
+    return of(step.read(value, layout, grid), graph.shape(value), layout);
   }
 
   static CodedMatrix write(StepBuilder& step, const Graph& graph, ValueId value,
@@ -44,6 +50,13 @@ struct CodedMatrix {
     return advanced({frame.at<void>(address), row_stride, grid}, row * row_stride);
   }
 };
+
+/// Float kernels keep off such a product, or its bits would depend on which tactic is cheaper.
+inline bool computes_on_codes(const Graph& graph, const Node& product,
+                              const ops::NarrowWeights& narrow) {
+  return narrow.scales.empty() ? graph.type(product.inputs[1]).type == DataType::float16
+                               : graph.values[product.inputs[0]].grid.is_integer();
+}
 
 /// For a step that multiplies nothing.
 inline void declare_precision(StepBuilder& step, const Grid& grid) {

@@ -1,10 +1,12 @@
 #include "cpu/lowering/convolution.hpp"
 
+#include "cpu/lowering/codes.hpp"
 #include "ops/conv.hpp"
 
 namespace tachy::cpu {
+namespace {
 
-std::optional<Convolution> Convolution::of(const Site& site) {
+std::optional<Convolution> convolution_at(const Site& site, bool coded) {
   const Graph& graph = site.graph;
   const Node& node = site.layer().main();
   const auto* conv = node.op->as<ops::Conv>();
@@ -12,6 +14,7 @@ std::optional<Convolution> Convolution::of(const Site& site) {
       !graph.values[node.inputs[1]].constant) {
     return std::nullopt;
   }
+  if (computes_on_codes(graph, node, conv->narrow) != coded) return std::nullopt;
   const Shape& input = graph.shape(node.inputs[0]);
   const Shape& weights = graph.shape(node.inputs[1]);
   const ops::Window window = conv->window(input, weights);
@@ -24,6 +27,14 @@ std::optional<Convolution> Convolution::of(const Site& site) {
                      x,
                      {node.inputs[1], conv->group, weights[0] / conv->group, weights[1],
                       ops::kernel_area(window), false, &conv->narrow}};
+}
+
+}  // namespace
+
+std::optional<Convolution> Convolution::of(const Site& site) { return convolution_at(site, false); }
+
+std::optional<Convolution> Convolution::coded(const Site& site) {
+  return convolution_at(site, true);
 }
 
 bool Convolution::is_pointwise() const {

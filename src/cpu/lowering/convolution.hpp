@@ -11,6 +11,10 @@
 
 namespace tachy::cpu {
 
+inline bool is_inside(const ops::WindowAxis& axis, std::int64_t position) {
+  return position >= 0 && position < axis.input;
+}
+
 /// Output pixels that are neighbours on one line.
 struct PixelRun {
   std::int64_t image;
@@ -31,7 +35,9 @@ struct Convolution {
   ops::WindowAxis x;
   Filters filters;
 
+  /// One that computes in floats, or one that computes on codes.
   static std::optional<Convolution> of(const Site& site);
+  static std::optional<Convolution> coded(const Site& site);
 
   [[nodiscard]] std::int64_t input_channels() const { return filters.groups * filters.channels; }
   [[nodiscard]] std::int64_t output_channels() const { return filters.groups * filters.columns; }
@@ -65,10 +71,20 @@ struct Convolution {
       done += count;
     }
   }
-};
 
-inline bool is_inside(const ops::WindowAxis& axis, std::int64_t position) {
-  return position >= 0 && position < axis.input;
-}
+  /// Calls `visit(line)` for each line of the kernel, with the number of the input line under it,
+  /// counted through all images, or -1 in the padding.
+  template <class Visit>
+  void for_each_line(const PixelRun& run, const Visit& visit) const {
+    for (std::int64_t tap_z = 0; tap_z < z.kernel; ++tap_z) {
+      for (std::int64_t tap_y = 0; tap_y < y.kernel; ++tap_y) {
+        const std::int64_t plane = z.source(run.z, tap_z);
+        const std::int64_t line = y.source(run.y, tap_y);
+        const bool real = is_inside(z, plane) && is_inside(y, line);
+        visit(real ? (run.image * z.input + plane) * y.input + line : -1);
+      }
+    }
+  }
+};
 
 }  // namespace tachy::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.hpp"
+#include "cpu/lowering/codes.hpp"
 
 namespace tachy::cpu {
 namespace {
@@ -15,6 +16,26 @@ double vector_issue_rate(const KernelSet& kernels) {
   return static_cast<double>(kernels.macs_per_cycle) / kernels.width;
 }
 
+/// `cost` is that of one multiply, in FMAs.
+template <class Tile>
+double tiled_cycles(const KernelSet& kernels, const Tile& tile, double cost, std::int64_t rows,
+                    std::int64_t depth, std::int64_t columns) {
+  const double height = tile.rows;
+  const double vectors = static_cast<double>(tile.columns) / kernels.width;
+  const double sums = height * vectors;
+  const double loads = height + vectors;
+  // A step of depth is bound by its multiplies, its loads or the wait for each sum's last step.
+  // Fewer vector loads break ties: they are what streams through the first-level cache.
+  const double step =
+      std::max(std::max(sums * cost, loads) / vector_issue_rate(kernels), fma_latency) +
+      0.05 * vectors;
+  const double entry_and_exit = sums + 8;
+  // Rows only scale the cost, so one panel width serves all lengths and weights are packed once.
+  const double tiles = std::max(static_cast<double>(rows), fma_latency) / height;
+  return tiles * static_cast<double>(divide_up(columns, tile.columns)) *
+         (static_cast<double>(depth) * step + entry_and_exit);
+}
+
 }  // namespace
 
 double vector_cycles(const KernelSet& kernels, std::int64_t elements, double operations) {
@@ -24,19 +45,12 @@ double vector_cycles(const KernelSet& kernels, std::int64_t elements, double ope
 
 double product_cycles(const KernelSet& kernels, const ProductKernel& tile, std::int64_t rows,
                       std::int64_t depth, std::int64_t columns) {
-  const double height = tile.rows;
-  const double vectors = static_cast<double>(tile.columns) / kernels.width;
-  const double sums = height * vectors;
-  const double loads = height + vectors;
-  // A step of depth is bound by its multiplies, its loads or the wait for each sum's last step.
-  // Fewer vector loads break ties: they are what streams through the first-level cache.
-  const double step =
-      std::max(std::max(sums, loads) / vector_issue_rate(kernels), fma_latency) + 0.05 * vectors;
-  const double entry_and_exit = sums + 8;
-  // Rows only scale the cost, so one panel width serves all lengths and weights are packed once.
-  const double tiles = std::max(static_cast<double>(rows), fma_latency) / height;
-  return tiles * static_cast<double>(divide_up(columns, tile.columns)) *
-         (static_cast<double>(depth) * step + entry_and_exit);
+  return tiled_cycles(kernels, tile, 1, rows, depth, columns);
+}
+
+double product_cycles(const KernelSet& kernels, const CodedProductKernel& tile, std::int64_t rows,
+                      std::int64_t steps, std::int64_t columns) {
+  return tiled_cycles(kernels, tile, tile.cost, rows, steps, columns);
 }
 
 double with_cold_weights(double cycles, std::int64_t weight_bytes) {
@@ -51,9 +65,13 @@ double traffic_cycles(std::int64_t elements) {
 }
 
 double traffic_cycles(const Graph& graph, const Layer& layer) {
-  double cycles = traffic_cycles(element_count(graph.shape(layer.outputs().front())));
+  const auto cycles_of = [&](ValueId id) {
+    const std::int64_t packed_together = float_bytes / code_bytes(graph.values[id].grid);
+    return traffic_cycles(element_count(graph.shape(id)) / packed_together);
+  };
+  double cycles = cycles_of(layer.outputs().front());
   for (const ValueId id : layer.inputs()) {
-    if (!graph.values[id].constant) cycles += traffic_cycles(element_count(graph.shape(id)));
+    if (!graph.values[id].constant) cycles += cycles_of(id);
   }
   return cycles;
 }

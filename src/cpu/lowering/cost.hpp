@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "cpu/kernels/interface.hpp"
+#include "cpu/kernels/coded_interface.hpp"
 #include "cpu/lowering/tasks.hpp"
 #include "graph/graph.hpp"
 
@@ -30,6 +30,10 @@ double vector_cycles(const KernelSet& kernels, std::int64_t elements, double ope
 /// A product of `rows` by `depth` by `columns` on this tile, with its operands in cache.
 double product_cycles(const KernelSet& kernels, const ProductKernel& tile, std::int64_t rows,
                       std::int64_t depth, std::int64_t columns);
+
+/// The same on codes, over so many steps.
+double product_cycles(const KernelSet& kernels, const CodedProductKernel& tile, std::int64_t rows,
+                      std::int64_t steps, std::int64_t columns);
 
 /// `cycles` of arithmetic on weights that come from main memory, as they do in a real network.
 double with_cold_weights(double cycles, std::int64_t weight_bytes);

@@ -20,9 +20,15 @@ std::int64_t depthwise_macs(const KernelSet& kernels, const Convolution& conv) {
 }  // namespace
 
 DepthwiseLines::DepthwiseLines(StepBuilder& step, const KernelSet& kernels, const Convolution& conv)
-    : kernels_(&kernels),
+    : DepthwiseLines(step, kernels, conv, kernels.depthwise,
+                     pack_float_weights(step, kernels, conv), 0) {}
+
+DepthwiseLines::DepthwiseLines(StepBuilder& step, const KernelSet& kernels, const Convolution& conv,
+                               DepthwiseKernel kernel, Address weights, std::int32_t zero)
+    : kernel_(kernel),
       y_(conv.y),
-      row_{.input_width = conv.x.input,
+      row_{.zero = zero,
+           .input_width = conv.x.input,
            .output_width = conv.x.output,
            .channels = conv.input_channels(),
            .kernel_height = conv.y.kernel,
@@ -30,15 +36,19 @@ DepthwiseLines::DepthwiseLines(StepBuilder& step, const KernelSet& kernels, cons
            .stride = conv.x.stride,
            .dilation = conv.x.dilation,
            .pad_left = conv.x.pad_before},
-      // Its weights are panels one vector wide, with the taps for their depth.
-      weights_(pack_filters(step, kernels,
-                            {.value = conv.filters.value,
-                             .columns = conv.input_channels(),
-                             .channels = conv.filters.taps,
-                             .narrow = conv.filters.narrow},
-                            kernels.width)),
+      weights_(weights),
       lines_(step.thread_scratch(conv.y.kernel * std::int64_t{sizeof(float*)})) {
   step.count_macs(depthwise_macs(kernels, conv));
+}
+
+Address DepthwiseLines::pack_float_weights(StepBuilder& step, const KernelSet& kernels,
+                                           const Convolution& conv) {
+  return pack_filters(step, kernels,
+                      {.value = conv.filters.value,
+                       .columns = conv.input_channels(),
+                       .channels = conv.filters.taps,
+                       .narrow = conv.filters.narrow},
+                      kernels.width);
 }
 
 double DepthwiseLines::cycles(const KernelSet& kernels, const Site& site, const Convolution& conv) {

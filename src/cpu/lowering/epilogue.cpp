@@ -5,74 +5,15 @@
 
 #include "base/error.hpp"
 #include "cpu/lowering/cost.hpp"
-#include "ops/conv.hpp"
-#include "ops/conv_transpose.hpp"
+#include "cpu/lowering/result_axes.hpp"
 #include "ops/matrix_product.hpp"
 
 namespace tachy::cpu {
 namespace {
 
-bool is_convolution(const Node& node) {
-  return node.op->as<ops::Conv>() != nullptr || node.op->as<ops::ConvTranspose>() != nullptr;
-}
-
 bool is_matrix_product(const Node& node) {
   return node.op->as<ops::MatMul>() != nullptr || node.op->as<ops::Gemm>() != nullptr;
 }
-
-/// How the axes of a product's result divide into batch, rows and columns.
-class ResultAxes {
- public:
-  ResultAxes(const Graph& graph, const Layer& layer)
-      : graph_(&graph),
-        shape_(graph.shape(layer.main().outputs[0])),
-        convolution_(is_convolution(layer.main())),
-        batched_(!convolution_ && !has_weight_matrix(graph, layer.main())) {}
-
-  /// An operand must vary along all of the row axes or none.
-  [[nodiscard]] bool can_read(ValueId operand) const {
-    const Shape shape = aligned(operand);
-    const std::int64_t rows = element_count(shape) / shape[column_axis()];
-    return batched_ || rows == 1 || rows == element_count(shape_) / shape_[column_axis()];
-  }
-
-  [[nodiscard]] Matrices read(StepBuilder& step, ValueId operand) const {
-    return matrices(step.read(operand, layout()), aligned(operand));
-  }
-
-  [[nodiscard]] Matrices write(StepBuilder& step, ValueId output) const {
-    return matrices(step.write(output, layout()), shape_);
-  }
-
-  [[nodiscard]] bool fills_columns(ValueId operand) const {
-    return aligned(operand)[column_axis()] == shape_[column_axis()];
-  }
-
- private:
-  [[nodiscard]] std::size_t column_axis() const { return convolution_ ? 1 : shape_.size() - 1; }
-
-  [[nodiscard]] Layout layout() const {
-    const AxisOrder order = with_innermost(row_major_order(shape_.size()), column_axis());
-    return batched_ ? Layout::lines(order) : Layout::rows(order);
-  }
-
-  [[nodiscard]] Shape aligned(ValueId operand) const {
-    Shape shape = graph_->shape(operand);
-    shape.insert(shape.begin(), shape_.size() - shape.size(), 1);
-    return shape;
-  }
-
-  [[nodiscard]] Matrices matrices(const Placement& placement, const Shape& shape) const {
-    if (batched_) return Matrices::batched(placement, shape, {shape_.begin(), shape_.end() - 2});
-    return {placement.address, layout().row_stride(shape, placement.strides),
-            shape[column_axis()] == 1 ? 0 : 1};
-  }
-
-  const Graph* graph_;
-  Shape shape_;
-  bool convolution_;
-  bool batched_;
-};
 
 /// Gemm's scale and addend, as stages.
 std::vector<StageSpec> own_stages(const Node& node) {
@@ -136,21 +77,38 @@ std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer) {
   return static_cast<std::size_t>(unreadable - stages.begin());
 }
 
-Epilogue::Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& graph,
-                   const Layer& layer) {
-  const Node& node = layer.main();
-  if (is_convolution(node) && node.inputs.size() > 2 && node.inputs[2] != no_value) {
-    bias_ = Matrices{step.read(node.inputs[2], Layout::row_major(1)).address};
-  }
-
-  std::vector<StageSpec> specs = own_stages(node);
+std::vector<StageSpec> product_stages(const Graph& graph, const Layer& layer) {
+  std::vector<StageSpec> specs = own_stages(layer.main());
   const std::vector<StageSpec> fused = epilogue_stages(graph, layer);
   TACHY_ASSERT(fused.size() == layer.epilogue().size());
   specs.insert(specs.end(), fused.begin(), fused.end());
+  return specs;
+}
 
+std::optional<Matrices> read_convolution_bias(StepBuilder& step, const Node& node) {
+  if (!is_convolution(node) || node.inputs.size() <= 2 || node.inputs[2] == no_value) {
+    return std::nullopt;
+  }
+  return Matrices{step.read(node.inputs[2], Layout::row_major(1)).address};
+}
+
+Stage PlacedStage::bind(const Frame& frame, std::int64_t batch, std::int64_t first_row,
+                        std::int64_t row_step) const {
+  Stage bound = stage;
+  if (operand) {
+    bound.operand = operand->at(frame, batch) + first_row * operand->row_stride;
+    bound.row_stride = operand->row_stride * row_step;
+    bound.column_stride = operand->column_stride;
+  }
+  return bound;
+}
+
+Epilogue::Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& graph,
+                   const Layer& layer)
+    : bias_(read_convolution_bias(step, layer.main())) {
   // What comes early enough, and in the kernels' order, is done in registers.
   const ResultAxes axes(graph, layer);
-  for (const StageSpec& spec : specs) {
+  for (const StageSpec& spec : product_stages(graph, layer)) {
     std::optional<Matrices> operand;
     if (spec.operand != no_value) operand = axes.read(step, spec.operand);
     const bool in_registers = stages_.empty() && !clamp_;
@@ -174,12 +132,7 @@ void Epilogue::bind(Target& target, const Frame& frame, float* data, std::int64_
     return operand.at(frame, batch) + first_row * operand.row_stride;
   };
   for (std::size_t index = 0; index < stages_.size(); ++index) {
-    Stage& stage = target.stages_[index] = stages_[index].stage;
-    if (const auto& operand = stages_[index].operand) {
-      stage.operand = start(*operand);
-      stage.row_stride = operand->row_stride * row_step;
-      stage.column_stride = operand->column_stride;
-    }
+    target.stages_[index] = stages_[index].bind(frame, batch, first_row, row_step);
   }
   target.to = {.data = data,
                .stride = stride,

@@ -37,6 +37,21 @@ bool has_weight_matrix(const Graph& graph, const Node& node);
 /// How many nodes of its epilogue a product or element-wise layer can run as it computes.
 std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer);
 
+/// All that follows a product's sums but a convolution's bias: Gemm's scale and addend, then the
+/// layer's epilogue.
+std::vector<StageSpec> product_stages(const Graph& graph, const Layer& layer);
+
+std::optional<Matrices> read_convolution_bias(StepBuilder& step, const Node& node);
+
+/// A stage whose operand has its place in memory.
+struct PlacedStage {
+  Stage stage;
+  std::optional<Matrices> operand;
+
+  [[nodiscard]] Stage bind(const Frame& frame, std::int64_t batch = 0, std::int64_t first_row = 0,
+                           std::int64_t row_step = 1) const;
+};
+
 /// A Destination together with the stages that it points to.
 class Target {
  public:
@@ -62,16 +77,11 @@ class Epilogue {
             std::int64_t batch = 0, std::int64_t first_row = 0, std::int64_t row_step = 1) const;
 
  private:
-  struct BoundStage {
-    Stage stage;
-    std::optional<Matrices> operand;
-  };
-
   std::optional<Matrices> bias_;
   std::optional<float> scale_;
   std::optional<Matrices> residual_;
   std::optional<StageSpec> clamp_;
-  std::vector<BoundStage> stages_;
+  std::vector<PlacedStage> stages_;
 };
 
 /// The output of a product layer in memory, with the epilogue that leads there.

@@ -43,10 +43,7 @@ void multiply_rows(const ProductKernel& tile, const float* rows, std::int64_t st
 RowProduct::RowProduct(StepBuilder& step, const KernelSet& kernels, const ProductKernel& tile,
                        const Graph& graph, const std::vector<Weighted>& layers, std::int64_t rows,
                        std::int64_t fresh_floats)
-    : tile_(tile),
-      rows_(rows),
-      taps_(layers.front().filters.taps),
-      channels_(layers.front().filters.channels) {
+    : tile_(tile), taps_(layers.front().filters.taps), channels_(layers.front().filters.channels) {
   TACHY_ASSERT(layers.size() <= most_layers);
   for (const auto& [layer, filters] : layers) {
     Address weights = pack_filters(step, kernels, filters, tile.columns);
@@ -61,8 +58,13 @@ RowProduct::RowProduct(StepBuilder& step, const KernelSet& kernels, const Produc
     results_.emplace_back(step, kernels, graph, *layer);
     step.count_macs(checked_multiply(rows, filters.packed_size(tile.columns)));
   }
-  schedule(kernels, fresh_floats, step.threads());
-  tables_ = step.thread_scratch(longest_block_ * taps_ * std::int64_t{sizeof(float*)});
+  const std::int64_t columns = std::ssize(panels_) * tile.columns;
+  const std::int64_t depth = taps_ * channels_;
+  schedule_ = {{rows, tile.rows, std::ssize(panels_), depth * columns * float_bytes,
+                fresh_floats * float_bytes, columns * float_bytes,
+                product_cycles(kernels, tile, rows, depth, columns)},
+               step.threads()};
+  tables_ = step.thread_scratch(longest_block() * taps_ * std::int64_t{sizeof(float*)});
 }
 
 double RowProduct::cycles(const KernelSet& kernels, const ProductKernel& tile, const Graph& graph,
@@ -77,53 +79,17 @@ double RowProduct::cycles(const KernelSet& kernels, const ProductKernel& tile, c
          traffic_cycles(graph, *layer);
 }
 
-void RowProduct::schedule(const KernelSet& kernels, std::int64_t fresh_floats, int threads) {
-  const std::int64_t columns = std::ssize(panels_) * tile_.columns;
-  const std::int64_t depth = taps_ * channels_;
-  const std::int64_t weight_bytes = depth * columns * float_bytes;
-
-  // Weights that stay in cache need no long blocks, and short ones keep the rows in the first
-  // level. Weights that stream should do so as seldom as the cache allows.
-  const std::int64_t wanted =
-      weight_bytes <= cache_budget
-          ? std::max(short_block_rows, first_level_budget / float_bytes / (fresh_floats + columns))
-          : std::max(short_block_rows, cache_budget / float_bytes / fresh_floats);
-  const std::int64_t tiles = divide_up(rows_, tile_.rows);
-  blocks_ = std::min(tiles, std::max<std::int64_t>(1, (rows_ + wanted * 3 / 4) / wanted));
-
-  const std::int64_t tasks = task_count(product_cycles(kernels, tile_, rows_, depth, columns),
-                                        tiles * std::ssize(panels_), threads);
-  if (tasks > blocks_) {
-    const bool share_rows = rows_ * fresh_floats >= depth * columns && tiles >= 2 * tasks;
-    if (share_rows) {
-      blocks_ = tasks;
-    } else {
-      parts_ = std::min(std::ssize(panels_), round_up(divide_up(tasks, blocks_), threads));
-      blocks_ = std::clamp(std::min<std::int64_t>(tasks, threads) / parts_, blocks_, tiles);
-    }
-  } else if (tasks > 1) {
-    blocks_ = std::min(tiles, round_up(blocks_, threads));
-  }
-  longest_block_ = divide_up(tiles, blocks_) * tile_.rows;
-}
-
 void RowProduct::multiply(const Frame& frame, std::int64_t task, PanelProduct product,
                           const std::array<Target, most_layers>& targets) const {
-  const Range part = Range::piece(std::ssize(panels_), parts_, task / blocks_);
-  const auto panel_at = [&](std::int64_t index) -> const Panel& {
-    return panels_[static_cast<std::size_t>(index) % panels_.size()];
-  };
-  // The same thread most likely goes on to the next block of this part, or to the next part.
-  const std::int64_t afterwards = (task + 1) % blocks_ != 0 ? part.first : part.end();
+  const Range part = schedule_.panels(task);
   product.taps = taps_;
   product.depth = channels_;
-  product.first_row = block(task % blocks_).first;
+  product.first_row = schedule_.rows(task).first;
   for (std::int64_t index = part.first; index < part.end(); ++index) {
-    const Panel& panel = panel_at(index);
+    const Panel& panel = panels_[index];
     product.offset = panel.offset;
     product.panel = frame.at(panel.weights);
-    product.next_panel =
-        frame.at(panel_at(index + 1 < part.end() ? index + 1 : afterwards).weights);
+    product.next_panel = frame.at(panels_[schedule_.next_panel(task, part, index)].weights);
     product.first_column = panel.first_column;
     product.columns = panel.columns;
     tile_.run(product, targets[panel.layer].to);

@@ -1,24 +1,23 @@
 // Rows times constant weights, cut into tasks: what every direct convolution and matrix product
 // shares. They differ only in how they point to a block of rows.
-//
-// A block of rows stays in the private cache while all panels stream past it. Threads share out the
-// blocks where activations are the larger operand, and the panels where weights are. No sum is ever
-// split, so results do not depend on the number of threads.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
 #include "cpu/lowering/panels.hpp"
+#include "cpu/lowering/row_schedule.hpp"
 
 namespace tachy::cpu {
 
 /// The pointers of consecutive rows of a matrix.
-inline void point_to_rows(const float** table, const float* first, std::int64_t stride,
-                          std::int64_t count) {
+template <class Element>
+void point_to_rows(const Element** table, const std::type_identity_t<Element>* first,
+                   std::int64_t stride, std::int64_t count) {
   for (std::int64_t row = 0; row < count; ++row) table[row] = first + row * stride;
 }
 
@@ -52,7 +51,7 @@ class RowProduct {
                                      const Graph& graph, const Weighted& weighted,
                                      std::int64_t rows);
 
-  [[nodiscard]] std::int64_t longest_block() const { return longest_block_; }
+  [[nodiscard]] std::int64_t longest_block() const { return schedule_.longest_block(); }
 
   /// `point(rows, table, thread)` fills the pointers of a block, as PanelProduct has them.
   template <class Point>
@@ -61,8 +60,8 @@ class RowProduct {
     for (std::size_t index = 0; index < results_.size(); ++index) {
       results_[index].bind(targets[index], frame);
     }
-    frame.pool().parallel_for(parts_ * blocks_, [&](std::int64_t task, int thread) {
-      const Range rows = block(task % blocks_);
+    frame.pool().parallel_for(schedule_.tasks(), [&](std::int64_t task, int thread) {
+      const Range rows = schedule_.rows(task);
       const auto** table = frame.at<const float*>(tables_, thread);
       point(rows, table, thread);
       multiply(frame, task, {.rows = table, .row_count = rows.count, .gather = gather}, targets);
@@ -78,22 +77,15 @@ class RowProduct {
     std::int64_t columns;
   };
 
-  void schedule(const KernelSet& kernels, std::int64_t fresh_floats, int threads);
-  [[nodiscard]] Range block(std::int64_t index) const {
-    return Range::block(rows_, tile_.rows, blocks_, index);
-  }
   void multiply(const Frame& frame, std::int64_t task, PanelProduct product,
                 const std::array<Target, most_layers>& targets) const;
 
   ProductKernel tile_;
-  std::int64_t rows_;
   std::int64_t taps_;
   std::int64_t channels_;
   std::vector<Panel> panels_;
   std::vector<Result> results_;
-  std::int64_t blocks_ = 1;
-  std::int64_t parts_ = 1;  ///< Of the panels.
-  std::int64_t longest_block_ = 0;
+  RowSchedule schedule_;
   Scratch tables_;
 };
 

@@ -12,11 +12,7 @@ Offer propose_direct_conv(const Site& site, const KernelSet& kernels, const Prod
   if (!conv) return std::nullopt;
   const RowProduct::Weighted weighted{&site.layer(), conv->filters};
   const std::int64_t pixels = conv->output_pixels();
-  // A pointer is written once, and read once for each panel.
-  const auto panels =
-      static_cast<double>(conv->filters.groups * divide_up(conv->filters.columns, tile.columns));
-  const double pointing =
-      static_cast<double>(pixels) * static_cast<double>(conv->filters.taps) * (0.7 + 0.3 * panels);
+  const double pointing = pointing_cycles(*conv, conv->filters.taps, tile.columns);
 
   const auto lower = [=, conv = *conv, &kernels](StepBuilder& step) -> Kernel {
     const TapPointer point(step, site.graph, conv);

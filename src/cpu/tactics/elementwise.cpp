@@ -1,6 +1,10 @@
 // A chain of element-wise nodes in one pass over memory: all its stages run on a small block before
-// the next block is touched. It keeps the layout that its largest input comes in.
+// the next block is touched. It keeps the layout that its largest input comes in. Codes become
+// floats a block at a time.
 
+#include <array>
+
+#include "cpu/lowering/codes.hpp"
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/stage.hpp"
 #include "cpu/tactics/tactics.hpp"
@@ -13,7 +17,8 @@ constexpr std::int64_t chain_block_floats = 2048;
 
 struct ElementwiseChain {
   // Tensors are numbered: the output, the running input, then the stages' operands.
-  std::vector<Address> tensors;
+  std::vector<CodedMatrix> tensors;
+  void (*convert)(const Conversion&);
   std::vector<Stage> stages;
   std::vector<std::size_t> operand_of;  ///< For each stage; 0 if it has none.
   LoopNest outer;
@@ -39,28 +44,50 @@ struct ElementwiseChain {
   void run_block(const Frame& frame, std::int64_t position, Range block_rows,
                  Range block_columns) const {
     const auto corner = [&](std::size_t tensor) {
-      return frame.at(tensors[tensor]) + outer.offset(position, tensor) +
-             block_rows.first * rows.strides[tensor] +
-             block_columns.first * columns.strides[tensor];
+      return advanced(
+          {frame.at<void>(tensors[tensor].address), rows.strides[tensor], tensors[tensor].grid},
+          outer.offset(position, tensor) + block_rows.first * rows.strides[tensor] +
+              block_columns.first * columns.strides[tensor]);
     };
-    StageBlock block{corner(1), rows.strides[1],  corner(0),          rows.strides[0], 0,
-                     0,         block_rows.count, block_columns.count};
-    for (std::size_t index = 0; index < stages.size(); ++index) {
-      Stage stage = stages[index];
-      if (const std::size_t operand = operand_of[index]; operand != 0) {
-        stage.operand = corner(operand);
-        stage.row_stride = rows.strides[operand];
-        stage.column_stride = columns.strides[operand];
-      }
-      stage.run(stage, block);
-      block.source = block.target;
-      block.source_stride = block.target_stride;
+    const auto move = [&](const CodedRows& source, const CodedRows& target) {
+      convert({source, target, block_rows.count, block_columns.count});
+    };
+    using Buffer = std::array<float, chain_block_floats>;
+    const auto floats_for = [&](const CodedRows& matrix, Buffer& buffer) {
+      return matrix.grid.is_narrow() ? CodedRows{buffer.data(), block_columns.count} : matrix;
+    };
+    const auto widened = [&](const CodedRows& matrix, Buffer& buffer) {
+      if (matrix.grid.is_narrow()) move(matrix, floats_for(matrix, buffer));
+      return floats_for(matrix, buffer);
+    };
+
+    const CodedRows output = corner(0);
+    if (stages.empty()) {
+      move(corner(1), output);
+      return;
     }
+    alignas(64) Buffer running_buffer;
+    alignas(64) Buffer operand_buffer;
+    const CodedRows target = floats_for(output, running_buffer);
+    CodedRows source = widened(corner(1), running_buffer);
+    for (std::size_t index = 0; index < stages.size(); ++index, source = target) {
+      Stage stage = stages[index];
+      if (const std::size_t tensor = operand_of[index]; tensor != 0) {
+        const CodedRows operand = widened(corner(tensor), operand_buffer);
+        stage.operand = static_cast<const float*>(operand.data);
+        stage.row_stride = operand.stride;
+        stage.column_stride = columns.strides[tensor];
+      }
+      stage.run(stage, {static_cast<const float*>(source.data), source.stride,
+                        static_cast<float*>(target.data), target.stride, 0, 0, block_rows.count,
+                        block_columns.count});
+    }
+    if (output.grid.is_narrow()) move(target, output);
   }
 };
 
 Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site, ValueId running,
-                   const std::vector<StageSpec>& specs, double cycles) {
+                   std::vector<StageSpec> specs, double cycles) {
   const Graph& graph = site.graph;
   const ValueId output = site.layer().outputs()[0];
   const Shape& shape = graph.shape(output);
@@ -69,20 +96,35 @@ Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site
       order_of(shape, broadcast_strides(graph.shape(running), step.strides(running), shape));
   const Layout layout = Layout::lines(order);
 
-  std::vector<Address> tensors;
+  std::vector<CodedMatrix> tensors;
   std::vector<Strides> strides;
+  Grid precision;
   const auto add = [&](ValueId value, const Placement& placement) {
-    tensors.push_back(placement.address);
+    tensors.push_back({.address = placement.address, .grid = placement.grid});
     strides.push_back(broadcast_strides(graph.shape(value), placement.strides, shape));
+    if (!precision.is_narrow()) precision = placement.grid;
     return tensors.size() - 1;
   };
-  add(output, step.write(output, layout));
-  add(running, step.read(running, layout));
-  std::vector<Stage> stages;
+  // What is broadcast is small, and is read as floats.
+  const auto add_input = [&](ValueId value) {
+    const bool whole = element_count(graph.shape(value)) == element_count(shape);
+    return add(value, step.read(value, layout, whole ? graph.values[value].grid : Grid{}));
+  };
+  add(output, step.write(output, layout, graph.values[output].grid));
+  add_input(running);
+  // Storing codes is the last Narrow.
+  if (tensors[0].grid.is_narrow()) specs.pop_back();
   std::vector<std::size_t> operand_of;
-  for (const auto& [op, operand, alpha, beta] : specs) {
-    stages.push_back({.run = kernels.stage(op), .alpha = alpha, .beta = beta});
-    operand_of.push_back(operand == no_value ? 0 : add(operand, step.read(operand, layout)));
+  operand_of.reserve(specs.size());
+  for (const StageSpec& spec : specs) {
+    operand_of.push_back(spec.operand == no_value ? 0 : add_input(spec.operand));
+  }
+  declare_precision(step, precision);
+  const auto find_stage = precision.is_integer() ? kernels.coded->exact_stage : kernels.stage;
+  std::vector<Stage> stages;
+  stages.reserve(specs.size());
+  for (const StageSpec& spec : specs) {
+    stages.push_back({.run = find_stage(spec.op), .alpha = spec.alpha, .beta = spec.beta});
   }
 
   LoopNest nest(shape, order, strides);
@@ -91,7 +133,8 @@ Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site
   const auto columns =
       has_lines ? nest.take_innermost() : LoopNest::Loop{1, Strides(tensors.size())};
   const auto rows = nest.take_rows();
-  return ElementwiseChain{tensors, stages, operand_of, nest, rows, columns, cycles};
+  return ElementwiseChain{tensors, kernels.coded->convert, stages, operand_of, nest, rows, columns,
+                          cycles};
 }
 
 }  // namespace

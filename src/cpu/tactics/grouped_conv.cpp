@@ -24,8 +24,8 @@ Offer propose_grouped_conv(const Site& site, const KernelSet& kernels) {
 
   const auto lower = [=, conv = *conv, lanes = *lanes, &kernels](StepBuilder& step) -> Kernel {
     const TapPointer point(step, site.graph, conv);
-    const Address weights = step.pack(
-        conv.filters.value, fmt::format("cpu lane groups of {}", kernels.width),
+    const Address weights = pack_floats(
+        step, kernels, conv.filters, fmt::format("cpu lane groups of {}", kernels.width),
         taps * lanes.tap_size() * float_bytes,
         [=](const Tensor& plain, std::byte* packed, ThreadPool& /*pool*/) {
           std::vector<std::int64_t> all(static_cast<std::size_t>(taps));

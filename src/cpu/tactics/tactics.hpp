@@ -29,6 +29,7 @@ Offer propose_attention(const Site& site, const KernelSet& kernels, const Produc
 Offer propose_recurrent(const Site& site, const KernelSet& kernels, const ProductKernel& tile);
 
 Offer propose_pool(const Site& site, const KernelSet& kernels);
+Offer propose_nearest_resize(const Site& site, const KernelSet& kernels);
 Offer propose_resize(const Site& site, const KernelSet& kernels);
 Offer propose_grid_sample(const Site& site, const KernelSet& kernels);
 Offer propose_softmax(const Site& site, const KernelSet& kernels);

@@ -8,5 +8,7 @@
 namespace tachy::test {
 
 constinit const cpu::KernelSet counting_avx512 = cpu::KernelsOf<Counting<cpu::Avx512>>::set;
+constinit const cpu::DotKernels counting_avx512vnni =
+    cpu::DotsOf<Counting<cpu::Avx512Vnni>>::kernels;
 
 }  // namespace tachy::test

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "cpu/kernels/interface.hpp"
+#include "cpu/kernels/coded_interface.hpp"
 #include "cpu/simd/vector.hpp"
 
 namespace tachy::test {
@@ -39,5 +39,10 @@ extern const cpu::KernelSet counting_portable;
 extern const cpu::KernelSet counting_avx2;
 extern const cpu::KernelSet counting_avx512;  ///< Emulated, so any CPU runs it.
 extern const cpu::KernelSet counting_neon;
+
+extern const cpu::DotKernels counting_avxvnni;
+extern const cpu::DotKernels counting_avx512vnni;  ///< Emulated too.
+extern const cpu::DotKernels counting_neonfp16;
+extern const cpu::DotKernels counting_neondot;
 
 }  // namespace tachy::test

@@ -1,0 +1,70 @@
+#include "cpu/lowering/coded_result.hpp"
+
+#include <limits>
+
+#include "cpu/lowering/cost.hpp"
+#include "cpu/lowering/result_axes.hpp"
+
+namespace tachy::cpu {
+
+CodedResult::CodedResult(StepBuilder& step, const KernelSet& kernels, const Graph& graph,
+                         const Layer& layer, const Filters& filters, float input_scale)
+    : scales_(filters.narrow->scales),
+      bias_(read_convolution_bias(step, layer.main())),
+      clamp_{.op = StageOp::clamp,
+             .alpha = -std::numeric_limits<float>::infinity(),
+             .beta = std::numeric_limits<float>::infinity()} {
+  for (float& scale : scales_) scale *= input_scale;
+
+  // The kernel itself does a bias at the start, and a residual, a clamp and a Narrow at the end.
+  const ResultAxes axes(graph, layer);
+  const std::vector<StageSpec> all = product_stages(graph, layer);
+  std::span specs(all);
+  const auto adds_columns = [&](const StageSpec& spec) {
+    return spec.op == StageOp::add && axes.fills_columns(spec.operand);
+  };
+  const auto drop_last = [&] { specs = specs.first(specs.size() - 1); };
+  if (!bias_ && !specs.empty() && adds_columns(specs[0]) && axes.is_one_row(specs[0].operand)) {
+    bias_ = axes.read(step, specs[0].operand);
+    specs = specs.subspan(1);
+  }
+  if (graph.values[layer.outputs()[0]].grid.is_narrow()) drop_last();
+  if (!specs.empty() && specs.back().op == StageOp::clamp) {
+    clamp_ = specs.back();
+    drop_last();
+  }
+  if (!specs.empty() && adds_columns(specs.back())) {
+    residual_ = axes.read_codes(step, specs.back().operand);
+    drop_last();
+  }
+
+  const auto find_stage = scales_.empty() ? kernels.stage : kernels.coded->exact_stage;
+  for (const StageSpec& spec : specs) {
+    stages_.push_back({{.run = find_stage(spec.op), .alpha = spec.alpha, .beta = spec.beta}});
+    if (spec.operand != no_value) stages_.back().operand = axes.read(step, spec.operand);
+  }
+  output_ = axes.write_codes(step, layer.outputs()[0]);
+}
+
+double CodedResult::cycles(const KernelSet& kernels, const Graph& graph, const Layer& layer) {
+  return vector_cycles(kernels, element_count(graph.shape(layer.outputs()[0])),
+                       2 + stage_operations(epilogue_stages(graph, layer))) +
+         traffic_cycles(graph, layer);
+}
+
+void CodedResult::bind(CodedTarget& target, const Frame& frame) const {
+  for (std::size_t index = 0; index < stages_.size(); ++index) {
+    target.stages_[index] = stages_[index].bind(frame);
+  }
+  target.to = {.integer_sums = !scales_.empty(),
+               .scales = scales_.empty() ? nullptr : scales_.data(),
+               .bias = bias_ ? bias_->at(frame) : nullptr,
+               .stages = target.stages_.data(),
+               .stage_count = static_cast<int>(stages_.size()),
+               .residual = residual_ ? residual_->from_row(frame) : CodedRows{},
+               .low = clamp_.alpha,
+               .high = clamp_.beta,
+               .result = output_.from_row(frame)};
+}
+
+}  // namespace tachy::cpu

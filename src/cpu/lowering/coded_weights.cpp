@@ -1,0 +1,162 @@
+#include "cpu/lowering/coded_weights.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <numeric>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "base/arithmetic.hpp"
+
+namespace tachy::cpu {
+namespace {
+
+template <class Code>
+void gather_codes(const Code* codes, const Filters& filters, std::int64_t column,
+                  std::span<std::int16_t> filter) {
+  const std::int64_t padded = std::ssize(filter) / filters.taps;
+  const std::int64_t stride = filters.depth_first ? filters.columns : filters.taps;
+  const Code* first = codes + (filters.depth_first ? column : column * filters.depth());
+  for (std::int64_t tap = 0; tap < filters.taps; ++tap) {
+    std::int16_t* target = filter.data() + tap * padded;
+    for (std::int64_t channel = 0; channel < filters.channels; ++channel) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): these are numbers
+      target[channel] = first[channel * stride + tap];
+    }
+    std::fill(target + filters.channels, target + padded, 0);
+  }
+}
+
+void widen_bounds(WeightBounds& bounds, std::span<const std::int16_t> filter) {
+  constexpr std::size_t run_weights = 2 * run_steps;
+  std::int64_t sum = 0;
+  std::int64_t magnitude = 0;
+  for (std::size_t first = 0; first < filter.size(); first += run_weights) {
+    const auto run = filter.subspan(first, std::min(run_weights, filter.size() - first));
+    int run_sum = 0;
+    int run_magnitude = 0;
+    int largest_pair = 0;
+    for (std::size_t at = 0; at < run.size(); at += 2) {
+      run_sum += run[at] + run[at + 1];
+      run_magnitude += std::abs(run[at]) + std::abs(run[at + 1]);
+      largest_pair = std::max(largest_pair, std::abs(run[at] + run[at + 1]));
+    }
+    sum += run_sum;
+    magnitude += run_magnitude;
+    bounds.run = std::max<std::int64_t>(bounds.run, run_magnitude);
+    bounds.pair_safe &= largest_pair <= 128;
+  }
+  bounds.positive = std::max(bounds.positive, (magnitude + sum) / 2);
+  bounds.negative = std::max(bounds.negative, (magnitude - sum) / 2);
+  bounds.magnitude = std::max(bounds.magnitude, magnitude);
+}
+
+template <class Code, int PerStep>
+void scatter_filter(std::span<const std::int16_t> filter, std::byte* target, std::int64_t stride) {
+  for (std::size_t at = 0; at < filter.size(); at += PerStep, target += stride) {
+    std::array<Code, PerStep> step{};
+    std::ranges::transform(filter.subspan(at, PerStep), step.begin(),
+                           [](std::int16_t weight) { return static_cast<Code>(weight); });
+    std::memcpy(target, step.data(), sizeof step);
+  }
+}
+
+}  // namespace
+
+void gather_filter(const Tensor& codes, const Filters& filters, std::int64_t column,
+                   std::span<std::int16_t> filter) {
+  const std::byte* data = codes.bytes().data();
+  if (codes.type() == DataType::int8) {
+    gather_codes(reinterpret_cast<const std::int8_t*>(data), filters, column, filter);
+  } else {
+    gather_codes(reinterpret_cast<const std::int16_t*>(data), filters, column, filter);
+  }
+}
+
+std::int64_t WeightBounds::largest_sum(const Grid& input) const {
+  if (input.code == DataType::int16) return 32768 * magnitude;
+  const std::int64_t above = 255 - input.zero;
+  return std::max(above * positive + input.zero * negative,
+                  input.zero * positive + above * negative);
+}
+
+WeightBounds WeightProofs::bounds(const Graph& graph, const Filters& filters) const {
+  const Tensor& codes = graph.values[filters.value].constant;
+  const Key key{codes.bytes().data(), codes.size(), filters.channels, filters.taps,
+                filters.depth_first};
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = known_.find(key); found != known_.end()) return found->second.second;
+
+  WeightBounds bounds;
+  std::vector<std::int16_t> filter(filters.taps * round_up(filters.channels, 2));
+  for (std::int64_t column = 0; column < filters.groups * filters.columns; ++column) {
+    gather_filter(codes, filters, column, filter);
+    widen_bounds(bounds, filter);
+  }
+  known_.emplace(key, std::pair(codes, bounds));
+  return bounds;
+}
+
+bool WeightProofs::sums_stay_below(std::int64_t limit, const Graph& graph, const Filters& filters,
+                                   const Grid& input) const {
+  // Most filters are too short to get there whatever their weights.
+  const std::int64_t worst =
+      filters.depth() * (graph.type(filters.value).type == DataType::int8 ? 128 : 32768);
+  return WeightBounds{.positive = worst, .negative = worst, .magnitude = worst}.largest_sum(input) <
+             limit ||
+         bounds(graph, filters).largest_sum(input) < limit;
+}
+
+CodedPanels::CodedPanels(const Filters& of, const CodedProductKernel& kernel)
+    : filters(of),
+      width(kernel.columns),
+      weight_bytes(weight_type(kernel.arithmetic) == DataType::int8 ? 1 : 2),
+      per_step(kernel.arithmetic == Arithmetic::widened_halves ? 1 : step_bytes / weight_bytes),
+      steps(divide_up(of.channels, per_step)) {}
+
+std::int64_t CodedPanels::count() const {
+  return filters.groups * divide_up(filters.columns, width);
+}
+
+std::int64_t CodedPanels::panel_weights() const { return filters.taps * steps * per_step * width; }
+
+void CodedPanels::pack(const Tensor& codes, std::int64_t index, std::byte* panel,
+                       std::int32_t* sums) const {
+  const std::int64_t per_group = divide_up(filters.columns, width);
+  const std::int64_t first = index % per_group * width;
+  const std::int64_t column_bytes = per_step * weight_bytes;
+  auto scatter = scatter_filter<std::int8_t, 4>;
+  if (per_step < 4) {
+    scatter = per_step == 2 ? scatter_filter<std::int16_t, 2> : scatter_filter<std::int16_t, 1>;
+  }
+  std::vector<std::int16_t> filter(panel_weights() / width);
+  for (std::int64_t lane = 0; lane < std::min(width, filters.columns - first); ++lane) {
+    const std::int64_t column = index / per_group * filters.columns + first + lane;
+    gather_filter(codes, filters, column, filter);
+    scatter(filter, panel + lane * column_bytes, width * column_bytes);
+    // It may wrap around, as the sums that it is taken from do.
+    if (sums != nullptr) {
+      sums[column] = static_cast<std::int32_t>(std::accumulate(filter.begin(), filter.end(), 0U));
+    }
+  }
+}
+
+Address CodedPanels::pack_all(StepBuilder& step) const {
+  const auto packer = [layout = *this](const Tensor& codes, std::byte* packed, ThreadPool& pool) {
+    const std::int64_t size = layout.panel_bytes();
+    auto* sums = reinterpret_cast<std::int32_t*>(packed + layout.count() * size);
+    pool.parallel_for(layout.count(), [&](std::int64_t index, int /*thread*/) {
+      layout.pack(codes, index, packed + index * size, sums);
+    });
+  };
+  return step.pack(filters.value,
+                   fmt::format("cpu panels of {} by {} codes of {}, {} groups, {} taps, {} first",
+                               width, per_step, weight_bytes, filters.groups, filters.taps,
+                               filters.depth_first ? "depth" : "columns"),
+                   count() * panel_bytes() + filters.groups * filters.columns * step_bytes, packer);
+}
+
+}  // namespace tachy::cpu
