@@ -12,7 +12,12 @@ from results import Comparison, runtimes_of
 from runtimes import TITLES
 
 INK = "#777e87"
-COLOURS = {"onnxruntime": "#2f81d8", "openvino": "#d9822b", "ncnn": "#2aa37a"}
+COLOURS = {
+    "onnxruntime": "#2f81d8",
+    "openvino": "#d9822b",
+    "ncnn": "#2aa37a",
+    "tachy_fp32": "#9a6fd0",
+}
 
 # In pixels.
 LETTER_WIDTH = 7

@@ -7,11 +7,9 @@ from pathlib import Path
 import results
 from chart import Chart
 from models import add_model_arguments, chosen_models
-from runtimes import RUNTIMES
+from runtimes import PEERS
 from tables import format_details, format_summary
 from turns import Effort, compare
-
-PEERS = [name for name in RUNTIMES if name != "tachy"]
 
 
 def positive(word: str) -> int:
@@ -24,7 +22,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add_model_arguments(parser)
     add = parser.add_argument
-    add("--peers", nargs="*", choices=PEERS, default=PEERS)
+    add("--precision", choices=results.TOLERANCES, default="fp32")
+    add("--peers", nargs="*", choices=PEERS, help="by default, all that have the precision")
     add("--threads", nargs="+", type=positive, default=[1, 2])
     add("--starts", type=positive, default=3, help="how many processes each runtime gets in all")
     add("--rounds", type=positive, default=6, help="the fewest rounds of turns")
@@ -36,20 +35,27 @@ def parse_arguments() -> argparse.Namespace:
     add("--check", action="store_true", help="fail if Tachy misses a target")
     arguments = parser.parse_args()
     if arguments.from_json:
-        for name in ("models", "folder", "peers", "threads", "starts", "rounds", "seconds", "json"):
+        measuring = "models folder precision peers threads starts rounds seconds json"
+        for name in measuring.split():
             if getattr(arguments, name) != parser.get_default(name):
                 parser.error(f"--from-json measures nothing, so it takes no {name}")
+    has_peers = arguments.precision in ("fp32", "int8")
+    if arguments.peers and not has_peers:
+        parser.error(f"no peer is run in {arguments.precision}")
+    if arguments.peers is None:
+        arguments.peers = PEERS if has_peers else []
     arguments.models = chosen_models(parser, arguments)
     return arguments
 
 
 def measure(arguments: argparse.Namespace) -> list[results.Comparison]:
-    runtimes = ["tachy", *dict.fromkeys(arguments.peers)]
+    own = ["tachy"] if arguments.precision == "fp32" else ["tachy", "tachy_fp32"]
+    runtimes = [*own, *dict.fromkeys(arguments.peers)]
     effort = Effort(arguments.starts, arguments.rounds, arguments.seconds)
     comparisons = []
     for model in arguments.models:
         print(model.stem, file=sys.stderr)
-        comparisons += compare(model, runtimes, arguments.threads, effort)
+        comparisons += compare(model, arguments.precision, runtimes, arguments.threads, effort)
         if arguments.json:  # After every model, so that an interrupted run keeps its figures.
             results.save(comparisons, arguments.json)
     return comparisons
@@ -68,7 +74,10 @@ def main() -> int:
     if arguments.chart:
         arguments.chart.write_text(Chart(comparisons).svg())
     right = all("tachy" in comparison.correct() for comparison in comparisons)
-    on_target = all(verdict.met for one in comparisons for verdict in results.judge(one))
+    means = results.judge_together(comparisons)
+    print("".join(f"\n{verdict.subject}: {verdict}\n" for verdict in means), end="")
+    verdicts = [*means, *(verdict for one in comparisons for verdict in results.judge(one))]
+    on_target = all(verdict.met for verdict in verdicts)
     return 0 if right and (on_target or not arguments.check) else 1
 
 

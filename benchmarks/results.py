@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oracle import TOLERANCE
+from runtimes import PEERS
 
 # Tachy's speed over the fastest peer's, at every thread count.
 SPEED_TARGETS = {
@@ -25,6 +26,15 @@ OTHER_SPEED_TARGET = 1.0
 # At most so many times ONNX Runtime's time to the first result, and ncnn's peak memory.
 FIRST_RESULT_LIMIT = 1.5
 MEMORY_LIMIT = 1.1
+# In INT8, its speed over the fastest peer's on a reference model, and in their geometric mean.
+INT8_SPEED_TARGETS = dict.fromkeys(SPEED_TARGETS, 1.0) | {"yolo11n": 1.4}
+INT8_MEAN_TARGET = 1.15
+# Its speed over its own in FP32.
+OWN_SPEED_TARGETS = {"int8": 1.0, "fp16": 1 / 1.1}
+
+# The relative error that Tachy may have. Seeded weights say little of a precision's accuracy, so in
+# the narrow ones this only catches a broken engine, and a peer counts however far off it is.
+TOLERANCES = {"fp32": TOLERANCE, "fp16": 0.02, "int16": 0.02, "int8": 0.3}
 
 
 @dataclass
@@ -40,10 +50,6 @@ class Measurement:
     def latency_ms(self) -> float:
         return statistics.median(self.latencies_ms)
 
-    @property
-    def correct(self) -> bool:
-        return self.error <= TOLERANCE
-
 
 def median_ratio(numerators: Sequence[float], denominators: Sequence[float]) -> float:
     """Only neighbouring times are compared, since the machine's speed drifts."""
@@ -58,13 +64,21 @@ class Comparison:
     threads: int
     runtimes: dict[str, Measurement | None]
     late_shape: str = ""
+    precision: str = "fp32"
 
     @property
     def label(self) -> str:
         return f"{self.model} {self.late_shape}".strip()
 
     def correct(self) -> dict[str, Measurement]:
-        return {name: one for name, one in self.runtimes.items() if one and one.correct}
+        def counts(name: str, one: Measurement) -> bool:
+            excused = self.precision != "fp32" and name != "tachy"
+            return excused or one.error <= TOLERANCES[self.precision]
+
+        return {name: one for name, one in self.runtimes.items() if one and counts(name, one)}
+
+    def speed_over_fastest_peer(self) -> float | None:
+        return min((speed for name, speed in self.speeds().items() if name in PEERS), default=None)
 
     def speeds(self) -> dict[str, float]:
         """Tachy's speed over each peer's, where the outputs of both are right."""
@@ -107,7 +121,7 @@ class Verdict:
         return self.ratio >= self.target if self.at_least else self.ratio <= self.target
 
     def __str__(self) -> str:
-        bound = f"{'>=' if self.at_least else '<='} {self.target:g}"
+        bound = f"{'>=' if self.at_least else '<='} {self.target:.3g}"
         return f"{self.ratio:.2f}x ({bound}{'' if self.met else ', MISSED'})"
 
 
@@ -119,9 +133,14 @@ def judge(comparison: Comparison) -> list[Verdict]:
         return []
     verdicts = []
     speeds = comparison.speeds()
-    target = SPEED_TARGETS.get(comparison.model)
-    if speeds and target:
-        verdicts.append(Verdict("speed / fastest peer", min(speeds.values()), target, True))
+    targets = INT8_SPEED_TARGETS if comparison.precision == "int8" else SPEED_TARGETS
+    target = targets.get(comparison.model)
+    if (speed := comparison.speed_over_fastest_peer()) and target:
+        verdicts.append(Verdict("speed / fastest peer", speed, target, True))
+    if comparison.precision != "fp32":
+        if (own := OWN_SPEED_TARGETS.get(comparison.precision)) and "tachy_fp32" in speeds:
+            verdicts.append(Verdict("speed / Tachy FP32", speeds["tachy_fp32"], own, True))
+        return verdicts
     if ort := peers.get("onnxruntime"):
         floor = REFERENCE_SPEED_FLOOR if target else OTHER_SPEED_TARGET
         verdicts.append(Verdict("speed / onnxruntime", speeds["onnxruntime"], floor, True))
@@ -131,4 +150,21 @@ def judge(comparison: Comparison) -> list[Verdict]:
     if ncnn := peers.get("ncnn"):
         memory = tachy.peak_memory_mib / ncnn.peak_memory_mib
         verdicts.append(Verdict("memory / ncnn", memory, MEMORY_LIMIT, False))
+    return verdicts
+
+
+def judge_together(comparisons: Sequence[Comparison]) -> list[Verdict]:
+    """The INT8 mean, for each thread count at which all reference models were run."""
+    verdicts = []
+    for threads in sorted({one.threads for one in comparisons}):
+        speeds = {
+            one.model: speed
+            for one in comparisons
+            if (one.precision, one.threads) == ("int8", threads)
+            and (speed := one.speed_over_fastest_peer())
+        }
+        if speeds.keys() >= INT8_SPEED_TARGETS.keys():
+            mean = statistics.geometric_mean(speeds[model] for model in INT8_SPEED_TARGETS)
+            subject = f"Geometric mean over the fastest peer, threads {threads}"
+            verdicts.append(Verdict(subject, mean, INT8_MEAN_TARGET, True))
     return verdicts

@@ -1,4 +1,4 @@
-"""Each runtime behind one interface, in FP32 throughout and with its best settings for latency."""
+"""Each runtime behind one interface, with its best settings for latency."""
 
 import os
 import subprocess
@@ -11,6 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from int8_peers import quantize_ncnn, write_qdq
+
 Feed = dict[str, NDArray[Any]]
 Run = Callable[[Feed], list[NDArray[Any]]]
 
@@ -18,8 +20,8 @@ Run = Callable[[Feed], list[NDArray[Any]]]
 class Runtime(Protocol):
     """Making one imports its library, so that the import is no part of any time."""
 
-    def convert(self, model: Path, example: Feed, folder: Path) -> None:
-        """Writes into `folder` the file that one would deploy."""
+    def convert(self, model: Path, example: Feed, folder: Path, precision: str) -> None:
+        """Writes into `folder` the file that one would deploy. Peers know FP32 and INT8."""
 
     def open(self, folder: Path, threads: int) -> Run: ...
 
@@ -30,12 +32,21 @@ class Tachy:
 
         self.tachy = tachy
 
-    def convert(self, model: Path, example: Feed, folder: Path) -> None:
-        self.tachy.build(model).save(folder / "model.engine")
+    def convert(self, model: Path, example: Feed, folder: Path, precision: str) -> None:
+        calibration = [example] if precision.startswith("int") else None
+        engine = self.tachy.build(model, precision=precision, calibration=calibration)
+        engine.save(folder / "model.engine")
 
     def open(self, folder: Path, threads: int) -> Run:
         session = self.tachy.Session(self.tachy.load(folder / "model.engine"), threads=threads)
         return lambda feed: list(session.run(feed).values())
+
+
+class TachyFp32(Tachy):
+    """What another precision is measured against."""
+
+    def convert(self, model: Path, example: Feed, folder: Path, precision: str) -> None:
+        super().convert(model, example, folder, "fp32")
 
 
 class OnnxRuntime:
@@ -45,8 +56,11 @@ class OnnxRuntime:
 
         self.ort = onnxruntime
 
-    def convert(self, model: Path, example: Feed, folder: Path) -> None:
-        (folder / "model.onnx").symlink_to(model)
+    def convert(self, model: Path, example: Feed, folder: Path, precision: str) -> None:
+        if precision == "int8":
+            write_qdq(model, example, folder / "model.onnx")
+        else:
+            (folder / "model.onnx").symlink_to(model)
 
     def open(self, folder: Path, threads: int) -> Run:
         # Any file of weights lies beside the model, not beside the link.
@@ -72,7 +86,10 @@ class OpenVino:
 
         self.openvino = openvino
 
-    def convert(self, model: Path, example: Feed, folder: Path) -> None:
+    def convert(self, model: Path, example: Feed, folder: Path, precision: str) -> None:
+        if precision == "int8":
+            write_qdq(model, example, folder / "model.onnx")
+            model = folder / "model.onnx"
         network = self.openvino.Core().read_model(model)
         self.openvino.save_model(network, folder / "model.xml", compress_to_fp16=False)
 
@@ -99,7 +116,7 @@ class Ncnn:
 
         self.ncnn = ncnn
 
-    def convert(self, model: Path, example: Feed, folder: Path) -> None:
+    def convert(self, model: Path, example: Feed, folder: Path, precision: str) -> None:
         from pnnx_input import write_for_pnnx
 
         # The package's Python wrapper imports PyTorch; the program beside it does the work.
@@ -110,8 +127,16 @@ class Ncnn:
         write_for_pnnx(model, masks, folder / "model.onnx")
         program = Path(package.origin).with_name("pnnx")
         subprocess.run([program, "model.onnx", "fp16=0"], cwd=folder, check=True)
+        if precision == "int8":
+            net = self.load(folder, 1)
+            net.opt.lightmode = False  # It keeps every blob.
+            extractor = self.start(net, example)
+            quantize_ncnn(
+                folder / "model.ncnn",
+                lambda blob: float(np.abs(np.array(extractor.extract(blob)[1])).max()),
+            )
 
-    def open(self, folder: Path, threads: int) -> Run:
+    def load(self, folder: Path, threads: int) -> Any:
         net = self.ncnn.Net()
         net.opt.num_threads = threads
         net.opt.use_vulkan_compute = False
@@ -120,16 +145,24 @@ class Ncnn:
         stem = folder / "model.ncnn"
         if net.load_param(f"{stem}.param") != 0 or net.load_model(f"{stem}.bin") != 0:
             raise RuntimeError("ncnn cannot load the converted model")
+        return net
+
+    def start(self, net: Any, feed: Feed) -> Any:
+        extractor = net.create_extractor()
+        arrays = [array for name, array in feed.items() if name != self.MASK]
+        for name, array in zip(net.input_names(), arrays, strict=True):
+            if len(array) != 1:
+                raise ValueError("only a batch of 1 is run on ncnn")
+            # ncnn has no batch axis or 64-bit integers, and may write into its input.
+            sample = array[0].astype(np.int32) if array.dtype == np.int64 else array[0]
+            extractor.input(name, self.ncnn.Mat(sample).clone())
+        return extractor
+
+    def open(self, folder: Path, threads: int) -> Run:
+        net = self.load(folder, threads)
 
         def run(feed: Feed) -> list[NDArray[Any]]:
-            extractor = net.create_extractor()
-            arrays = [array for name, array in feed.items() if name != self.MASK]
-            for name, array in zip(net.input_names(), arrays, strict=True):
-                if len(array) != 1:
-                    raise ValueError("only a batch of 1 is run on ncnn")
-                # ncnn has no batch axis or 64-bit integers, and may write into its input.
-                sample = array[0].astype(np.int32) if array.dtype == np.int64 else array[0]
-                extractor.input(name, self.ncnn.Mat(sample).clone())
+            extractor = self.start(net, feed)
             return [np.array(extractor.extract(name)[1]) for name in sorted(net.output_names())]
 
         return run
@@ -137,8 +170,16 @@ class Ncnn:
 
 RUNTIMES: dict[str, Callable[[], Runtime]] = {
     "tachy": Tachy,
+    "tachy_fp32": TachyFp32,
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVino,
     "ncnn": Ncnn,
 }
-TITLES = {"tachy": "Tachy", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "ncnn": "ncnn"}
+PEERS = ["onnxruntime", "openvino", "ncnn"]
+TITLES = {
+    "tachy": "Tachy",
+    "tachy_fp32": "Tachy FP32",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "ncnn": "ncnn",
+}

@@ -38,14 +38,18 @@ def format_summary(comparisons: Sequence[Comparison]) -> str:
     rows = []
     for comparison in comparisons:
         row = figure_row(comparison, lambda one: f"{one.latency_ms:.1f} ms")
-        speeds = comparison.speeds().values()
-        rows.append(row | {"speed / fastest peer": f"{min(speeds):.2f}x" if speeds else ""})
+        speeds = {
+            "speed / fastest peer": comparison.speed_over_fastest_peer(),
+            "speed / FP32": comparison.speeds().get("tachy_fp32"),
+        }
+        rows.append(row | {title: f"{speed:.2f}x" for title, speed in speeds.items() if speed})
     return table(comparisons, rows)
 
 
 def figure_row(comparison: Comparison, show: Callable[[Measurement], str]) -> Row:
+    correct = comparison.correct()
     return {
-        TITLES[name]: "failed" if one is None else show(one) + ("" if one.correct else " (wrong)")
+        TITLES[name]: show(one) + ("" if name in correct else " (wrong)") if one else "failed"
         for name, one in comparison.runtimes.items()
     }
 

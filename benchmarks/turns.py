@@ -38,13 +38,13 @@ class RuntimeFailedError(Exception):
 class Worker:
     """A process that runs worker.py."""
 
-    def __init__(self, action: str, folder: Path, argument: object, threads: int = 1) -> None:
+    def __init__(self, action: str, folder: Path, *arguments: object, threads: int = 1) -> None:
         self.runtime = folder.name
         self.log = folder / "log"
         script = Path(__file__).with_name("worker.py")
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, script, action, self.runtime, folder, str(argument)],
+                [sys.executable, script, action, self.runtime, folder, *map(str, arguments)],
                 env=os.environ | {"OMP_NUM_THREADS": str(threads), "OPENBLAS_NUM_THREADS": "1"},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -71,8 +71,9 @@ class Worker:
 class Contest:
     """The runtimes on one model. One that fails is reported, and leaves."""
 
-    def __init__(self, model: Path, runtimes: Sequence[str], scratch: Path) -> None:
+    def __init__(self, model: Path, precision: str, runtimes: Sequence[str], scratch: Path) -> None:
         self.model = model
+        self.precision = precision
         self.entrants = list(runtimes)
         self.examples = examples(model)
         self.feeds = [example.feed for example in self.examples]
@@ -81,7 +82,7 @@ class Contest:
             folder.mkdir()
             with (
                 self.dropping_failures(),
-                contextlib.closing(Worker("convert", folder, model)) as worker,
+                contextlib.closing(Worker("convert", folder, model, precision)) as worker,
             ):
                 worker.ask(self.feeds)
 
@@ -110,7 +111,7 @@ class Contest:
         with contextlib.ExitStack() as stack:
             workers = []
             for name, folder in self.folders.items():
-                worker = Worker("serve", folder, threads, threads)
+                worker = Worker("serve", folder, threads, threads=threads)
                 workers.append(stack.enter_context(contextlib.closing(worker)))
                 tallies[0][name].first_results_ms.append(worker.ask(self.feeds))
 
@@ -135,6 +136,7 @@ class Contest:
                 threads,
                 {name: tally.get(name) for name in self.entrants},
                 "x".join(map(str, example.late_shape)),
+                self.precision,
             )
             for example, tally in zip(self.examples, tallies, strict=True)
         ]
@@ -155,8 +157,12 @@ def take_turns(
 
 
 def compare(
-    model: Path, runtimes: Sequence[str], thread_counts: Sequence[int], effort: Effort
+    model: Path,
+    precision: str,
+    runtimes: Sequence[str],
+    thread_counts: Sequence[int],
+    effort: Effort,
 ) -> list[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
-        contest = Contest(model, runtimes, Path(scratch))
+        contest = Contest(model, precision, runtimes, Path(scratch))
         return [row for threads in thread_counts for row in contest.compare(threads, effort)]

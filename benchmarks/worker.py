@@ -1,6 +1,6 @@
 """One runtime in a process of its own, so that it shares no threads or memory with another.
 
-worker.py convert RUNTIME FOLDER MODEL
+worker.py convert RUNTIME FOLDER MODEL PRECISION
 worker.py serve RUNTIME FOLDER THREADS
 
 Both read a pickled list of inputs from standard input. The server then answers each request that
@@ -90,9 +90,9 @@ if __name__ == "__main__":
     private_output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     match sys.argv[1:]:
-        case ["convert", name, folder, model]:
+        case ["convert", name, folder, model, precision]:
             example = pickle.load(sys.stdin.buffer)[0]
-            RUNTIMES[name]().convert(Path(model), example, Path(folder))
+            RUNTIMES[name]().convert(Path(model), example, Path(folder), precision)
             with private_output:
                 pickle.dump(None, private_output)
         case ["serve", name, folder, threads]:
