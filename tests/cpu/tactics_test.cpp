@@ -133,7 +133,8 @@ class EveryTactic : public testing::TestWithParam<Family> {
             << where();
         first = outputs;
       }
-      ASSERT_TRUE(same_bits(outputs, first)) << where();
+      ASSERT_TRUE(same_bits(outputs, first))
+          << all_close(outputs, first, 0).message() << " " << where();
     }
     ++turn_;
   }

@@ -7,7 +7,11 @@
 
 namespace tachy::test {
 
-constinit const cpu::KernelSet counting_avx512 = cpu::KernelsOf<Counting<cpu::Avx512>>::set;
+struct EmulatedAvx512 : Counting<cpu::Avx512> {
+  static constexpr bool fuses = false;  // SIMDe rounds the product too.
+};
+
+constinit const cpu::KernelSet counting_avx512 = cpu::KernelsOf<EmulatedAvx512>::set;
 constinit const cpu::DotKernels counting_avx512vnni =
     cpu::DotsOf<Counting<cpu::Avx512Vnni>>::kernels;
 
