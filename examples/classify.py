@@ -1,21 +1,17 @@
-"""Classifies pictures with the shapes network: classify.py ENGINE PICTURE.npy..."""
+"""Says what an engine sees in each picture: classify.py ENGINE PICTURE..."""
 
 import sys
 from pathlib import Path
-
-import numpy as np
 
 import tachy
 
 
 def main(engine_path: str, picture_paths: list[str]) -> None:
-    engine = tachy.load(engine_path)
-    classes = engine.metadata["classes"].split()
-    session = tachy.Session(engine)
+    session = tachy.Session(tachy.load(engine_path))
     for path in picture_paths:
-        probabilities = session.run({"picture": np.load(path)})["probabilities"][0]
-        best = probabilities.argmax()
-        print(f"{Path(path).name}: {classes[best]} ({probabilities[best]:.1%})")
+        # A frame from OpenCV would be session.predict(frame, order="bgr").
+        for best in session.predict(path, top=1):
+            print(f"{Path(path).name}: {best.name} ({best.score:.1%})")
 
 
 if __name__ == "__main__":

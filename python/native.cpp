@@ -1,4 +1,7 @@
 // tachy._native: the C++ API, one to one. The package's Python files turn it into Python's idiom.
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <exception>
 #include <optional>
@@ -7,6 +10,7 @@
 
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
@@ -16,10 +20,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "api/precision.hpp"
 #include "base/data_type.hpp"
 #include "base/error.hpp"
 #include "base/shape.hpp"
+#include "media/picture_options.hpp"
+#include "media/pixels.hpp"
 #include "tachy/tachy.hpp"
 
 namespace nb = nanobind;
@@ -83,6 +88,59 @@ void bind_tensor(nb::module_& module) {
           nb::rv_policy::reference_internal);
 }
 
+using PixelRows = nb::ndarray<const std::uint8_t, nb::ndim<3>, nb::device::cpu>;
+
+void bind_picture(nb::module_& module) {
+  nb::enum_<PixelFormat>(module, "PixelFormat")
+      .value("grey", PixelFormat::grey)
+      .value("rgb", PixelFormat::rgb)
+      .value("bgr", PixelFormat::bgr)
+      .value("rgba", PixelFormat::rgba)
+      .value("bgra", PixelFormat::bgra);
+  nb::class_<Picture>(module, "Picture")
+      .def_static("reading",
+                  [](PixelFormat format, const PixelRows& rows) {
+                    const auto size = [&](std::size_t axis) {
+                      return static_cast<std::int64_t>(rows.shape(axis));
+                    };
+                    TACHY_ASSERT(size(2) == bytes_per_pixel(format));
+                    const auto stride = size(0) > 1 ? std::optional(rows.stride(0)) : std::nullopt;
+                    return Picture::borrow(format, size(1), size(0), rows.data(), stride,
+                                           std::make_shared<PixelRows>(rows));
+                  })
+      .def("rgb", [](const Picture& picture) {
+        Tensor tensor(DataType::uint8, {picture.height(), picture.width(), 3});
+        Pixels copy = Pixels::rgb_copy_of(picture);
+        std::ranges::copy(copy.bytes(), tensor.mutable_values<std::uint8_t>().begin());
+        return tensor;
+      });
+
+  using Corners = std::optional<std::array<float, 4>>;
+  nb::class_<Prediction>(module, "Prediction")
+      .def(
+          "__init__",
+          [](Prediction* self, std::int64_t id, std::string name, float score, Corners corners) {
+            new (self) Prediction{id, std::move(name), score};
+            if (corners) self->box = std::bit_cast<Box>(*corners);
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def_ro("class_id", &Prediction::class_id)
+      .def_prop_ro("name", [](const Prediction& self) { return decode(self.name); })
+      .def_ro("score", &Prediction::score)
+      .def_prop_ro("box", [](const Prediction& self) {
+        return self.box ? Corners(std::bit_cast<Corners::value_type>(*self.box)) : std::nullopt;
+      });
+  module.attr("DEFAULT_PREPROCESSING") = default_preprocessing_notice;
+  module.def("read_picture", &read_picture, WithoutGil());
+  module.def("write_picture", &write_picture, WithoutGil());
+  module.def(
+      "draw",
+      [](const Picture& picture, const std::vector<Prediction>& predictions) {
+        return draw(picture, predictions);
+      },
+      WithoutGil());
+}
+
 void bind_ports(nb::module_& module) {
   nb::class_<Axis>(module, "Axis")
       .def_ro("size", &Axis::size)
@@ -105,6 +163,8 @@ void bind_engine(nb::module_& module) {
              return metadata;
            })
       .def("notes", [](const Engine& engine) { return decode_all(engine.notes()); })
+      .def("preprocessing", &Engine::preprocessing)
+      .def("class_names", [](const Engine& engine) { return decode_all(engine.class_names()); })
       .def("save", &Engine::save, WithoutGil())
       .def("save_tactics", &Engine::save_tactics, WithoutGil())
       .def("serialize", [](const Engine& engine) {
@@ -117,17 +177,17 @@ void bind_engine(nb::module_& module) {
 
   module.def(
       "build",
-      [](const std::filesystem::path& model, const NamedShapes& shapes, std::string_view precision,
-         const std::optional<std::filesystem::path>& tactics,
-         const std::vector<std::string>& exclusions) {
+      [](const std::filesystem::path& model, const NamedShapes& shapes,
+         const std::optional<std::filesystem::path>& config,
+         const std::vector<std::pair<std::string, std::filesystem::path>>& settings) {
         BuildOptions options;
-        options.set_precision(precision_named(precision));
+        if (config) options.read_config(*config);
         for (const auto& [name, shape] : shapes) options.set_shape(name, shape);
-        if (tactics) options.set_tactics_file(*tactics);
-        for (const std::string& pattern : exclusions) options.exclude_tactics(pattern);
+        // Values cross as paths do, since some are paths, which need not be UTF-8.
+        for (const auto& [name, value] : settings) options.set(name, value.native());
         return build(model, options);
       },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
   module.def("load", &load, WithoutGil());
   module.def("deserialize", [](const nb::bytes& bytes) {
     const std::span view(static_cast<const std::byte*>(bytes.data()), bytes.size());
@@ -141,14 +201,16 @@ void bind_session(nb::module_& module) {
       .def(
           "__init__",
           [](SessionOptions* self, std::optional<int> threads, std::string backend,
-             const std::vector<std::string>& exclusions, bool strict) {
+             const std::vector<std::string>& exclusions, bool strict,
+             const std::vector<std::string>& exposed) {
             SessionOptions options;
             options.set_backend(std::move(backend));
             if (threads) options.set_threads(*threads);
             for (const std::string& pattern : exclusions) options.exclude_tactics(pattern);
+            for (const std::string& tensor : exposed) options.expose(tensor);
             new (self) SessionOptions(options.set_strict_tactics(strict));
           },
-          nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
+          nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def("tune", &tune, WithoutGil());
   nb::class_<Session>(module, "Session")
       .def(nb::init<const Engine&, const SessionOptions&>())
@@ -163,6 +225,16 @@ void bind_session(nb::module_& module) {
             return results;
           },
           WithoutGil())
+      .def(
+          "predict",
+          [](Session& session, const Picture& picture, int top, float confidence, float iou,
+             int max_boxes) {
+            PredictOptions options;
+            options.set_top(top).set_confidence(confidence).set_iou(iou).set_max_boxes(max_boxes);
+            return session.predict(picture, options);
+          },
+          WithoutGil())
+      .def("preprocess", &Session::preprocess, WithoutGil())
       .def("prepare", &Session::prepare, WithoutGil())
       .def("output_shapes", &Session::output_shapes, WithoutGil())
       .def("ledger", &Session::ledger, WithoutGil());
@@ -178,6 +250,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(raise_in_python);
   module.def("version", &tachy::version);
   bind_tensor(module);
+  bind_picture(module);
   bind_ports(module);
   bind_engine(module);
   bind_session(module);

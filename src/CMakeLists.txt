@@ -1,5 +1,5 @@
 # Each folder includes only from those before it.
-set(components base graph ops import passes engine ledger runtime cpu media measure report api)
+set(components base graph ops import passes engine ledger runtime cpu media evaluate measure report api)
 
 # One object library per folder, so that a unity build compiles and lints a folder at a time.
 set(objects "")
@@ -16,6 +16,7 @@ target_link_libraries(tachy_api PRIVATE tachy_toml)
 target_compile_definitions(tachy_api PRIVATE TACHY_VERSION="${PROJECT_VERSION}")
 # Formatting and argument parsing are never hot, and their templates are slow to optimise.
 target_compile_options(tachy_report PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(tachy_api PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Everything, internals included: what the command, the Python module and the tests link.
 add_library(tachy_core STATIC ${objects})

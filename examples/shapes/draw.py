@@ -1,6 +1,6 @@
 """Draws noisy pictures of six shapes, at any place, size and angle.
 
-Run as a script, it writes one sample of each into a folder: draw.py FOLDER
+Run as a script, it writes a folder of samples for each shape: draw.py FOLDER
 """
 
 import sys
@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIDE = 32
+SAMPLES = 20
+SAMPLE_SIDE = 160
 Plane = NDArray[np.float64]
 
 # Each is the distance of a point from the centre, in a norm where the shape's outline is at 1.
@@ -24,10 +26,10 @@ SHAPES: dict[str, Callable[[Plane, Plane], Plane]] = {
 }
 
 
-def draw(shape: str, rng: np.random.Generator) -> NDArray[np.uint8]:
+def draw(shape: str, rng: np.random.Generator, side: int = SIDE) -> NDArray[np.uint8]:
     radius = rng.uniform(8, 13)
     centre = rng.uniform(radius, SIDE - 1 - radius, size=2)
-    rows, columns = np.mgrid[:SIDE, :SIDE]
+    rows, columns = (np.mgrid[:side, :side] + 0.5) * SIDE / side - 0.5
     points = (columns - centre[0] + 1j * (rows - centre[1])) / radius
     points *= np.exp(1j * rng.uniform(0, 2 * np.pi))
     coverage = np.clip((1 - SHAPES[shape](points.real, points.imag)) * radius + 0.5, 0, 1)
@@ -38,13 +40,15 @@ def draw(shape: str, rng: np.random.Generator) -> NDArray[np.uint8]:
 
 
 def write_samples(folder: Path) -> None:
-    """A PGM picture of each shape, and the same as the network's input in an .npy file."""
-    folder.mkdir(parents=True, exist_ok=True)
+    """Tinted PPM pictures, larger than the network's input, so that they need preparing."""
     rng = np.random.default_rng(7)
     for shape in SHAPES:
-        pixels = draw(shape, rng)
-        (folder / f"{shape}.pgm").write_bytes(b"P5 %d %d 255\n" % (SIDE, SIDE) + pixels.tobytes())
-        np.save(folder / f"{shape}.npy", pixels[None, None] / np.float32(255))
+        (folder / shape).mkdir(parents=True, exist_ok=True)
+        for number in range(SAMPLES):
+            tinted = draw(shape, rng, SAMPLE_SIDE)[..., None] * rng.uniform((0.7, 0.9, 0.4), 1)
+            header = b"P6 %d %d 255\n" % (SAMPLE_SIDE, SAMPLE_SIDE)
+            path = folder / shape / f"{shape}{number:02}.ppm"
+            path.write_bytes(header + tinted.astype(np.uint8).tobytes())
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 
@@ -50,9 +49,6 @@ def export(network: Any, path: Path) -> None:
         opset_version=17,
         dynamo=False,
     )
-    model = onnx.load(path)
-    onnx.helper.set_model_props(model, {"classes": " ".join(SHAPES)})
-    onnx.save(model, path)
 
 
 def main() -> None:

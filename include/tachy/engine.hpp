@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tachy/export.hpp"
@@ -34,6 +35,13 @@ class TACHY_API BuildOptions {
   /// Keeps every session of the engine from the tactics that a shell pattern matches, such as
   /// "conv.winograd*". Throws if it matches none.
   BuildOptions& exclude_tactics(std::string pattern);
+
+  /// Any option of `tachy build` that shapes the engine, named and spelled as its flag is:
+  /// `set("preset", "imagenet")`, `set("mean", "104,117,123")`.
+  BuildOptions& set(std::string_view name, std::string_view value);
+
+  /// Sets the options in a TOML file. Later setters override them.
+  BuildOptions& read_config(const std::filesystem::path& path);
 
  private:
   friend struct Internals;
@@ -69,6 +77,13 @@ class TACHY_API Engine {
 
   /// The source model's own key-value pairs.
   [[nodiscard]] const std::map<std::string, std::string>& metadata() const;
+
+  /// How pictures are prepared, as the options that make it so. It is the default if nothing said
+  /// how, and empty if no input takes pictures.
+  [[nodiscard]] std::map<std::string, std::string> preprocessing() const;
+
+  /// Empty if nothing named the classes.
+  [[nodiscard]] const std::vector<std::string>& class_names() const;
 
   /// What `build` decided on the user's behalf. Notes are not saved.
   [[nodiscard]] const std::vector<std::string>& notes() const;

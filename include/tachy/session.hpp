@@ -8,6 +8,7 @@
 
 #include "tachy/engine.hpp"
 #include "tachy/export.hpp"
+#include "tachy/picture.hpp"
 #include "tachy/tensor.hpp"
 
 namespace tachy {
@@ -31,6 +32,32 @@ class TACHY_API SessionOptions {
 
   /// Makes planning throw, rather than warn, where a pin of the engine does not apply.
   SessionOptions& set_strict_tactics(bool strict);
+
+  /// Makes an inner tensor a further output. Only the fusions that hide it are given up.
+  SessionOptions& expose(std::string tensor);
+
+ private:
+  friend struct Internals;
+
+  std::shared_ptr<const State> state_;
+};
+
+/// Which answers `Session::predict` gives. Setters can be chained.
+class TACHY_API PredictOptions {
+ public:
+  struct State;
+
+  /// How many classes a classifier gives; 5 by default.
+  PredictOptions& set_top(int count);
+
+  /// A box must score above this; 0.25 by default.
+  PredictOptions& set_confidence(float score);
+
+  /// A box that overlaps a better one of its class by more is dropped; 0.45 by default.
+  PredictOptions& set_iou(float overlap);
+
+  /// 300 by default.
+  PredictOptions& set_max_boxes(int count);
 
  private:
   friend struct Internals;
@@ -59,6 +86,12 @@ class TACHY_API Session {
   /// have the shape of its output, also where only the run tells what that is.
   NamedTensors run(const NamedTensors& inputs, const NamedTensors& buffers = {});
 
+  /// Prepares the picture as the engine says, runs, and gives its classes or its boxes, best first.
+  std::vector<Prediction> predict(const Picture& picture, const PredictOptions& options = {});
+
+  /// The input that `predict` makes of the picture. It owns its memory.
+  [[nodiscard]] Tensor preprocess(const Picture& picture);
+
   /// Plans and packs weights now, so that the first run is as fast as the rest.
   void prepare(const NamedShapes& input_shapes = {});
 
@@ -68,8 +101,8 @@ class TACHY_API Session {
   /// The account of every step, as the JSON document that `tachy inspect --json` prints.
   [[nodiscard]] std::string ledger(const NamedShapes& input_shapes = {});
 
-  /// What planning has had to say since the last call, such as that a pin does not apply. Any
-  /// method that meets new input shapes plans.
+  /// What the session has had to say since the last call: that a pin does not apply to new input
+  /// shapes, or that a picture met the default preprocessing.
   [[nodiscard]] std::vector<std::string> take_warnings();
 
  private:

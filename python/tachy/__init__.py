@@ -2,13 +2,29 @@
 
 >>> engine = tachy.build("model.onnx")
 >>> outputs = tachy.Session(engine).run({"images": array})
+>>> boxes = tachy.Session(engine).predict("street.jpg")
 """
 
 from tachy import _native
 from tachy._engine import Engine, Port, build, deserialize, load
 from tachy._error import Error
+from tachy._pictures import Prediction, PreprocessingWarning, draw, read_picture, write_picture
 from tachy._session import Session
 from tachy._tactics import TacticWarning
 
-__all__ = ["Engine", "Error", "Port", "Session", "TacticWarning", "build", "deserialize", "load"]
+__all__ = [
+    "Engine",
+    "Error",
+    "Port",
+    "Prediction",
+    "PreprocessingWarning",
+    "Session",
+    "TacticWarning",
+    "build",
+    "deserialize",
+    "draw",
+    "load",
+    "read_picture",
+    "write_picture",
+]
 __version__: str = _native.version()

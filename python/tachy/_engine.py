@@ -8,6 +8,7 @@ from typing import Literal
 from tachy import _native
 from tachy._arrays import Shapes, plain_shapes
 from tachy._error import Error
+from tachy._options import Names, PerChannel, Sides, spell
 from tachy._tactics import Patterns, plain_patterns
 
 
@@ -44,6 +45,19 @@ class Engine:
         return self._native.metadata()
 
     @property
+    def preprocessing(self) -> dict[str, str]:
+        """How pictures are prepared, as the options that make it so.
+
+        It is the default if nothing said how, and empty if no input takes pictures.
+        """
+        return self._native.preprocessing()
+
+    @property
+    def class_names(self) -> list[str]:
+        """Empty if nothing named the classes."""
+        return self._native.class_names()
+
+    @property
     def notes(self) -> list[str]:
         """What `build` decided on the user's behalf. Notes are not saved."""
         return self._native.notes()
@@ -75,7 +89,7 @@ class Engine:
             if progress is not None:
                 progress(done)
 
-        options = _native.SessionOptions(threads, backend, [], False)
+        options = _native.SessionOptions(threads, backend, [], False, [])
         return Engine(_native.tune(self._native, options, plain_shapes(shapes), report))
 
     def save_tactics(self, path: str | os.PathLike[str]) -> None:
@@ -93,23 +107,58 @@ def build(
     model: str | os.PathLike[str],
     *,
     shapes: Shapes | None = None,
-    precision: Literal["fp32", "fp16", "int16", "int8"] = "fp32",
+    config: str | os.PathLike[str] | None = None,
+    precision: Literal["fp32", "fp16", "int16", "int8"] | None = None,
     tactics: str | os.PathLike[str] | None = None,
     exclude_tactics: Patterns = (),
     tune: bool = False,
+    preset: Literal["imagenet", "ultralytics"] | None = None,
+    size: Sides | None = None,
+    resize: Literal["stretch", "letterbox", "crop"] | None = None,
+    crop_from: Sides | None = None,
+    pad: int | None = None,
+    interpolation: str | None = None,
+    colour: Literal["rgb", "bgr", "grey"] | None = None,
+    layout: Literal["nchw", "nhwc"] | None = None,
+    mean: PerChannel | None = None,
+    scale: PerChannel | None = None,
+    task: Literal["classify", "detect", "segment", "pose", "none"] | None = None,
+    head: Literal["yolov5", "yolov8", "end-to-end", "rt-detr"] | None = None,
+    names: Names | None = None,
 ) -> Engine:
     """Compile an ONNX model. `shapes` fixes or overrides the shapes of inputs, by name.
 
     `tactics` is a file from `Engine.save_tactics`. No session of the engine uses a tactic that a
     shell pattern in `exclude_tactics` matches. `tune` calls `Engine.tune` with its defaults.
+
+    The keywords from `preset` on say how to prepare pictures and read answers, as the flags of the
+    same names do. All keywords override the TOML file `config`.
     """
     if not isinstance(model, str | os.PathLike):
         raise Error(
             f"expected the path of an ONNX file, found {type(model).__name__}; "
             "save the model first, for example with onnx.save"
         )
-    exclusions = plain_patterns(exclude_tactics)
-    engine = Engine(_native.build(model, plain_shapes(shapes), precision, tactics, exclusions))
+    given = {
+        "precision": precision,
+        "tactics": tactics,
+        "preset": preset,
+        "size": size,
+        "resize": resize,
+        "crop_from": crop_from,
+        "pad": pad,
+        "interpolation": interpolation,
+        "colour": colour,
+        "layout": layout,
+        "mean": mean,
+        "scale": scale,
+        "task": task,
+        "head": head,
+        "names": names,
+    }
+    settings = [(name, spell(name, value)) for name, value in given.items() if value is not None]
+    settings += [("exclude_tactics", pattern) for pattern in plain_patterns(exclude_tactics)]
+    engine = Engine(_native.build(model, plain_shapes(shapes), config, settings))
     return engine.tune() if tune else engine
 
 

@@ -1,6 +1,6 @@
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -9,6 +9,14 @@ from tachy import _native
 from tachy._arrays import Array, Shapes, array_of, buffer_tensor, input_tensor, plain_shapes
 from tachy._engine import Engine
 from tachy._error import Error
+from tachy._pictures import (
+    Order,
+    PictureLike,
+    Prediction,
+    PreprocessingWarning,
+    native_picture,
+    prediction_of,
+)
 from tachy._tactics import Patterns, TacticWarning, plain_patterns
 
 
@@ -23,6 +31,8 @@ class Session:
 
     It uses no tactic that a shell pattern in `exclude_tactics` matches. A pin of the engine that
     does not apply gives a `TacticWarning`, or with `strict_tactics` an `Error`.
+
+    The inner tensors named in `expose` become further outputs.
     """
 
     def __init__(
@@ -33,13 +43,17 @@ class Session:
         backend: str = "cpu",
         exclude_tactics: Patterns = (),
         strict_tactics: bool = False,
+        expose: str | Iterable[str] = (),
     ) -> None:
         if not isinstance(engine, Engine):
             raise Error(f"expected an engine from tachy.build or tachy.load, found {engine!r}")
         self._engine = engine
-        self._output_names = [port.name for port in engine.outputs]
+        exposed = plain_patterns(expose)
+        self._output_names = list(dict.fromkeys([port.name for port in engine.outputs] + exposed))
         exclusions = plain_patterns(exclude_tactics)
-        options = _native.SessionOptions(threads, backend, exclusions, bool(strict_tactics))
+        options = _native.SessionOptions(
+            threads, backend, exclusions, bool(strict_tactics), exposed
+        )
         self._native = _native.Session(engine._native, options)
 
     @property
@@ -75,6 +89,33 @@ class Session:
             for name, result in zip(self._output_names, results, strict=True)
         }
 
+    def predict(
+        self,
+        picture: PictureLike,
+        *,
+        order: Order | None = None,
+        top: int = 5,
+        confidence: float = 0.25,
+        iou: float = 0.45,
+        max_boxes: int = 300,
+    ) -> list[Prediction]:
+        """Prepare the picture as the engine says, run, and return its classes or boxes, best first.
+
+        `picture` is a file, or a uint8 array of height x width x channels with any strides. A
+        colour array needs its `order`. A classifier gives `top` classes. A detector gives up to
+        `max_boxes` that score above `confidence` and overlap no better one by more than `iou`.
+        """
+        source = native_picture(picture, order)
+        found = self._native.predict(source, top, confidence, iou, max_boxes)
+        self._warn()
+        return [prediction_of(each) for each in found]
+
+    def preprocess(self, picture: PictureLike, *, order: Order | None = None) -> Array:
+        """The input that `predict` makes of the picture."""
+        tensor = self._native.preprocess(native_picture(picture, order))
+        self._warn()
+        return array_of(tensor)
+
     def prepare(self, shapes: Shapes | None = None) -> None:
         """Plan and pack weights now, so that the first run is as fast as the rest."""
         self._native.prepare(plain_shapes(shapes))
@@ -94,4 +135,6 @@ class Session:
 
     def _warn(self) -> None:
         for message in self._native.take_warnings():
-            warnings.warn(message, TacticWarning, stacklevel=3)
+            on_pictures = message.startswith(_native.DEFAULT_PREPROCESSING)
+            category = PreprocessingWarning if on_pictures else TacticWarning
+            warnings.warn(message, category, stacklevel=3)

@@ -10,7 +10,10 @@
 #include "engine/engine_file.hpp"
 #include "import/advice.hpp"
 #include "import/onnx/importer.hpp"
+#include "media/class_names.hpp"
+#include "media/ultralytics.hpp"
 #include "passes/pipeline.hpp"
+#include "tachy/tuning.hpp"
 
 namespace tachy {
 namespace {
@@ -40,6 +43,7 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
                  path.string());
   }
 
+  const PictureOptions pictures = picture_options(options);
   const FloatMode ieee(FloatMode::Denormals::keep);
   ImportedModel imported =
       import_onnx(path, {.shapes = options.shapes, .allow_unsupported = allow_unsupported});
@@ -55,13 +59,25 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
   std::vector<Omission> omitted;
   omitted.reserve(imported.left_out.size());
   for (const auto& node : imported.left_out) omitted.push_back({node.name, node.op, node.reason});
-  return Internals::make_engine({.graph = std::move(imported.graph),
-                                 .metadata = std::move(imported.metadata),
-                                 .tactics = std::move(tactics)},
-                                {.notes = std::move(imported.notes),
-                                 .data_files = std::move(imported.data_files),
-                                 .omitted = std::move(omitted),
-                                 .stand_ins = std::move(imported.stand_ins)});
+
+  CompiledModel model{.graph = std::move(imported.graph),
+                      .metadata = std::move(imported.metadata),
+                      .tactics = std::move(tactics)};
+  // A graph that was cut has other outputs than those which the settings are about.
+  if (omitted.empty()) {
+    apply_ultralytics_metadata(model, imported.notes);
+    with_context([&] { return path.string(); },
+                 [&] { apply_picture_options(pictures, model, imported.notes); });
+  }
+  for (const auto& [name, value] : options.for_command) {
+    if (name != "tune") {
+      imported.notes.push_back(fmt::format("the config's '{}' is for the command only", name));
+    }
+  }
+  return Internals::make_engine(std::move(model), {.notes = std::move(imported.notes),
+                                                   .data_files = std::move(imported.data_files),
+                                                   .omitted = std::move(omitted),
+                                                   .stand_ins = std::move(imported.stand_ins)});
 }
 
 }  // namespace
@@ -71,7 +87,24 @@ bool is_engine_file(const std::filesystem::path& path) {
 }
 
 Engine build(const std::filesystem::path& model, const BuildOptions& options) {
-  return compile(model, Internals::settings(options), /*allow_unsupported=*/false);
+  const BuildOptions::State settings = Internals::settings(options);
+  const Engine engine = compile(model, settings, /*allow_unsupported=*/false);
+  return settings.for_command.contains("tune") ? tune(engine) : engine;
+}
+
+PictureOptions picture_options(const BuildOptions::State& options) {
+  PictureOptions pictures = options.pictures;
+  if (options.names_file) pictures.answers.class_names = read_class_names(*options.names_file);
+  return pictures;
+}
+
+Engine with_picture_options(const Engine& engine, const BuildOptions& options) {
+  const PictureOptions pictures = picture_options(Internals::settings(options));
+  if (pictures == PictureOptions{}) return engine;
+  CompiledModel model = *Internals::state(engine)->model;
+  BuildRecord record;
+  apply_picture_options(pictures, model, record.notes);
+  return Internals::make_engine(std::move(model), std::move(record));
 }
 
 Engine build_known_part(const std::filesystem::path& model, const BuildOptions& options) {

@@ -41,6 +41,17 @@ const std::map<std::string, std::string>& Engine::metadata() const {
   return state_->model->metadata;
 }
 
+std::map<std::string, std::string> Engine::preprocessing() const {
+  const std::optional<Preprocessing> settings = preprocessing_of(*state_->model);
+  if (!settings) return {};
+  const auto options = spell_out(*settings);
+  return {options.begin(), options.end()};
+}
+
+const std::vector<std::string>& Engine::class_names() const {
+  return state_->model->answers.class_names;
+}
+
 const std::vector<std::string>& Engine::notes() const { return state_->record.notes; }
 
 void Engine::save(const std::filesystem::path& path) const { save_engine(*state_->model, path); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -10,6 +11,8 @@
 
 #include "engine/compiled_model.hpp"
 #include "import/imported_model.hpp"
+#include "media/detections.hpp"
+#include "media/picture_options.hpp"
 #include "report/report.hpp"
 #include "runtime/executor.hpp"
 #include "tachy/session.hpp"
@@ -21,12 +24,22 @@ struct BuildOptions::State {
   Precision precision = Precision::fp32;
   std::optional<std::filesystem::path> tactics_file;
   std::set<std::string> exclusions;
+  PictureOptions pictures;
+  std::optional<std::filesystem::path> names_file;  ///< Read by the build, into `pictures`.
+  std::vector<std::filesystem::path> config_files;
+  /// What a config says to the command, such as "output"; see api/config.hpp.
+  std::map<std::string, std::string> for_command;
+};
+
+struct PredictOptions::State {
+  AnswerLimits limits;
 };
 
 struct SessionOptions::State {
   std::optional<int> threads;
   std::string backend = "cpu";
   TacticPolicy tactics;
+  std::vector<std::string> exposed;
 };
 
 /// What a build knows and an engine file does not keep.
@@ -53,11 +66,26 @@ struct Internals {
     return options.state_ ? *options.state_ : typename Options::State{};
   }
 
+  template <class Options, class Change>
+  static Options& change(Options& options, const Change& apply) {
+    // A new state, so that copies of the options never see each other's changes.
+    typename Options::State next = settings(options);
+    apply(next);
+    options.state_ = std::make_shared<const typename Options::State>(std::move(next));
+    return options;
+  }
+
   static Engine make_engine(CompiledModel model, BuildRecord record = {});
 
   static const std::shared_ptr<const Engine::State>& state(const Engine& engine) {
     return engine.state_;
   }
+
+  /// For the commands that stream data, which have the session to themselves.
+  static Executor& executor(Session& session);
+
+  /// What the session runs: its engine, with any tensors that it exposes.
+  static const Engine::State& engine(const Session& session);
 
   /// What `Session::ledger` prints.
   static Report report(Session& session, const NamedShapes& input_shapes);
@@ -65,6 +93,12 @@ struct Internals {
 
 /// Whether the file is meant to be an engine, to judge by its first bytes.
 bool is_engine_file(const std::filesystem::path& path);
+
+/// The options for pictures, with the names from their file.
+PictureOptions picture_options(const BuildOptions::State& options);
+
+/// The engine with the options for pictures applied, and only their notes.
+Engine with_picture_options(const Engine& engine, const BuildOptions& options);
 
 /// As `build`, but nodes that are unsupported, and those whose shapes they hide, are left out. Such
 /// an engine is good for its ledger only.

@@ -1,7 +1,8 @@
-// A setter replaces the state, so that copies of an options object never see each other's changes.
 #include <utility>
 
 #include "api/backends.hpp"
+#include "api/build_settings.hpp"
+#include "api/config.hpp"
 #include "api/internals.hpp"
 #include "base/error.hpp"
 
@@ -19,68 +20,94 @@ void expect_some_tactic(const std::string& pattern) {
   }
 }
 
+int expect_count(std::string_view name, int count) {
+  if (count < 1) fail_invalid("expected '{}' to be 1 or more, found {}", name, count);
+  return count;
+}
+
+float expect_share(std::string_view name, float share) {
+  const bool in_range = share >= 0 && share <= 1;
+  if (!in_range) fail_invalid("expected '{}' to be from 0 to 1, found {}", name, share);
+  return share;
+}
+
 }  // namespace
 
 BuildOptions& BuildOptions::set_shape(std::string input, Shape shape) {
   with_context([&] { return fmt::format("input '{}'", input); }, [&] { element_count(shape); });
-  State next = Internals::settings(*this);
-  next.shapes.insert_or_assign(std::move(input), std::move(shape));
-  state_ = std::make_shared<const State>(std::move(next));
-  return *this;
+  return Internals::change(*this, [&](State& next) {
+    next.shapes.insert_or_assign(std::move(input), std::move(shape));
+  });
 }
 
 BuildOptions& BuildOptions::set_precision(Precision precision) {
-  State next = Internals::settings(*this);
-  next.precision = precision;
-  state_ = std::make_shared<const State>(std::move(next));
-  return *this;
+  return Internals::change(*this, [&](State& next) { next.precision = precision; });
 }
 
 BuildOptions& BuildOptions::set_tactics_file(std::filesystem::path path) {
-  State next = Internals::settings(*this);
-  next.tactics_file = std::move(path);
-  state_ = std::make_shared<const State>(std::move(next));
-  return *this;
+  return Internals::change(*this, [&](State& next) { next.tactics_file = std::move(path); });
 }
 
 BuildOptions& BuildOptions::exclude_tactics(std::string pattern) {
   expect_some_tactic(pattern);
-  State next = Internals::settings(*this);
-  next.exclusions.insert(std::move(pattern));
-  state_ = std::make_shared<const State>(std::move(next));
+  return Internals::change(*this, [&](State& next) { next.exclusions.insert(std::move(pattern)); });
+}
+
+BuildOptions& BuildOptions::set(std::string_view name, std::string_view value) {
+  const BuildSetting& setting = build_setting_named(name);
+  with_context([&] { return name; }, [&] { setting.apply(*this, value); });
   return *this;
+}
+
+BuildOptions& BuildOptions::read_config(const std::filesystem::path& path) {
+  BuildOptions next = *this;  // A bad file changes nothing.
+  apply_config(path, next);
+  return *this = next;
 }
 
 SessionOptions& SessionOptions::set_threads(int threads) {
   if (threads < 1 || threads > most_threads) {
     fail_invalid("expected 1 to {} threads, found {}", most_threads, threads);
   }
-  State next = Internals::settings(*this);
-  next.threads = threads;
-  state_ = std::make_shared<const State>(std::move(next));
-  return *this;
+  return Internals::change(*this, [&](State& next) { next.threads = threads; });
 }
 
 SessionOptions& SessionOptions::set_backend(std::string name) {
-  State next = Internals::settings(*this);
-  next.backend = std::move(name);
-  state_ = std::make_shared<const State>(std::move(next));
-  return *this;
+  return Internals::change(*this, [&](State& next) { next.backend = std::move(name); });
 }
 
 SessionOptions& SessionOptions::exclude_tactics(std::string pattern) {
   expect_some_tactic(pattern);
-  State next = Internals::settings(*this);
-  next.tactics.exclusions.insert(std::move(pattern));
-  state_ = std::make_shared<const State>(std::move(next));
-  return *this;
+  return Internals::change(
+      *this, [&](State& next) { next.tactics.exclusions.insert(std::move(pattern)); });
 }
 
 SessionOptions& SessionOptions::set_strict_tactics(bool strict) {
-  State next = Internals::settings(*this);
-  next.tactics.strict = strict;
-  state_ = std::make_shared<const State>(std::move(next));
-  return *this;
+  return Internals::change(*this, [&](State& next) { next.tactics.strict = strict; });
+}
+
+SessionOptions& SessionOptions::expose(std::string tensor) {
+  return Internals::change(*this, [&](State& next) { next.exposed.push_back(std::move(tensor)); });
+}
+
+PredictOptions& PredictOptions::set_top(int count) {
+  return Internals::change(*this,
+                           [&](State& next) { next.limits.top = expect_count("top", count); });
+}
+
+PredictOptions& PredictOptions::set_confidence(float score) {
+  return Internals::change(
+      *this, [&](State& next) { next.limits.confidence = expect_share("confidence", score); });
+}
+
+PredictOptions& PredictOptions::set_iou(float overlap) {
+  return Internals::change(*this,
+                           [&](State& next) { next.limits.iou = expect_share("iou", overlap); });
+}
+
+PredictOptions& PredictOptions::set_max_boxes(int count) {
+  return Internals::change(
+      *this, [&](State& next) { next.limits.most_boxes = expect_count("max_boxes", count); });
 }
 
 }  // namespace tachy

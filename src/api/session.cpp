@@ -12,7 +12,10 @@
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
 #include "import/advice.hpp"
+#include "media/answers.hpp"
+#include "media/preprocessor.hpp"
 #include "runtime/executor.hpp"
+#include "runtime/probe.hpp"
 
 namespace tachy {
 
@@ -23,11 +26,24 @@ struct Session::State {
         threads(options.threads ? *options.threads : available_cpus()),
         executor(engine->model, engine->weights, backend, threads, options.tactics) {}
 
+  Preprocessor::Result prepare_picture(const Picture& picture) {
+    const CompiledModel& model = *engine->model;
+    if (!preprocessor) {
+      preprocessor.emplace(required_preprocessing(model), model.graph);
+      if (!model.preprocessing) warnings.push_back(note_on_default(required_preprocessing(model)));
+    }
+    return preprocessor->prepare({&picture, 1}, executor.pool());
+  }
+
   std::shared_ptr<const Engine::State> engine;
   std::shared_ptr<const Backend> backend;
   int threads;
   Executor executor;
   std::vector<Shape> latest_shapes;  ///< Empty before the first run.
+  std::size_t model_outputs = 0;     ///< Those before the exposed ones.
+  std::optional<Preprocessor> preprocessor;
+  std::vector<Tensor> picture_outputs;  ///< Kept, so that `predict` need not allocate them.
+  std::vector<std::string> warnings;
   std::atomic_flag busy;
 };
 
@@ -103,10 +119,28 @@ Tensor deliver(const std::string& name, const Tensor& result, Tensor buffer) {
   return buffer;
 }
 
+Engine with_exposed(const Engine& engine, std::span<const std::string> tensors) {
+  const Engine::State& state = *Internals::state(engine);
+  std::vector<std::string> names;
+  for (const std::string& name : tensors) {
+    const bool is_new = std::ranges::count(state.outputs, name, &Port::name) == 0 &&
+                        std::ranges::count(names, name) == 0;
+    if (is_new) names.push_back(name);
+  }
+  if (names.empty()) return engine;
+  CompiledModel model = *state.model;
+  model.graph = expose(model.graph, inner_values_named(model.graph, names));
+  return Internals::make_engine(std::move(model), state.record);
+}
+
 }  // namespace
 
-Session::Session(const Engine& engine, const SessionOptions& options)
-    : state_(std::make_unique<State>(Internals::state(engine), Internals::settings(options))) {}
+Session::Session(const Engine& engine, const SessionOptions& options) {
+  const SessionOptions::State settings = Internals::settings(options);
+  state_ =
+      std::make_unique<State>(Internals::state(with_exposed(engine, settings.exposed)), settings);
+  state_->model_outputs = engine.outputs().size();
+}
 
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
@@ -157,6 +191,31 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
   return named;
 }
 
+std::vector<Prediction> Session::predict(const Picture& picture, const PredictOptions& options) {
+  const ExclusiveUse session(state());
+  const Engine::State& engine = *session->engine;
+  const Preprocessor::Result prepared = session->prepare_picture(picture);
+  if (engine.inputs.size() != 1) {
+    fail_invalid("a picture alone cannot feed a model of {} inputs; use preprocess and run",
+                 engine.inputs.size());
+  }
+  session->latest_shapes = {prepared.tensor.shape()};
+  plan_outputs(session, session->latest_shapes);
+  session->executor.run_reusing({&prepared.tensor, 1}, session->picture_outputs);
+
+  const auto outputs = std::span(session->picture_outputs).first(session->model_outputs);
+  Answers answers = read_answers(engine.model->answers,
+                                 outputs_of_sample(outputs, 0, prepared.tensor.shape().front()),
+                                 prepared.framings.front(), Internals::settings(options).limits);
+  expect_answers(answers);
+  return std::move(answers.predictions);
+}
+
+Tensor Session::preprocess(const Picture& picture) {
+  const ExclusiveUse session(state());
+  return session->prepare_picture(picture).tensor.clone();
+}
+
 void Session::prepare(const NamedShapes& input_shapes) {
   const ExclusiveUse session(state());
   const std::vector<Shape> shapes = resolve_shapes(session, input_shapes);
@@ -180,8 +239,14 @@ std::string Session::ledger(const NamedShapes& input_shapes) {
 
 std::vector<std::string> Session::take_warnings() {
   const ExclusiveUse session(state());
-  return session->executor.take_warnings();
+  std::vector<std::string> warnings = std::exchange(session->warnings, {});
+  std::ranges::move(session->executor.take_warnings(), std::back_inserter(warnings));
+  return warnings;
 }
+
+const Engine::State& Internals::engine(const Session& session) { return *session.state().engine; }
+
+Executor& Internals::executor(Session& session) { return session.state().executor; }
 
 Report Internals::report(Session& session, const NamedShapes& input_shapes) {
   const ExclusiveUse state(session.state());
@@ -194,6 +259,7 @@ Report Internals::report(Session& session, const NamedShapes& input_shapes) {
                 .threads = state->threads,
                 .ledger = state->executor.ledger(shapes)};
   report.ledger.omitted = engine.record.omitted;
+  if (const auto& own = engine.model->preprocessing) report.preprocessing = spell_out(*own);
   for (std::size_t index = 0; index < shapes.size(); ++index) {
     const Port& port = engine.inputs[index];
     report.inputs.push_back({port.name, {port.type, shapes[index]}});

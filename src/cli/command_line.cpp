@@ -1,40 +1,46 @@
 // Every flag is declared here, the one file that sees CLI11.
 #include "cli/command_line.hpp"
 
-#include <charconv>
-#include <cmath>
 #include <cstdint>
+#include <limits>
+#include <set>
 #include <string_view>
 
 #include <CLI/CLI.hpp>
 
-#include "api/precision.hpp"
+#include "api/build_settings.hpp"
+#include "api/internals.hpp"
 #include "base/error.hpp"
-#include "base/shape.hpp"
+#include "cli/console.hpp"
+#include "evaluate/accuracy.hpp"
+#include "media/text_file.hpp"
 #include "tachy/version.hpp"
 
 namespace tachy::cli {
 namespace {
 
-/// Decimal, whole and the same in every locale, which CLI11's conversions are not.
+/// CLI11's own conversions depend on the locale, and take octal.
 template <class Number>
-Number parse_number(std::string_view text, Number least, std::string_view expected) {
-  Number number{};
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), number);
-  if (failure != std::errc() || end != text.end() || !std::isfinite(number) || number < least) {
+Number parse_number(std::string_view text, Number least, std::string_view expected,
+                    Number most = std::numeric_limits<Number>::max()) {
+  const std::optional<Number> number = number_in<Number>(text);
+  if (!number || *number < least || *number > most) {
     fail_invalid("expected {}, found '{}'", expected, text);
   }
-  return number;
+  return *number;
 }
 
-void add_shape(std::string_view text, NamedShapes& shapes) {
-  const std::size_t equals = text.rfind('=');
-  if (equals == std::string_view::npos) {
-    fail_invalid("expected NAME=SIZES, such as images=1x3x640x640, found '{}'", text);
-  }
-  const Shape shape = parse_shape(text.substr(equals + 1));
-  const std::string name(text.substr(0, equals));
-  if (!shapes.emplace(name, shape).second) fail_invalid("'{}' is given twice", name);
+int parse_count(std::string_view text) { return parse_number(text, 1, "a count of 1 or more"); }
+
+float parse_share(std::string_view text) {
+  return parse_number(text, 0.0F, "a number from 0 to 1", 1.0F);
+}
+
+Requirement parse_requirement(std::string_view text) {
+  const std::size_t equals = text.find('=');
+  const bool named = equals != std::string_view::npos;
+  return {std::string(text.substr(0, named ? equals : 0)),
+          parse_number(text.substr(named ? equals + 1 : 0), 0.0, "a percentage", 100.0)};
 }
 
 /// An option whose every value goes to `take`; an Error from that is a wrong call.
@@ -52,85 +58,163 @@ CLI::Option* add_value(CLI::App& command, const std::string& names, const std::s
   return command.add_option(names, take_each, help)->type_name(placeholder);
 }
 
-void declare_model(CLI::App& command, ModelArguments& model, bool takes_engine = true) {
-  add_value(command, takes_engine ? "ENGINE" : "MODEL", "FILE",
-            takes_engine ? "An engine, or an ONNX model to build first" : "An ONNX model",
-            [&](const std::string& path) { model.path = path; })
+template <class Path>
+CLI::Option* add_path(CLI::App& command, const std::string& names, const std::string& placeholder,
+                      const std::string& help, Path& path) {
+  return add_value(command, names, placeholder, help,
+                   [&path](const std::string& text) { path = text; });
+}
+
+/// The flags for build options. They wait until the config has been read, which they override.
+class BuildFlags {
+ public:
+  void declare(CLI::App& command) {
+    add_path(command, "--config", "FILE.toml", "Build options from a file; flags override it",
+             config_);
+    for (const BuildSetting& setting : graph_settings()) declare(command, setting);
+    for (const BuildSetting& setting : picture_settings()) {
+      declare(command, setting)->group("Pictures");
+    }
+  }
+
+  void settle(CLI::App& command, ModelArguments& model, SessionOptions& session) const {
+    if (config_) model.options.read_config(*config_);
+    for (const auto& [setting, value] : given_) setting->apply(model.options, value);
+    Internals::change(model.options, [&](BuildOptions::State& state) {
+      for (const auto& [name, value] : state.for_command) pass_on(command, name, value, state);
+      state.for_command.clear();
+      model.shapes = state.shapes;
+      for (const std::string& pattern : state.exclusions) session.exclude_tactics(pattern);
+    });
+  }
+
+ private:
+  CLI::Option* declare(CLI::App& command, const BuildSetting& setting) {
+    const std::string names =
+        setting.name == "colour" ? "--colour,--color" : fmt::format("--{}", setting.name);
+    CLI::Option* const option =
+        add_value(command, names, std::string(setting.placeholder), std::string(setting.help),
+                  [this, &setting](const std::string& value) {
+                    BuildOptions trial;
+                    setting.apply(trial, value);
+                    for (const auto& [input, shape] : Internals::settings(trial).shapes) {
+                      if (!shaped_.insert(input).second) fail_invalid("'{}' is given twice", input);
+                    }
+                    given_.emplace_back(&setting, value);
+                  });
+    return setting.kind == BuildSetting::Kind::repeated ? option->take_all() : option;
+  }
+
+  /// Gives a flag of the command its value from the config, unless it has one.
+  static void pass_on(CLI::App& command, const std::string& name, const std::string& value,
+                      const BuildOptions::State& state) {
+    CLI::Option* const option = command.get_option_no_throw("--" + name);
+    const bool builds = command.get_name() == "build";
+    const bool idle = builds && (name == "threads" || name == "backend") &&
+                      command.count("--tune") == 0 && !state.for_command.contains("tune");
+    if (option == nullptr || idle || (name == "output" && !builds)) {
+      tell("note", fmt::format("the config's '{}' does not apply here", name));
+    } else if (option->count() == 0) {
+      option->add_result(value);
+      option->run_callback();
+    }
+  }
+
+  std::optional<std::filesystem::path> config_;
+  std::vector<std::pair<const BuildSetting*, std::string>> given_;
+  std::set<std::string> shaped_;
+};
+
+void declare_engine(CLI::App& command, ModelArguments& model) {
+  add_path(command, "ENGINE", "FILE", "An engine, or an ONNX model to build first", model.path)
       ->required();
-  add_value(command, "--shape", "NAME=1x3x640x640", "The shape of an input; once per input",
-            [&](const std::string& text) { add_shape(text, model.shapes); })
-      ->take_all();
-  add_value(command, "--precision", "NAME", "The engine's arithmetic (default: fp32)",
-            [&](const std::string& name) { model.precision = precision_named(name); });
 }
 
 void declare_session(CLI::App& command, SessionOptions& session) {
   add_value(command, "--threads", "N", "Threads to run on (default: every CPU allowed)",
-            [&](const std::string& text) {
-              session.set_threads(parse_number(text, 1, "a count of 1 or more"));
-            });
+            [&](const std::string& text) { session.set_threads(parse_count(text)); });
   add_value(command, "--backend", "NAME", "Where to run (default: cpu)",
             [&](const std::string& name) { session.set_backend(name); });
 }
 
 void declare_tactics(CLI::App& command, TacticArguments& tactics, SessionOptions& session) {
   command.add_flag("--tune", tactics.tune, "Time each layer's tactics here, and pin the fastest");
-  add_value(command, "--tactics", "FILE", "Pin tactics as this file says",
-            [&](const std::string& path) { tactics.replay_from = path; });
-  add_value(command, "--save-tactics", "FILE", "Write the engine's pins as text, for --tactics",
-            [&](const std::string& path) { tactics.save_to = path; });
-  add_value(command, "--exclude-tactics", "PATTERN",
-            "Never use these, such as 'conv.winograd*'; may be repeated",
-            [&](const std::string& pattern) {
-              session.exclude_tactics(pattern);
-              tactics.exclusions.push_back(pattern);
-            })
-      ->take_all();
+  add_path(command, "--save-tactics", "FILE", "Write the engine's pins as text, for --tactics",
+           tactics.save_to);
   command.add_flag_callback(
       "--strict-tactics", [&] { session.set_strict_tactics(true); },
       "Fail, rather than warn, if a pin does not apply");
 }
 
-void declare_inputs(CLI::App& command, std::vector<std::string>& inputs) {
-  add_value(command, "--input", "NAME=FILE.npy",
-            "An input; FILE.npy alone if there is just one, FILE.npz for several",
-            [&](const std::string& text) { inputs.push_back(text); })
+template <class Arguments>
+void declare_runnable(CLI::App& command, Arguments& arguments) {
+  declare_engine(command, arguments.model);
+  declare_session(command, arguments.session);
+  declare_tactics(command, arguments.model.tactics, arguments.session);
+}
+
+CLI::Option* declare_inputs(CLI::App& command, std::vector<std::string>& inputs) {
+  return add_value(command, "--input", "NAME=FILE.npy",
+                   "An input, or a picture for it; FILE alone if there is just one, FILE.npz for "
+                   "several",
+                   [&](const std::string& text) { inputs.push_back(text); })
       ->take_all();
 }
 
+void declare_box_limits(CLI::App& command, AnswerArguments& answers, const AnswerLimits& usual) {
+  add_value(command, "--confidence", "X",
+            fmt::format("Keep boxes that score above this (default: {})", usual.confidence),
+            [&](const std::string& text) { answers.confidence = parse_share(text); });
+  add_value(command, "--iou", "X",
+            fmt::format("Drop a box that overlaps a better one by more (default: {})", usual.iou),
+            [&](const std::string& text) { answers.iou = parse_share(text); });
+  add_value(command, "--max-boxes", "N",
+            fmt::format("The most boxes in a picture (default: {})", usual.most_boxes),
+            [&](const std::string& text) { answers.max_boxes = parse_count(text); });
+}
+
 void declare(CLI::App& command, BuildArguments& arguments) {
-  declare_model(command, arguments.model, /*takes_engine=*/false);
+  add_path(command, "MODEL", "FILE", "An ONNX model", arguments.model.path)->required();
+  add_path(command, "-o,--output", "FILE.engine", "Where to write the engine", arguments.output);
   declare_session(command, arguments.session);
   declare_tactics(command, arguments.model.tactics, arguments.session);
-  add_value(command, "-o,--output", "FILE.engine", "Where to write the engine",
-            [&](const std::string& path) { arguments.output = path; })
-      ->required();
-  command.get_option("--threads")->needs("--tune");
-  command.get_option("--backend")->needs("--tune");
 }
 
 void declare(CLI::App& command, InspectArguments& arguments) {
-  declare_model(command, arguments.model);
-  declare_session(command, arguments.session);
-  declare_tactics(command, arguments.model.tactics, arguments.session);
+  declare_runnable(command, arguments);
   command.add_flag("--json", arguments.json, "Print one JSON document");
   command.add_flag("--csv", arguments.csv, "Print the rows as CSV")->excludes("--json");
 }
 
 void declare(CLI::App& command, RunArguments& arguments) {
-  declare_model(command, arguments.model);
-  declare_session(command, arguments.session);
-  declare_tactics(command, arguments.model.tactics, arguments.session);
-  declare_inputs(command, arguments.inputs);
-  add_value(command, "-o,--output", "FILE.npz",
-            "Where to write the outputs (default: print a summary)",
-            [&](const std::string& path) { arguments.output = path; });
+  declare_runnable(command, arguments);
+  CLI::Option* const pictures =
+      add_value(command, "PICTURE", "PATH", "Pictures, folders of them, or list files",
+                [&](const std::string& path) { arguments.pictures.emplace_back(path); })
+          ->expected(-1)
+          ->allow_extra_args()
+          ->take_all();
+  declare_inputs(command, arguments.inputs)->excludes(pictures);
+  add_path(command, "-o,--output", "FILE.npz", "Write the outputs; a folder for several pictures",
+           arguments.output);
+  add_path(command, "--save-input", "FILE.npy", "Write the prepared input; likewise",
+           arguments.save_input);
+  add_path(command, "--draw", "FOLDER", "Write each picture with its answers on it",
+           arguments.draw);
+  add_value(command, "--expose", "TENSOR", "Make an inner tensor an output; may be repeated",
+            [&](const std::string& name) { arguments.session.expose(name); })
+      ->take_all();
+  add_value(command, "--top", "N", "How many classes to give (default: 5)",
+            [&](const std::string& text) { arguments.answers.top = parse_count(text); });
+  declare_box_limits(command, arguments.answers, {});
+  command.add_flag("--json", arguments.json, "Print the answers as one JSON document");
+  for (const char* name : {"--draw", "--top", "--confidence", "--iou", "--max-boxes", "--json"}) {
+    command.get_option(name)->needs(pictures);
+  }
 }
 
 void declare(CLI::App& command, BenchArguments& arguments) {
-  declare_model(command, arguments.model);
-  declare_session(command, arguments.session);
-  declare_tactics(command, arguments.model.tactics, arguments.session);
+  declare_runnable(command, arguments);
   declare_inputs(command, arguments.inputs);
   Schedule& schedule = arguments.schedule;
   add_value(command, "--duration", "SECONDS", "How long to measure (default: 2)",
@@ -138,7 +222,7 @@ void declare(CLI::App& command, BenchArguments& arguments) {
               schedule.seconds = parse_number(text, 0.0, "a number of seconds");
             });
   add_value(command, "--runs", "N", "Measure exactly this many runs", [&](const std::string& text) {
-    schedule.runs = parse_number(text, 1, "a count of 1 or more");
+    schedule.runs = parse_count(text);
   })->excludes("--duration");
   add_value(command, "--warmup", "N", "Runs before measuring (default: 0.3 seconds' worth)",
             [&](const std::string& text) {
@@ -147,12 +231,65 @@ void declare(CLI::App& command, BenchArguments& arguments) {
   command.add_flag("--json", arguments.json, "Print one JSON document");
 }
 
+void declare(CLI::App& command, EvalArguments& arguments) {
+  declare_runnable(command, arguments);
+  add_path(command, "--data", "PATH", "A folder of pictures or of class folders, or a list file",
+           arguments.data)
+      ->required();
+  add_path(command, "--labels", "PATH", "A folder of YOLO labels, or a COCO JSON file",
+           arguments.labels);
+  add_value(
+      command, "--fail-under", "[METRIC=]PERCENT",
+      "Exit with 1 if top-1 or mAP50-95, or the named metric, is lower; may be repeated",
+      [&](const std::string& text) { arguments.requirements.push_back(parse_requirement(text)); })
+      ->take_all();
+  add_path(command, "--save-detections", "FILE.json", "Write the boxes as COCO results",
+           arguments.save_detections);
+  declare_box_limits(command, arguments.answers, scoring_limits);
+  command.add_flag("--json", arguments.json, "Print one JSON document");
+}
+
+void declare(CLI::App& command, CompareArguments& arguments) {
+  add_path(command, "A", "PATH", "The reference: an engine, a model, or saved outputs",
+           arguments.reference)
+      ->required();
+  add_path(command, "B", "PATH", "What to compare with it; precision and tactics apply to this",
+           arguments.model.path)
+      ->required();
+  declare_session(command, arguments.session);
+  add_path(command, "--data", "PATH", "Pictures or NumPy files: one, a folder, or a list file",
+           arguments.data);
+  add_value(command, "--tolerance", "X", "Exit with 1 if an output's relative L2 is larger",
+            [&](const std::string& text) {
+              arguments.tolerance = parse_number(text, 0.0, "a number of 0 or more");
+            });
+  command.add_flag("--outputs-only", arguments.outputs_only, "Do not compare layer by layer");
+  declare_box_limits(command, arguments.answers, {});
+  command.add_flag("--json", arguments.json, "Print one JSON document");
+}
+
+/// What CLI11 cannot check, since a config may give it.
+void check(const CLI::App& command, const BuildArguments& arguments) {
+  if (arguments.output.empty()) throw CLI::RequiredError("--output");
+  for (const char* name : {"--threads", "--backend"}) {
+    if (command.count(name) != 0 && !arguments.model.tactics.tune) {
+      throw CLI::RequiresError(name, "--tune");
+    }
+  }
+}
+
 template <class Arguments>
 void add_command(CLI::App& app, const std::string& name, const std::string& help, Command& chosen) {
   CLI::App& command = *app.add_subcommand(name, help);
   const auto arguments = std::make_shared<Arguments>();
+  const auto flags = std::make_shared<BuildFlags>();
   declare(command, *arguments);
-  command.callback([arguments, &chosen] { chosen = *arguments; });
+  flags->declare(command);
+  command.callback([arguments, flags, &command, &chosen] {
+    flags->settle(command, arguments->model, arguments->session);
+    if constexpr (std::is_same_v<Arguments, BuildArguments>) check(command, *arguments);
+    chosen = *arguments;
+  });
 }
 
 }  // namespace
@@ -163,9 +300,11 @@ Command parse_command_line(int argc, const char* const* argv) {
   app.set_version_flag("--version", fmt::format("tachy {}", version()));
   app.require_subcommand(0, 1);
   add_command<BuildArguments>(app, "build", "Compile an ONNX model into an engine", chosen);
-  add_command<RunArguments>(app, "run", "Run on inputs from NumPy files", chosen);
+  add_command<RunArguments>(app, "run", "Run on pictures or NumPy files", chosen);
   add_command<InspectArguments>(app, "inspect", "Print the ledger, without running", chosen);
   add_command<BenchArguments>(app, "bench", "Measure latency, throughput and TOPS", chosen);
+  add_command<EvalArguments>(app, "eval", "Score top-1, top-5 or mAP against labels", chosen);
+  add_command<CompareArguments>(app, "compare", "Give the error per output and layer", chosen);
 
   try {
     app.parse(argc, argv);
@@ -177,8 +316,9 @@ Command parse_command_line(int argc, const char* const* argv) {
     const std::vector<CLI::App*> commands = app.get_subcommands();
     const std::vector<std::string> unknown = app.remaining();
     if (!unknown.empty() && unknown.front() == argv[1] && !unknown.front().starts_with('-')) {
-      throw UsageError(fmt::format("unknown command '{}'; expected build, run, inspect or bench",
-                                   unknown.front()));
+      throw UsageError(
+          fmt::format("unknown command '{}'; expected build, run, inspect, bench, eval or compare",
+                      unknown.front()));
     }
     throw UsageError(fmt::format("{}\nSee 'tachy {}--help'.", error.what(),
                                  commands.empty() ? "" : commands.front()->get_name() + " "));

@@ -13,8 +13,8 @@ struct Information {
   std::string text;
 };
 
-using Command =
-    std::variant<Information, BuildArguments, InspectArguments, RunArguments, BenchArguments>;
+using Command = std::variant<Information, BuildArguments, InspectArguments, RunArguments,
+                             BenchArguments, EvalArguments, CompareArguments>;
 
 /// A call that is wrong whatever the files hold.
 class UsageError : public std::runtime_error {
@@ -22,7 +22,7 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Throws UsageError.
+/// Throws UsageError, or Error for what is wrong in a config file.
 Command parse_command_line(int argc, const char* const* argv);
 
 }  // namespace tachy::cli

@@ -13,17 +13,23 @@ namespace tachy::cli {
 
 struct TacticArguments {
   bool tune = false;
-  std::optional<std::filesystem::path> replay_from;
   std::optional<std::filesystem::path> save_to;
-  std::vector<std::string> exclusions;
 };
 
 /// What every command takes: a model with its build options, or an engine.
 struct ModelArguments {
   std::filesystem::path path;
-  NamedShapes shapes;
-  Precision precision = Precision::fp32;
+  BuildOptions options;  ///< The config's, and over them the flags'.
+  NamedShapes shapes;    ///< Those of `options`.
   TacticArguments tactics;
+};
+
+/// Which answers to read from the outputs. What is not given depends on the command.
+struct AnswerArguments {
+  std::optional<int> top;
+  std::optional<float> confidence;
+  std::optional<float> iou;
+  std::optional<int> max_boxes;
 };
 
 struct BuildArguments {
@@ -43,7 +49,40 @@ struct RunArguments {
   ModelArguments model;
   SessionOptions session;
   std::vector<std::string> inputs;
+  std::vector<std::filesystem::path> pictures;
   std::optional<std::filesystem::path> output;
+  std::optional<std::filesystem::path> save_input;
+  std::optional<std::filesystem::path> draw;
+  AnswerArguments answers;
+  bool json = false;
+};
+
+/// The least that a metric may be, in percent.
+struct Requirement {
+  std::string metric;  ///< Empty for the one that people quote.
+  double least = 0;
+};
+
+struct EvalArguments {
+  ModelArguments model;
+  SessionOptions session;
+  std::filesystem::path data;
+  std::optional<std::filesystem::path> labels;
+  std::optional<std::filesystem::path> save_detections;
+  std::vector<Requirement> requirements;
+  AnswerArguments answers;
+  bool json = false;
+};
+
+struct CompareArguments {
+  std::filesystem::path reference;
+  ModelArguments model;
+  SessionOptions session;
+  std::optional<std::filesystem::path> data;
+  std::optional<double> tolerance;
+  AnswerArguments answers;
+  bool outputs_only = false;
+  bool json = false;
 };
 
 struct BenchArguments {
@@ -58,5 +97,7 @@ void execute(const BuildArguments& arguments);
 void execute(const InspectArguments& arguments);
 void execute(const RunArguments& arguments);
 void execute(const BenchArguments& arguments);
+void execute(const EvalArguments& arguments);
+void execute(const CompareArguments& arguments);
 
 }  // namespace tachy::cli

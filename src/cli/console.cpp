@@ -32,6 +32,10 @@ void tell(std::string_view severity, std::string_view message) {
   std::fputs(text.c_str(), stderr);
 }
 
+void tell_notes(std::span<const std::string> notes) {
+  for (const std::string& note : notes) tell("note", note);
+}
+
 std::size_t console_width() {
   if (const char* const variable = std::getenv("COLUMNS")) {
     const std::string_view text = variable;

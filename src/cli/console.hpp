@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
+#include <string>
 #include <string_view>
 
 namespace tachy::cli {
@@ -11,6 +13,8 @@ void print(std::string_view text);
 
 /// "tachy: warning: ...". The message may hold any bytes.
 void tell(std::string_view severity, std::string_view message);
+
+void tell_notes(std::span<const std::string> notes);
 
 /// From COLUMNS, or else the terminal; 120 for a pipe or a file.
 std::size_t console_width();

@@ -10,16 +10,6 @@
 namespace tachy::cli {
 namespace {
 
-/// For files that need not exist yet.
-bool same_file_name(const std::filesystem::path& a, const std::filesystem::path& b) {
-  const auto resolved = [](const std::filesystem::path& path) {
-    std::error_code failure;
-    const auto result = weakly_canonical(absolute(path, failure), failure);
-    return failure ? path : result;
-  };
-  return resolved(a) == resolved(b);
-}
-
 void check_destination(const std::filesystem::path& path,
                        std::span<const std::filesystem::path> sources) {
   std::error_code missing;
@@ -36,13 +26,26 @@ void check_destination(const std::filesystem::path& path,
 
 }  // namespace
 
+bool same_file_name(const std::filesystem::path& a, const std::filesystem::path& b) {
+  const auto resolved = [](const std::filesystem::path& path) {
+    std::error_code failure;
+    const auto result = weakly_canonical(absolute(path, failure), failure);
+    return failure ? path : result / "";
+  };
+  return resolved(a) == resolved(b);
+}
+
 void check_destinations(const Engine& engine, const ModelArguments& model,
                         const std::optional<std::filesystem::path>& output,
                         std::span<const InputFile> inputs) {
   const TacticArguments& tactics = model.tactics;
   std::vector<std::filesystem::path> sources = Internals::state(engine)->record.data_files;
   sources.push_back(model.path);
-  if (tactics.replay_from) sources.push_back(*tactics.replay_from);
+  const BuildOptions::State options = Internals::settings(model.options);
+  sources.insert(sources.end(), options.config_files.begin(), options.config_files.end());
+  for (const auto& file : {options.tactics_file, options.names_file}) {
+    if (file) sources.push_back(*file);
+  }
   for (const InputFile& input : inputs) sources.push_back(input.path);
 
   if (output) check_destination(*output, sources);

@@ -9,6 +9,9 @@
 
 namespace tachy::cli {
 
+/// For files and folders that need not exist yet.
+bool same_file_name(const std::filesystem::path& a, const std::filesystem::path& b);
+
 /// Throws if `output` or the file of --save-tactics cannot be written, or would replace the other
 /// or a file that the command reads. For use before any long work.
 void check_destinations(const Engine& engine, const ModelArguments& model,

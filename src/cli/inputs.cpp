@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/internals.hpp"
 #include "api/ports.hpp"
 #include "base/error.hpp"
+#include "cli/data.hpp"
 #include "media/npy.hpp"
 #include "media/npz.hpp"
+#include "media/picture_file.hpp"
 
 namespace tachy::cli {
 namespace {
@@ -40,8 +43,23 @@ NamedTensors read_archive(const InputFile& file) {
   return {{*file.name, found->second}};
 }
 
+NamedTensors read_as_picture(const Engine& engine, const InputFile& file) {
+  const CompiledModel& model = *Internals::state(engine)->model;
+  const Preprocessing settings = required_preprocessing(model);
+  if (file.name && file.name != settings.input) {
+    fail_invalid("{}: the input that takes pictures is '{}', not '{}'", file.path.string(),
+                 settings.input, *file.name);
+  }
+  note_default_preprocessing(model);
+  const std::vector pictures{read_picture(file.path)};
+  ThreadPool this_thread(1);
+  return {
+      {settings.input, Preprocessor(settings, model.graph).prepare(pictures, this_thread).tensor}};
+}
+
 NamedTensors read_input_file(const Engine& engine, const InputFile& file) {
-  if (file.path.extension() == ".npz") return read_archive(file);
+  if (kind_of_file(file.path) == FileKind::picture) return read_as_picture(engine, file);
+  if (extension_of(file.path) == ".npz") return read_archive(file);
   if (!file.name && engine.inputs().size() != 1) {
     fail_invalid("{0}: the model has {1} inputs; say which this is with --input NAME={0}",
                  file.path.string(), engine.inputs().size());

@@ -22,14 +22,9 @@ std::string shape_to_fill_in(const Port& port) {
 }  // namespace
 
 Engine build_model(const ModelArguments& model, Unsupported unsupported) {
-  BuildOptions options;
-  options.set_precision(model.precision);
-  for (const auto& [name, shape] : model.shapes) options.set_shape(name, shape);
-  if (model.tactics.replay_from) options.set_tactics_file(*model.tactics.replay_from);
-  for (const std::string& pattern : model.tactics.exclusions) options.exclude_tactics(pattern);
-  Engine engine = unsupported == Unsupported::refuse ? build(model.path, options)
-                                                     : build_known_part(model.path, options);
-  for (const std::string& note : engine.notes()) tell("note", note);
+  Engine engine = unsupported == Unsupported::refuse ? build(model.path, model.options)
+                                                     : build_known_part(model.path, model.options);
+  tell_notes(engine.notes());
   return engine;
 }
 
@@ -38,12 +33,17 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
   if (model.path.extension() != ".engine" && !is_engine_file(model.path)) {
     return build_model(model, unsupported);
   }
-  expect_supported(model.precision);
-  if (model.tactics.replay_from) {
+  const BuildOptions::State options = Internals::settings(model.options);
+  expect_supported(options.precision);
+  if (options.tactics_file) {
     fail_invalid("{}: --tactics needs a model to build, but this is an engine",
                  model.path.string());
   }
-  return load(model.path);
+  const Engine loaded = load(model.path);
+  Engine engine = with_context([&] { return model.path.string(); },
+                               [&] { return with_picture_options(loaded, model.options); });
+  tell_notes(engine.notes());
+  return engine;
 }
 
 NamedShapes complete_shapes(const Engine& engine, const NamedShapes& given) {

@@ -12,7 +12,7 @@ enum class Unsupported : std::uint8_t { refuse, leave_out };
 /// Builds the model, and prints the notes of the build.
 Engine build_model(const ModelArguments& model, Unsupported unsupported = Unsupported::refuse);
 
-/// Loads an engine or builds a model, whichever the file is.
+/// Loads an engine or builds a model, whichever the file is. Options for pictures apply to both.
 Engine open_engine(const ModelArguments& model, Unsupported unsupported = Unsupported::refuse);
 
 /// A shape for every input; throws, with the --shape to add, if one is still late.

@@ -5,9 +5,9 @@
 #include "cli/destinations.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model.hpp"
+#include "cli/result_files.hpp"
+#include "cli/run_pictures.hpp"
 #include "cli/tactics.hpp"
-#include "media/npy.hpp"
-#include "media/npz.hpp"
 #include "report/summary.hpp"
 
 namespace tachy::cli {
@@ -22,23 +22,19 @@ void expect_every_input(const Engine& engine, const NamedTensors& inputs) {
   }
 }
 
-void write_outputs(const std::filesystem::path& path, const NamedTensors& outputs) {
-  if (path.extension() != ".npy") {
-    write_npz(path, outputs);
-  } else if (outputs.size() == 1) {
-    write_npy(path, outputs.front().second);
-  } else {
-    fail_invalid("{}: an .npy file holds one array, but there are {} outputs; write an .npz file",
-                 path.string(), outputs.size());
-  }
-}
-
 }  // namespace
 
 void execute(const RunArguments& arguments) {
+  if (arguments.output && arguments.save_input &&
+      same_file_name(*arguments.output, *arguments.save_input)) {
+    fail_invalid("{}: --output and --save-input name the same place", arguments.output->string());
+  }
+  if (!arguments.pictures.empty()) return run_on_pictures(arguments);
+
   Engine engine = open_engine(arguments.model);
   const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
   check_destinations(engine, arguments.model, arguments.output, files);
+  check_destinations(engine, arguments.model, arguments.save_input, files);
   const NamedTensors inputs = read_inputs(engine, files);
   expect_every_input(engine, inputs);
 
@@ -49,8 +45,9 @@ void execute(const RunArguments& arguments) {
   session.prepare(shapes);
   print_warnings(session);
   const NamedTensors outputs = session.run(inputs);
+  if (arguments.save_input) write_tensors(*arguments.save_input, inputs);
   if (arguments.output) {
-    write_outputs(*arguments.output, outputs);
+    write_tensors(*arguments.output, outputs);
   } else {
     for (const auto& [name, tensor] : outputs) print(format_summary(name, tensor));
   }

@@ -120,7 +120,6 @@ class Decoder {
     const MessageReader reader(bytes, "a layer", Field::end);
     Layer layer;
     for (const auto each : reader.texts(Field::source)) layer.sources.push_back(source(each));
-    if (layer.sources.empty()) fail_invalid("a layer has no source");
     for (const auto each : reader.texts(Field::node)) {
       layer.nodes.push_back(
           with_context([&] { return describe(layer); }, [&] { return node(each); }));

@@ -78,8 +78,45 @@ class FolderSearch {
   std::string first_skipped_;
 };
 
+/// A spreadsheet's row, in which double quotes shelter the delimiter.
+std::vector<std::string> split_cells(std::string_view row, char delimiter) {
+  std::vector<std::string> cells(1);
+  bool quoted = false;
+  for (std::size_t index = 0; index < row.size(); ++index) {
+    if (row[index] == '"' && !(quoted && row.substr(index).starts_with("\"\""))) {
+      quoted = !quoted;
+    } else if (row[index] == delimiter && !quoted) {
+      cells.emplace_back();
+    } else {
+      cells.back() += row[index];
+      if (row[index] == '"') ++index;
+    }
+  }
+  for (std::string& cell : cells) cell = std::string(trim(cell));
+  return cells;
+}
+
+struct LabelColumn {
+  char delimiter;
+  std::size_t index;
+};
+
+std::optional<LabelColumn> find_label_column(std::string_view heading) {
+  for (const std::string_view title : {"label", "class_id", "class", "target", "category"}) {
+    for (const char delimiter : {'\t', ';', ','}) {
+      const std::vector<std::string> cells = split_cells(lower_case(heading), delimiter);
+      const auto found = std::ranges::find(cells, title);
+      if (cells.size() > 1 && found != cells.end()) {
+        return LabelColumn{delimiter, static_cast<std::size_t>(found - cells.begin())};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 /// A line is a path and perhaps a label. Both may hold spaces, so the path ends where a file's
-/// extension meets a separator, and that file exists.
+/// extension meets a separator, and that file exists. Under a heading that names the labels'
+/// column, it is a row of cells instead.
 class ListReader {
  public:
   ListReader(fs::path list, DataListing& listing) : list_(std::move(list)), listing_(listing) {}
@@ -111,32 +148,55 @@ class ListReader {
     return quoted ? trim(text.substr(1, text.size() - 2)) : text;
   }
 
-  void add(std::string_view line, std::size_t number) {
+  [[noreturn]] static void refuse_missing(std::string_view name) {
+    fail_invalid("there is no file '{}', neither beside the list nor in the working folder", name);
+  }
+
+  static bool names_data(std::string_view name) { return kind_of_file(name) != FileKind::other; }
+
+  [[nodiscard]] std::optional<DataItem> item_in_row(std::string_view row, LabelColumn label) const {
+    const std::vector<std::string> cells = split_cells(row, label.delimiter);
+    const auto name = std::ranges::find_if(cells, names_data);
+    if (name == cells.end()) return std::nullopt;
+    const std::optional<fs::path> path = locate(*name);
+    if (!path) refuse_missing(*name);
+    return DataItem{path->string(), label.index < cells.size() ? cells[label.index] : ""};
+  }
+
+  [[nodiscard]] std::optional<DataItem> item_in_line(std::string_view line) const {
     line = trim(line, separators);
-    if (line.empty()) return;  // a spreadsheet's empty row
     std::string_view missing;
     for (std::size_t end = 0; end < line.size();) {
       end = std::min(line.find_first_of(separators, end + 1), line.size());
       const std::string_view name = unquoted(line.substr(0, end));
-      if (kind_of_file(name) == FileKind::other) continue;
+      if (!names_data(name)) continue;
       if (const std::optional<fs::path> path = locate(std::string(name))) {
-        const std::string_view label = unquoted(trim(line.substr(end), separators));
-        listing_.items.push_back({path->string(), std::string(label), number});
-        has_items_ = true;
-        return;
+        return DataItem{path->string(), std::string(unquoted(trim(line.substr(end), separators)))};
       }
       if (missing.empty()) missing = name;
     }
-    if (!missing.empty()) {
-      fail_invalid("there is no file '{}', neither beside the list nor in the working folder",
-                   missing);
+    if (!missing.empty()) refuse_missing(missing);
+    return std::nullopt;
+  }
+
+  void add(std::string_view line, std::size_t number) {
+    if (trim(line, separators).empty()) return;  // a spreadsheet's empty row
+    if (auto item = label_column_ ? item_in_row(line, *label_column_) : item_in_line(line)) {
+      item->line = number;
+      listing_.items.push_back(std::move(*item));
+      has_items_ = true;
+      return;
     }
     if (has_items_ || ++headings_ > most_headings) {
       fail_invalid("expected the path of a picture or a NumPy file, found '{}'",
                    line.substr(0, 80));
     }
-    listing_.notes.push_back(fmt::format(
-        "{}: line {} names no picture, so it is taken for a heading", list_.string(), number));
+    if (const std::optional<LabelColumn> column = find_label_column(line)) {
+      label_column_ = column;
+    } else {
+      listing_.notes.push_back(fmt::format(
+          "{}: line {} names no picture, so it is taken for a heading", list_.string(), number));
+    }
   }
 
   static constexpr int most_headings = 4;
@@ -145,6 +205,7 @@ class ListReader {
   DataListing& listing_;
   bool has_items_ = false;
   int headings_ = 0;
+  std::optional<LabelColumn> label_column_;
 };
 
 bool looks_like_list(const fs::path& path) {

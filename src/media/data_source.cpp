@@ -68,21 +68,23 @@ std::optional<Batch> DataSource::next_tensors() {
     feeds_.emplace(item.path, ports_);
     next_feed_ = 0;
   }
-  Batch batch{.inputs = feeds_->feed(next_feed_++), .samples = {{&item}}};
+  Batch batch{feeds_->feed(next_feed_++)};
+  const Extent extent = picture_extent(settings_, ports_, batch.inputs);
+  batch.samples = {{.item = &item, .framing = {extent, extent, extent}}};
   if (next_feed_ == feeds_->count()) {
     feeds_.reset();
     ++next_item_;
   }
-  if (settings_) {
-    const auto port = std::ranges::find(ports_, settings_->input, &GraphPort::name);
-    const Shape& shape = batch.inputs[static_cast<std::size_t>(port - ports_.begin())].shape();
-    const PictureAxes axes = axes_of(settings_->order);
-    if (shape.size() == 4) {
-      const Extent extent{shape[axes.height], shape[axes.width]};
-      batch.samples.front().framing = {extent, extent, extent};
-    }
-  }
   return batch;
+}
+
+Extent picture_extent(const std::optional<Preprocessing>& settings,
+                      std::span<const GraphPort> ports, std::span<const Tensor> inputs) {
+  if (!settings) return {};
+  const auto port = std::ranges::find(ports, settings->input, &GraphPort::name);
+  const Shape& shape = inputs[static_cast<std::size_t>(port - ports.begin())].shape();
+  const PictureAxes axes = axes_of(settings->order);
+  return shape.size() == 4 ? Extent{shape[axes.height], shape[axes.width]} : Extent{};
 }
 
 }  // namespace tachy

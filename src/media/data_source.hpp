@@ -65,4 +65,8 @@ class DataSource {
   std::int64_t next_feed_ = 0;
 };
 
+/// The height and width of the input that takes pictures; zero if there is none.
+Extent picture_extent(const std::optional<Preprocessing>& settings,
+                      std::span<const GraphPort> ports, std::span<const Tensor> inputs);
+
 }  // namespace tachy

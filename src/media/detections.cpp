@@ -135,7 +135,7 @@ std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& f
   std::ranges::stable_sort(candidates, std::greater(), &BoxCandidate::score);
 
   // A candidate meets only the boxes that were kept, so the work is bounded by `most_boxes`.
-  const bool suppresses = format.head == Head::yolov5 || format.head == Head::yolov8;
+  const bool suppresses = needs_suppression(format.head);
   std::vector<std::pair<std::int64_t, Box>> kept;
   std::vector<Prediction> predictions;
   for (const BoxCandidate& candidate : candidates) {
@@ -144,9 +144,9 @@ std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& f
     const auto hides_it = [&](const auto& better) {
       return better.first == candidate.class_id && overlap(better.second, box) > limits.iou;
     };
-    if (!std::isfinite(area_of(box)) || (suppresses && std::ranges::any_of(kept, hides_it))) {
-      continue;
-    }
+    const bool is_sound =
+        box.left <= box.right && box.top <= box.bottom && std::isfinite(area_of(box));
+    if (!is_sound || (suppresses && std::ranges::any_of(kept, hides_it))) continue;
     kept.emplace_back(candidate.class_id, box);
     predictions.push_back({candidate.class_id, {}, candidate.score, in_picture(box, framing)});
   }

@@ -4,8 +4,6 @@
 //     yolov8      centre x, centre y, width, height, a score per class
 //     end-to-end  left, top, right, bottom, score, class
 //     rt-detr     centre x, centre y, width and height from 0 to 1; then as either of the last two
-//
-// The first two need non-maximum suppression.
 #pragma once
 
 #include <vector>
@@ -23,6 +21,8 @@ struct AnswerLimits {
   float iou = 0.45F;         ///< A box that overlaps a better one of its class by more is dropped.
   std::int64_t most_boxes = 300;
 };
+
+constexpr bool needs_suppression(Head head) { return head == Head::yolov5 || head == Head::yolov8; }
 
 /// Intersection over union; 0 if there is no intersection.
 float overlap(const Box& a, const Box& b);

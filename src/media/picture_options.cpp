@@ -247,4 +247,8 @@ std::string format_as_flags(const Preprocessing& settings) {
   return text;
 }
 
+std::string note_on_default(const Preprocessing& settings) {
+  return std::string(default_preprocessing_notice) + format_as_flags(settings);
+}
+
 }  // namespace tachy

@@ -53,4 +53,10 @@ std::vector<std::pair<std::string, std::string>> spell_out(const Preprocessing& 
 /// "--size 224x224 --resize crop ...".
 std::string format_as_flags(const Preprocessing& settings);
 
+inline constexpr std::string_view default_preprocessing_notice =
+    "nothing says how to prepare pictures, such as a 'preset', so the default is used: ";
+
+/// That notice, and the settings.
+std::string note_on_default(const Preprocessing& settings);
+
 }  // namespace tachy

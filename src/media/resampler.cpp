@@ -59,6 +59,10 @@ class RowResampler {
 
   void write_row(std::int64_t y, const ResamplingTarget& target) {
     const std::int64_t height = std::ssize(rows_.first);
+    for (std::int64_t channel = 0; channel < 3; ++channel) {
+      planes_[channel] =
+          target.origin + channel % channels_ * target.channel_stride + y * target.row_stride;
+    }
     for_pairs_of_taps(rows_.count, [&](std::int64_t tap, auto is_first, auto is_last) {
       const std::int32_t upper_weight = rows_.weights[tap * height + y];
       const std::int32_t lower_weight = rows_.weights[(tap + 1) * height + y];
@@ -69,8 +73,7 @@ class RowResampler {
       for (std::int64_t channel = 0; channel < channels_; ++channel) {
         const std::int64_t plane = channel * width;
         std::int32_t* __restrict const sums = &scratch_.sums[plane];
-        float* __restrict const out =
-            target.origin + channel * target.channel_stride + y * target.row_stride;
+        float* __restrict const out = planes_[channel];
         const std::int64_t stride = target.pixel_stride;
         const float mean = target.mean[channel];
         const float scale = target.scale[channel];
@@ -102,6 +105,7 @@ class RowResampler {
 
   void load_row(std::int64_t row) {
     const std::span<const std::uint8_t> pixels = picture_.row(row);
+    next_row_ = picture_.row(std::min(row + 1, picture_.height() - 1)).data();
     if (!to_grey_) {
       std::ranges::copy(pixels, scratch_.source.begin());
     } else if (bytes_per_pixel(picture_.format()) == 3) {
@@ -125,17 +129,36 @@ class RowResampler {
     }
   }
 
-  void filter_row(std::int32_t* planes) {
+  /// Eight bytes hold both pixels of a pair. This loop leaves the memory idle, and neither a
+  /// camera's frame nor the tensor is in the cache, so it also asks for the rows that come next.
+  void fetch_pairs(std::int64_t tap) {
+    constexpr std::int64_t block = 8;
     const std::int64_t width = width_;
     const std::int64_t size = pixel_size_;
     const std::int32_t* const first = columns_.first.data();
+    const std::uint8_t* const source = &scratch_.source[tap * size];
+    const std::uint8_t* const next_row = next_row_;
+    const std::array<float*, 3> planes = planes_;
     std::uint64_t* const fetched = scratch_.fetched.data();
+    const auto fetch = [&](std::int64_t x) {
+      std::memcpy(&fetched[x], source + first[x] * size, 8);
+    };
+
+    std::int64_t x = 0;
+    for (; x + block <= width; x += block) {
+      __builtin_prefetch(next_row + first[x] * size);
+      for (const float* plane : planes) __builtin_prefetch(plane + x, 1);
+      for (std::int64_t step = 0; step < block; ++step) fetch(x + step);
+    }
+    for (; x < width; ++x) fetch(x);
+  }
+
+  void filter_row(std::int32_t* planes) {
+    const std::int64_t width = width_;
+    const std::int64_t size = pixel_size_;
+    const std::uint64_t* const fetched = scratch_.fetched.data();
     for_pairs_of_taps(columns_.count, [&](std::int64_t tap, auto is_first, auto is_last) {
-      // Eight bytes hold both pixels of a pair.
-      const std::uint8_t* const source = &scratch_.source[tap * size];
-#pragma GCC unroll 8
-      for (std::int64_t x = 0; x < width; ++x)
-        std::memcpy(&fetched[x], source + first[x] * size, 8);
+      fetch_pairs(tap);
 
       std::uint32_t* __restrict const lefts = scratch_.pairs.data();
       std::uint32_t* __restrict const rights = lefts + width;
@@ -168,7 +191,9 @@ class RowResampler {
   std::int64_t channels_;
   bool to_grey_;
   std::int64_t pixel_size_;
-  std::array<int, 3> bytes_;  ///< Which byte of a loaded pixel each channel takes.
+  std::array<int, 3> bytes_;        ///< Which byte of a loaded pixel each channel takes.
+  std::array<float*, 3> planes_{};  ///< Of the output row at hand.
+  const std::uint8_t* next_row_ = nullptr;
 };
 
 /// Runs `work` with all that it calls compiled for the baseline, AVX2 or AVX-512.

@@ -1,21 +1,10 @@
-#include <nlohmann/json.hpp>
-
 #include "base/arithmetic.hpp"
 #include "ledger/totals.hpp"
+#include "report/json_document.hpp"
 #include "report/report.hpp"
 
 namespace tachy {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-/// Rises when a key goes or changes its meaning; new keys may appear at any time.
-constexpr int schema_version = 1;
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json json_of(const BoundPort& port) {
   return {{"name", port.name},
@@ -96,11 +85,12 @@ std::string format_json(const Report& report) {
   document["paths"] = json_array(totals.executed_macs_by_path);
   document["inputs"] = json_array(report.inputs);
   document["outputs"] = json_array(report.outputs);
+  document["preprocessing"] = nullptr;
+  for (const auto& [name, value] : report.preprocessing) document["preprocessing"][name] = value;
   document["layers"] = json_array(report.ledger.rows);
   document["omitted"] = json_array(report.ledger.omitted);
   document["advice"] = Json::array();
-  // ASCII output is inert on a terminal, and a name that is not UTF-8 must not cost the document.
-  return document.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+  return json_text(document) + '\n';
 }
 
 }  // namespace tachy

@@ -32,6 +32,8 @@ struct Report {
   int threads = 1;
   std::vector<BoundPort> inputs;
   std::vector<BoundPort> outputs;
+  /// The options that make the engine's own preprocessing, if it has one.
+  std::vector<std::pair<std::string, std::string>> preprocessing;
   Ledger ledger;
   std::optional<Benchmark> benchmark;
 };

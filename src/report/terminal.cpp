@@ -105,6 +105,11 @@ std::string format_ledger(const Report& report, std::size_t width) {
   const Ledger& ledger = report.ledger;
   const Totals totals = add_up(ledger);
   std::string text = port_table(report).format(width) + '\n';
+  if (!report.preprocessing.empty()) {
+    Table options({{.title = "preprocessing"}, {.title = "value", .narrowest = 8}});
+    for (const auto& [name, value] : report.preprocessing) options.add_row({name, value});
+    text += options.format(width) + '\n';
+  }
   Table rows = row_table(report, totals.model_macs.known, width, Labels::whole);
   if (!rows.fits(width))
     rows = row_table(report, totals.model_macs.known, width, Labels::shortened);

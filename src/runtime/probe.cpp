@@ -32,11 +32,7 @@ std::vector<Layer> cut_after(const Graph& graph, const std::set<ValueId>& expose
     // The first part keeps the sources, and with them the model MACs.
     layers.push_back({{layer.main()}, layer.sources});
     for (const Node& node : layer.epilogue()) {
-      if (exposed.contains(layers.back().outputs().front())) {
-        const Source source{graph.values[node.outputs.front()].name, std::string(node.op->name()),
-                            0};
-        layers.push_back({.sources = {source}});
-      }
+      if (exposed.contains(layers.back().outputs().front())) layers.emplace_back();
       layers.back().nodes.push_back(node);
     }
   }

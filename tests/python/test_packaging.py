@@ -12,17 +12,19 @@ from harness import BUILD, ROOT, SHAPES_MODEL, execute
 SHAPES = ["bar", "cross", "disc", "ring", "square", "triangle"]
 
 
-def assert_classifies_samples(command: object, *program: object, suffix: str) -> None:
-    execute(sys.executable, ROOT / "examples/shapes/draw.py", ".")
-    execute(command, "build", SHAPES_MODEL, "-o", "shapes.engine")
-    pictures = [shape + suffix for shape in SHAPES]
+def assert_classifies_samples(command: object, *program: object) -> None:
+    execute(sys.executable, ROOT / "examples/shapes/draw.py", "pictures")
+    config = SHAPES_MODEL.with_suffix(".toml")
+    execute(command, "build", SHAPES_MODEL, "--config", config, "-o", "shapes.engine")
+    execute(command, "eval", "shapes.engine", "--data", "pictures", "--fail-under", 95)
+    pictures = [f"pictures/{shape}/{shape}00.ppm" for shape in SHAPES]
     answers = execute(*program, "shapes.engine", *pictures).stdout
     assert re.findall(r": (\w+) ", answers) == SHAPES
 
 
 def test_the_python_example() -> None:
     program = (sys.executable, ROOT / "examples/classify.py")
-    assert_classifies_samples(BUILD / "tachy", *program, suffix=".npy")
+    assert_classifies_samples(BUILD / "tachy", *program)
 
 
 def test_the_cpp_example_builds_against_an_installation(tmp_path: Path) -> None:
@@ -32,7 +34,7 @@ def test_the_cpp_example_builds_against_an_installation(tmp_path: Path) -> None:
         f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}",
     )
     execute("cmake", "--build", "example")
-    assert_classifies_samples("prefix/bin/tachy", "example/classify", suffix=".pgm")
+    assert_classifies_samples("prefix/bin/tachy", "example/classify")
 
 
 def test_the_library_exports_only_the_public_api() -> None:
@@ -54,4 +56,4 @@ def test_pip_installs_the_module_and_the_command() -> None:
     execute(sys.executable, "-m", "venv", "venv")
     execute("venv/bin/pip", "install", ROOT, timeout=1800)
     program = ("venv/bin/python", "-I", ROOT / "examples/classify.py")
-    assert_classifies_samples("venv/bin/tachy", *program, suffix=".npy")
+    assert_classifies_samples("venv/bin/tachy", *program)

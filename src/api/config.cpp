@@ -1,0 +1,136 @@
+#include "api/config.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include <nlohmann/json.hpp>
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include "api/build_settings.hpp"
+#include "api/internals.hpp"
+#include "base/error.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy {
+namespace {
+
+constexpr std::array<std::string_view, 6> command_keys{"output",  "save-tactics", "tune",
+                                                       "threads", "backend",      "strict-tactics"};
+
+/// As it would be typed after a flag.
+std::string flag_text(const toml::node& node, std::string_view separator = ",") {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
+  if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
+  const toml::array* const items = node.as_array();
+  if (items == nullptr) fail_invalid("expected text, a number or a list of them");
+  std::string joined;
+  for (const toml::node& item : *items) {
+    joined += fmt::format("{}{}", joined.empty() ? "" : separator, flag_text(item));
+  }
+  return joined;
+}
+
+std::string names_as_json(const toml::node& node) {
+  nlohmann::json names;
+  if (const toml::array* const items = node.as_array()) {
+    for (const toml::node& item : *items) names.push_back(flag_text(item));
+  } else {
+    for (const auto& [key, item] : *node.as_table()) names[std::string(key)] = flag_text(item);
+  }
+  if (names.is_null()) fail_invalid("the list is empty");
+  return names.dump();
+}
+
+class ConfigReader {
+ public:
+  ConfigReader(const std::filesystem::path& path, BuildOptions& options)
+      : folder_(path.parent_path()), options_(options) {}
+
+  void read(std::string_view key, const toml::node& node) {
+    const std::string name = canonical_setting_name(key);
+    if (!seen_.insert(name).second) fail_invalid("'{}' is given twice", name);
+    if (node.is_table() && name != "shape" && name != "names") {
+      fail_invalid("unknown section [{}]; options stand at the top of the file", key);
+    }
+    const bool for_command = std::ranges::count(command_keys, name) != 0;
+    const BuildSetting* setting = for_command ? nullptr : &build_setting_named(key, command_keys);
+    with_context(
+        [&] { return key; },
+        [&] { for_command ? read_for_command(name, node) : read_setting(*setting, node); });
+  }
+
+ private:
+  [[nodiscard]] std::string file_in(const toml::node& node) const {
+    if (!node.is_string()) fail_invalid("expected the name of a file");
+    return (folder_ / flag_text(node)).string();
+  }
+
+  void read_setting(const BuildSetting& setting, const toml::node& node) {
+    const bool repeated = setting.kind == BuildSetting::Kind::repeated;
+    if (setting.name == "names" && (node.is_array() || node.is_table())) {
+      setting.apply(options_, names_as_json(node));
+    } else if (const toml::table* const shapes = node.as_table()) {
+      for (const auto& entry : *shapes) {
+        const std::string_view input = entry.first.str();
+        with_context([&] { return fmt::format("input '{}'", input); },
+                     [&] {
+                       setting.apply(options_,
+                                     fmt::format("{}={}", input, flag_text(entry.second, "x")));
+                     });
+      }
+    } else if (repeated && node.is_array()) {
+      for (const toml::node& item : *node.as_array()) setting.apply(options_, flag_text(item));
+    } else {
+      setting.apply(options_,
+                    setting.kind == BuildSetting::Kind::file ? file_in(node) : flag_text(node));
+    }
+  }
+
+  void read_for_command(const std::string& name, const toml::node& node) {
+    std::string value;
+    if (name == "tune" || name == "strict-tactics") {
+      if (!node.is_boolean()) fail_invalid("expected true or false");
+      if (!node.value_or(false)) return;
+      value = "true";
+    } else {
+      value = name == "output" || name == "save-tactics" ? file_in(node) : flag_text(node);
+    }
+    if (name == "threads") {
+      const std::optional<int> threads = number_in<int>(value);
+      if (!threads) fail_invalid("expected a count, found '{}'", value);
+      SessionOptions().set_threads(*threads);  // Throws on a bad one.
+    }
+    Internals::change(options_, [&](BuildOptions::State& next) { next.for_command[name] = value; });
+  }
+
+  std::filesystem::path folder_;
+  BuildOptions& options_;
+  std::set<std::string> seen_;
+};
+
+}  // namespace
+
+void apply_config(const std::filesystem::path& path, BuildOptions& options) {
+  const std::string whole = read_text(path);
+  std::string text;
+  for (const std::string_view line : split_lines(whole)) text += fmt::format("{}\n", line);
+  toml::table table;
+  try {
+    table = toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    fail_invalid("{}: line {}: not TOML: {}", path.string(), error.source().begin.line,
+                 error.description());
+  }
+  ConfigReader reader(path, options);
+  for (const auto& entry : table) {
+    const toml::key& key = entry.first;
+    with_context([&] { return fmt::format("{}: line {}", path.string(), key.source().begin.line); },
+                 [&] { reader.read(key.str(), entry.second); });
+  }
+  Internals::change(options, [&](BuildOptions::State& next) { next.config_files.push_back(path); });
+}
+
+}  // namespace tachy

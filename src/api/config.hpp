@@ -1,0 +1,14 @@
+// A TOML file of build options. Its keys are the flags of `tachy build`.
+#pragma once
+
+#include <filesystem>
+
+#include "tachy/engine.hpp"
+
+namespace tachy {
+
+/// Keys that say how to build, and not what ("output", "tune", "threads", "backend",
+/// "save-tactics" and "strict-tactics"), go to the state's `for_command`.
+void apply_config(const std::filesystem::path& path, BuildOptions& options);
+
+}  // namespace tachy

@@ -1,0 +1,142 @@
+#include <utility>
+
+#include "api/backends.hpp"
+#include "api/ports.hpp"
+#include "base/cpu_count.hpp"
+#include "base/error.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/data.hpp"
+#include "cli/model.hpp"
+#include "cli/progress_bar.hpp"
+#include "evaluate/comparison.hpp"
+#include "measure/stand_in.hpp"
+#include "media/picture_file.hpp"
+#include "report/scores.hpp"
+
+namespace tachy::cli {
+namespace {
+
+bool holds_saved_outputs(const std::filesystem::path& path) {
+  std::error_code missing;
+  return kind_of_file(path) == FileKind::tensors || is_directory(path, missing);
+}
+
+/// The options that say what the model is given, and none that say how it computes.
+BuildOptions input_options_of(const BuildOptions& options) {
+  const BuildOptions::State all = Internals::settings(options);
+  BuildOptions kept;
+  return Internals::change(kept, [&](BuildOptions::State& state) {
+    state.shapes = all.shapes;
+    state.pictures = all.pictures;
+    state.names_file = all.names_file;
+  });
+}
+
+Contender open_contender(const std::filesystem::path& path, const BuildOptions& options,
+                         const CompareArguments& arguments) {
+  Contender contender{path};
+  if (holds_saved_outputs(path)) return contender;
+  const Engine engine = open_engine({path, options, arguments.model.shapes});
+  CompiledModel model = *Internals::state(engine)->model;
+  model.tactics.exclusions.merge(Internals::settings(options).exclusions);
+  contender.model = std::make_shared<const CompiledModel>(std::move(model));
+  if (!arguments.data) {
+    const NamedShapes shapes = complete_shapes(engine, arguments.model.shapes);
+    for (const Port& port : engine.inputs()) {
+      contender.inputs.push_back(stand_in_input({port.type, shapes.at(port.name)}));
+    }
+  }
+  return contender;
+}
+
+/// A bare model beside an engine is meant to see the engine's input.
+void lend_preprocessing(const Contender& lender, Contender& borrower) {
+  if (!lender.model || !lender.model->preprocessing) return;
+  if (!borrower.model || borrower.model->preprocessing) return;
+  CompiledModel model = *borrower.model;
+  Preprocessing settings = required_preprocessing(*lender.model);
+  const Preprocessing usual = required_preprocessing(model);
+  const bool is_open = usual.size == Extent{};
+  const bool suits = usual.order == settings.order && (is_open || usual.size == settings.size) &&
+                     channels_of(usual.colours) == channels_of(settings.colours) &&
+                     checked_picture_port(usual, model.graph).type ==
+                         checked_picture_port(settings, lender.model->graph).type;
+  if (!suits) return;
+  settings.input = usual.input;
+  model.preprocessing = settings;
+  borrower.model = std::make_shared<const CompiledModel>(std::move(model));
+  tell("note", fmt::format("{} prepares pictures as {} does", borrower.path.string(),
+                           lender.path.string()));
+}
+
+ComparisonOptions comparison_options(const CompareArguments& arguments) {
+  const SessionOptions::State session = Internals::settings(arguments.session);
+  const PictureOptions pictures = picture_options(Internals::settings(arguments.model.options));
+  ComparisonOptions options{.backend = backend_named(session.backend),
+                            .threads = session.threads ? *session.threads : available_cpus(),
+                            .layers = !arguments.outputs_only,
+                            .limits = limits_from(arguments.answers),
+                            .answers = pictures.answers};
+  options.input = pictures.input.size.value_or(options.input);
+  if (arguments.data) options.data = list_with_notes({&*arguments.data, 1});
+  return options;
+}
+
+void check_tolerance(const Comparison& comparison, double tolerance) {
+  for (const auto& [name, difference] : comparison.outputs) {
+    if (difference.non_finite() != 0)
+      fail_invalid("output '{}': one side has NaN or infinity", name);
+    if (difference.other_shapes() != 0) fail_invalid("output '{}': the shapes differ", name);
+    if (difference.relative_l2() > tolerance) {
+      fail_invalid("output '{}': the relative L2 is {:.3g}, which is over {}", name,
+                   difference.relative_l2(), tolerance);
+    }
+  }
+}
+
+Comparison compare_with_bar(const Contender& reference, const Contender& actual,
+                            ComparisonOptions options) {
+  ProgressBar bar("comparing");
+  if (options.data) options.progress = [&](double done) { bar.show(done); };
+  return compare(reference, actual, options);
+}
+
+}  // namespace
+
+void execute(const CompareArguments& arguments) {
+  const bool first_is_saved = holds_saved_outputs(arguments.reference);
+  const bool second_is_saved = holds_saved_outputs(arguments.model.path);
+  if (first_is_saved && second_is_saved && arguments.data) {
+    fail_invalid("--data needs a model to run, but both sides are saved outputs");
+  }
+  if (first_is_saved != second_is_saved && !arguments.data) {
+    fail_invalid("saved outputs need the --data that they were made from");
+  }
+  ComparisonOptions options = comparison_options(arguments);
+  const BuildOptions& given = arguments.model.options;
+  Contender reference = open_contender(
+      arguments.reference, second_is_saved ? given : input_options_of(given), arguments);
+  Contender actual = open_contender(arguments.model.path, given, arguments);
+
+  if (options.data && kind_of_file(options.data->items.front().path) != FileKind::tensors) {
+    lend_preprocessing(reference, actual);
+    lend_preprocessing(actual, reference);
+    for (const Contender* side : {&reference, &actual}) {
+      if (side->model) note_default_preprocessing(*side->model);
+    }
+  } else if (!options.data && reference.model) {
+    tell("note", "without --data, floats are uniform in [0, 1) and other inputs are zero");
+  }
+
+  const Comparison comparison = compare_with_bar(reference, actual, std::move(options));
+  check_limits_apply(arguments.answers, {comparison.agreement.task});
+  tell_notes(comparison.notes);
+  if (!arguments.outputs_only && reference.model && actual.model && comparison.layers.size() <= 1) {
+    tell("note", "the two share no inner tensor's name, so their layers are not compared");
+  }
+  print(arguments.json ? format_json(comparison) : format_comparison(comparison, console_width()));
+  if (arguments.tolerance) check_tolerance(comparison, *arguments.tolerance);
+}
+
+}  // namespace tachy::cli

@@ -1,0 +1,133 @@
+#include "cli/run_pictures.hpp"
+
+#include <utility>
+
+#include "base/error.hpp"
+#include "cli/console.hpp"
+#include "cli/data.hpp"
+#include "cli/destinations.hpp"
+#include "cli/model.hpp"
+#include "cli/result_files.hpp"
+#include "cli/tactics.hpp"
+#include "media/answers.hpp"
+#include "media/result_names.hpp"
+#include "report/answers.hpp"
+#include "report/summary.hpp"
+
+namespace tachy::cli {
+namespace {
+
+/// Prints and writes what the flags ask for, sample by sample.
+class RunResults {
+ public:
+  RunResults(const RunArguments& arguments, const Engine& engine, const DataListing& listing)
+      : arguments_(arguments), engine_(engine) {
+    if (arguments.draw && kind_of_file(listing.items.front().path) == FileKind::tensors) {
+      fail_invalid("--draw needs pictures, but the data is NumPy files");
+    }
+    if (arguments.output) outputs_.emplace(*arguments.output, FileKind::tensors, listing);
+    if (arguments.save_input) inputs_.emplace(*arguments.save_input, FileKind::tensors, listing);
+    if (arguments.draw) drawings_.emplace(*arguments.draw, FileKind::picture, listing);
+  }
+
+  void add(const Batch& batch, std::int64_t slot, std::span<const Port> ports,
+           std::span<const Tensor> batch_outputs) {
+    const Sample& sample = batch.samples[static_cast<std::size_t>(slot)];
+    const std::string& path = sample.item->path;
+    const std::vector<Tensor> outputs = outputs_of_sample(batch_outputs, slot, batch.size);
+    const std::string name = outputs_ || inputs_ || drawings_ ? names_.next(path) : "";
+    if (inputs_) {
+      write_tensors(inputs_->next(name + (batch.inputs.size() == 1 ? ".npy" : ".npz")),
+                    named(engine_.inputs(), outputs_of_sample(batch.inputs, slot, batch.size)));
+    }
+    if (outputs_) write_tensors(outputs_->next(name + ".npz"), named(ports, outputs));
+
+    const std::size_t own = engine_.outputs().size();
+    const Answers answers = answers_for(sample, std::span(outputs).first(own));
+    if (drawings_ && sample.picture) {
+      const bool is_jpeg = extension_of(path).starts_with(".j");
+      write_picture(drawings_->next(name + (is_jpeg ? ".jpg" : ".png")),
+                    draw(*sample.picture, answers.predictions));
+    }
+    if (arguments_.json) return print(document_.add(path, sample.framing.picture, answers));
+    print(format_answers(path, sample.framing.picture, answers));
+    if (outputs_) return;
+    for (std::size_t port = answers.format.task == ModelTask::none ? 0 : own; port < ports.size();
+         ++port) {
+      print(format_summary(ports[port].name, outputs[port]));
+    }
+  }
+
+  void add_failure(const Error& error) {
+    ++failures_;
+    tell("error", error.what());
+    if (arguments_.json) print(document_.add_failure(error.what()));
+  }
+
+  void finish() const {
+    print(document_.finish());
+    if (failures_ != 0) {
+      fail_invalid("{} picture{} could not be read", failures_, failures_ == 1 ? "" : "s");
+    }
+  }
+
+ private:
+  static NamedTensors named(std::span<const Port> ports, std::span<const Tensor> tensors) {
+    NamedTensors result;
+    for (const Tensor& tensor : tensors) result.emplace_back(ports[result.size()].name, tensor);
+    return result;
+  }
+
+  Answers answers_for(const Sample& sample, std::span<const Tensor> outputs) {
+    Answers answers =
+        with_context([&] { return sample.item->path; },
+                     [&] {
+                       return read_answers(Internals::state(engine_)->model->answers, outputs,
+                                           sample.framing, limits_from(arguments_.answers));
+                     });
+    if (arguments_.json || arguments_.draw) expect_answers(answers);
+    if (!std::exchange(is_checked_, true)) check_limits_apply(arguments_.answers, answers.format);
+    return answers;
+  }
+
+  const RunArguments& arguments_;
+  const Engine& engine_;
+  std::optional<ResultFiles> outputs_;
+  std::optional<ResultFiles> inputs_;
+  std::optional<ResultFiles> drawings_;
+  ResultNames names_;
+  AnswersDocument document_;
+  bool is_checked_ = false;
+  std::int64_t failures_ = 0;
+};
+
+}  // namespace
+
+void run_on_pictures(const RunArguments& arguments) {
+  DataListing listing = list_with_notes(arguments.pictures);
+  Engine engine = open_engine(arguments.model);
+  std::vector<InputFile> sources;
+  for (const std::filesystem::path& place : arguments.pictures) sources.push_back({.path = place});
+  for (const auto& place : {arguments.output, arguments.save_input}) {
+    const bool is_file = place && kind_of_file(*place) == FileKind::tensors;
+    check_destinations(engine, arguments.model, is_file ? place : std::nullopt, sources);
+  }
+  engine = tune_if_asked(engine, arguments.model, arguments.session, arguments.model.shapes);
+
+  DataRun data(engine, arguments.model, arguments.session, std::move(listing));
+  RunResults results(arguments, engine, data.source().listing());
+  const auto on_unreadable = [&](const Error& error) {
+    if (data.source().listing().items.size() == 1) throw error;
+    results.add_failure(error);
+  };
+  while (const std::optional<Batch> batch = data.source().next(on_unreadable)) {
+    const std::span<const Tensor> outputs = data.run(*batch);
+    for (std::int64_t slot = 0; slot < std::ssize(batch->samples); ++slot) {
+      results.add(*batch, slot, data.ports(), outputs);
+    }
+  }
+  results.finish();
+  save_tactics_if_asked(engine, arguments.model);
+}
+
+}  // namespace tachy::cli

@@ -1,0 +1,103 @@
+#include "evaluate/class_labels.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy {
+namespace {
+
+std::string folded_name(std::string_view name) {
+  std::string text = lower_case(trim(name));
+  std::ranges::replace(text, '_', ' ');
+  return text;
+}
+
+/// A spreadsheet may have made it 3.0.
+std::optional<std::int64_t> class_number(std::string_view label) {
+  const std::optional<double> number = number_in<double>(label);
+  if (!number || *number != std::floor(*number) || std::abs(*number) > 1e15) return std::nullopt;
+  return static_cast<std::int64_t>(*number);
+}
+
+std::string whereabouts(const DataItem& item) {
+  return item.line == 0 ? item.path : fmt::format("line {} of the list ({})", item.line, item.path);
+}
+
+}  // namespace
+
+ClassIndex::ClassIndex(const std::vector<std::string>& names) {
+  for (std::int64_t id = 0; id < std::ssize(names); ++id) {
+    const auto add = [&](auto& index, std::string_view word) {
+      const auto entry = index.emplace(folded_name(word), id).first;
+      if (entry->second != id) entry->second.reset();
+    };
+    const std::string_view name = names[static_cast<std::size_t>(id)];
+    add(whole_, name);
+    const std::string_view synonym = name.substr(0, name.find(','));
+    add(partial_, synonym);
+    const std::string_view first_word = synonym.substr(0, synonym.find(' '));
+    if (first_word.size() > 1 && number_in<std::int64_t>(first_word.substr(1))) {
+      add(partial_, first_word);
+      add(partial_, synonym.substr(first_word.size()));
+    }
+  }
+}
+
+std::optional<std::int64_t> ClassIndex::find(std::string_view name) const {
+  for (const auto* index : {&whole_, &partial_}) {
+    if (const auto found = index->find(folded_name(name)); found != index->end()) {
+      return found->second;
+    }
+  }
+  return std::nullopt;
+}
+
+std::map<std::string, std::int64_t> classes_of_labels(const DataListing& listing,
+                                                      const std::vector<std::string>& names,
+                                                      std::int64_t classes,
+                                                      std::vector<std::string>& notes) {
+  std::map<std::string, const DataItem*> first_uses;
+  for (const DataItem& item : listing.items) {
+    if (item.label.empty()) {
+      fail_invalid("{} has no label; give a list of paths and classes, or a folder for each class",
+                   whereabouts(item));
+    }
+    first_uses.emplace(item.label, &item);
+  }
+
+  const ClassIndex index(names);
+  const auto all_labels = [&](const auto& holds) {
+    return std::ranges::all_of(first_uses, [&](const auto& use) { return holds(use.first); });
+  };
+  const auto in_range = [&](const std::string& label) {
+    const std::int64_t number = class_number(label).value_or(-1);
+    return number >= 0 && number < classes;
+  };
+  const bool by_name =
+      all_labels([&](const std::string& label) { return index.find(label).has_value(); });
+  const bool by_order = !by_name && !all_labels(in_range) && listing.items.front().line == 0 &&
+                        std::ssize(first_uses) == classes;
+  if (by_order) {
+    notes.push_back(
+        fmt::format("the {} folders are taken for the classes in sorted order, from '{}'", classes,
+                    first_uses.begin()->first));
+  }
+
+  std::map<std::string, std::int64_t> result;
+  for (const auto& [label, item] : first_uses) {
+    std::optional<std::int64_t> id = by_order ? std::ssize(result) : index.find(label);
+    if (!by_name && !by_order && in_range(label)) id = class_number(label);
+    if (!id) {
+      fail_invalid("{}: expected a class from 0 to {}{}, found '{}'{}", whereabouts(*item),
+                   classes - 1, names.empty() ? "" : " or the name of one", label,
+                   names.empty() && !class_number(label) ? "; to use names, set 'names'" : "");
+    }
+    result[label] = *id;
+  }
+  return result;
+}
+
+}  // namespace tachy

@@ -1,0 +1,199 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "evaluate/box_labels.hpp"
+#include "evaluate/class_labels.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy {
+namespace {
+
+using CocoJson = nlohmann::json;
+
+/// Some tools write numbers as strings.
+double coco_number(const CocoJson& value) {
+  if (value.is_boolean()) return value.get<bool>() ? 1 : 0;
+  if (value.is_number()) return value.get<double>();
+  const auto number =
+      value.is_string() ? number_in<double>(value.get<std::string>()) : std::nullopt;
+  if (!number) fail_invalid("expected a number, found {}", value.dump().substr(0, 40));
+  return *number;
+}
+
+std::int64_t coco_integer(const CocoJson& value) {
+  return static_cast<std::int64_t>(std::clamp(coco_number(value), -1e18, 1e18));
+}
+
+/// The same for 7, 7.0 and "7".
+std::string coco_key(const CocoJson& id) {
+  if (id.is_number_float()) return std::to_string(coco_integer(id));
+  return id.is_string() ? id.get<std::string>() : id.dump();
+}
+
+const CocoJson& coco_field(const CocoJson& entry, const char* key) {
+  if (!entry.is_object() || !entry.contains(key)) fail_invalid("it has no '{}'", key);
+  return entry[key];
+}
+
+class CocoLabels final : public BoxLabels {
+ public:
+  /// Each entry is taken as soon as it is parsed, so that outlines never fill the memory.
+  explicit CocoLabels(const std::string& text) {
+    std::string section;
+    std::size_t position = 0;
+    const auto take = [&](int depth, CocoJson::parse_event_t event, CocoJson& parsed) {
+      if (depth == 1 && event == CocoJson::parse_event_t::key) {
+        section = parsed.get<std::string>();
+        position = 0;
+      }
+      if (depth != 2 || event != CocoJson::parse_event_t::object_end) return true;
+      with_context([&] { return fmt::format("entry {} of '{}'", position, section); },
+                   [&] { add_entry(section, parsed); });
+      ++position;
+      return false;
+    };
+    try {
+      const CocoJson rest = CocoJson::parse(text, take, true, /*ignore_comments=*/true);
+      if (images_.empty() || categories_.empty() || !rest.contains("annotations")) {
+        fail_invalid("expected COCO's 'images', 'annotations' and 'categories'");
+      }
+    } catch (const CocoJson::exception& error) {
+      const std::string_view message = error.what();
+      fail_invalid("not COCO JSON:{}", message.substr(message.find(']') + 1));
+    }
+  }
+
+  void match_classes(const ModelClasses& classes, std::vector<std::string>& notes) {
+    std::set<std::int64_t> used;
+    for (const auto& [image, objects] : objects_) {
+      for (const LabelledBox& object : objects) used.insert(object.class_id);
+    }
+    const ClassIndex index(classes.names);
+    for (const auto& [id, name] : categories_) {
+      if (const auto found = index.find(name)) classes_[id] = *found;
+    }
+    const auto unmatched =
+        std::ranges::find_if(used, [&](std::int64_t id) { return !classes_.contains(id); });
+    if (unmatched == used.end()) return;
+    for (const std::int64_t id : used) {
+      if (!categories_.contains(id)) fail_invalid("'categories' lacks the category_id {}", id);
+    }
+    if (classes.count != 0 && classes.count != std::ssize(categories_)) {
+      fail_invalid(
+          "the model has no class '{}', and its {} classes cannot be matched to the {} "
+          "categories by order; set 'names'",
+          categories_[*unmatched], classes.count, categories_.size());
+    }
+    notes.emplace_back(
+        "the categories are taken for the model's classes in the order of their ids");
+    classes_.clear();
+    for (const auto& [id, name] : categories_) classes_.emplace(id, std::ssize(classes_));
+  }
+
+  /// The entry whose file name is the longest end of the picture's path.
+  [[nodiscard]] const CocoJson* id_of(const std::filesystem::path& picture) const {
+    const std::string path = '/' + picture.generic_string();
+    const auto [first, last] = images_.equal_range(picture.filename().string());
+    if (first != last && std::next(first) == last) return &first->second.id;
+    const Image* best = nullptr;
+    for (auto entry = first; entry != last; ++entry) {
+      const Image& image = entry->second;
+      if (path.ends_with('/' + image.name) &&
+          (best == nullptr || image.name.size() > best->name.size())) {
+        best = &image;
+      }
+    }
+    return best == nullptr ? nullptr : &best->id;
+  }
+
+  [[nodiscard]] std::optional<std::vector<LabelledBox>> objects_in(
+      const std::filesystem::path& picture, Extent) const override {
+    const CocoJson* const id = id_of(picture);
+    if (id == nullptr) return std::nullopt;
+    const auto found = objects_.find(coco_key(*id));
+    std::vector<LabelledBox> objects;
+    if (found != objects_.end()) objects = found->second;
+    for (LabelledBox& object : objects) object.class_id = classes_.at(object.class_id);
+    return objects;
+  }
+
+  [[nodiscard]] std::string image_id(const std::filesystem::path& picture) const override {
+    return id_of(picture)->dump();
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> category_id(std::int64_t class_id) const override {
+    const auto found =
+        std::ranges::find(classes_, class_id, &decltype(classes_)::value_type::second);
+    return found == classes_.end() ? std::nullopt : std::optional(found->first);
+  }
+
+  [[nodiscard]] std::size_t image_count() const { return images_.size(); }
+
+ private:
+  struct Image {  // NOLINT(bugprone-exception-escape): a JSON value's destructor may allocate
+    std::string name;
+    CocoJson id;
+  };
+
+  void add_entry(std::string_view section, const CocoJson& entry) {
+    if (section == "images") {
+      std::string name = coco_key(coco_field(entry, "file_name"));
+      std::ranges::replace(name, '\\', '/');
+      images_.emplace(name.substr(name.rfind('/') + 1), Image{name, coco_field(entry, "id")});
+    } else if (section == "categories") {
+      categories_[coco_integer(coco_field(entry, "id"))] = coco_key(coco_field(entry, "name"));
+    } else if (section == "annotations") {
+      const CocoJson& box = coco_field(entry, "bbox");
+      if (!box.is_array() || box.size() != 4) fail_invalid("expected a 'bbox' of 4 numbers");
+      const auto at = [&](std::size_t index) { return coco_number(box[index]); };
+      const CocoJson crowd = entry.value("iscrowd", CocoJson());
+      objects_[coco_key(coco_field(entry, "image_id"))].push_back(
+          {coco_integer(coco_field(entry, "category_id")),
+           {at(0), at(1), at(2), at(3)},
+           !crowd.is_null() && coco_number(crowd) != 0});
+    }
+  }
+
+  std::multimap<std::string, Image> images_;                 ///< By the last part of the name.
+  std::map<std::string, std::vector<LabelledBox>> objects_;  ///< By image, with categories' ids.
+  std::map<std::int64_t, std::string> categories_;
+  std::map<std::int64_t, std::int64_t> classes_;  ///< By category.
+};
+
+std::unique_ptr<BoxLabels> coco_labels_for(const DataListing& listing, const std::string& text,
+                                           const ModelClasses& classes,
+                                           std::vector<std::string>& notes) {
+  auto labels = std::make_unique<CocoLabels>(text);
+  labels->match_classes(classes, notes);
+  const auto is_known = [&](const DataItem& item) { return labels->id_of(item.path) != nullptr; };
+  const auto known = static_cast<std::size_t>(std::ranges::count_if(listing.items, is_known));
+  if (known == 0) {
+    fail_invalid("it names none of the pictures, such as '{}'", listing.items.front().path);
+  }
+  if (known != listing.items.size()) {
+    notes.push_back(fmt::format("left out {} of the pictures, which the labels do not name",
+                                listing.items.size() - known));
+  }
+  if (known < labels->image_count()) {
+    notes.push_back(
+        fmt::format("the data has {} of the {} labelled pictures", known, labels->image_count()));
+  }
+  return labels;
+}
+
+}  // namespace
+
+std::unique_ptr<BoxLabels> open_coco_labels(const DataListing& listing,
+                                            const std::filesystem::path& file,
+                                            const ModelClasses& classes,
+                                            std::vector<std::string>& notes) {
+  const std::string text = read_text(file);
+  return with_context([&] { return file.string(); },
+                      [&] { return coco_labels_for(listing, text, classes, notes); });
+}
+
+}  // namespace tachy

@@ -1,0 +1,71 @@
+// Two models, or saved outputs, side by side on the same data. The first is the reference.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/compiled_model.hpp"
+#include "evaluate/difference.hpp"
+#include "media/data_listing.hpp"
+#include "media/detections.hpp"
+#include "runtime/backend.hpp"
+
+namespace tachy {
+
+struct Contender {
+  /// Saved outputs, if there is no model: an .npy or .npz file, with samples stacked along the
+  /// first axis, or a folder with a file for each sample.
+  std::filesystem::path path;
+  std::shared_ptr<const CompiledModel> model;
+  std::vector<Tensor> inputs;  ///< What the model runs on if there is no data.
+};
+
+struct ComparisonOptions {
+  std::optional<DataListing> data;
+  std::shared_ptr<const Backend> backend;
+  int threads = 1;
+  bool layers = true;
+  AnswerLimits limits;
+  /// For when neither side is a model.
+  AnswerSettings answers;
+  Extent input{640, 640};
+  std::function<void(double done)> progress = [](double) {};
+};
+
+struct OutputDifference {
+  std::string name;
+  Difference difference;
+};
+
+struct LayerDifference {
+  std::string name;  ///< Of the layer, as in the ledger, or of an input.
+  std::string op;
+  std::string tensor;
+  Difference difference;
+  double inherited = 0;  ///< The largest relative L2 among the compared tensors that lead to it.
+};
+
+/// Of samples with the same best class, or of boxes that the other side has too.
+struct Agreement {
+  ModelTask task = ModelTask::none;
+  std::int64_t agreeing = 0;
+  std::int64_t total = 0;
+};
+
+struct Comparison {
+  std::int64_t samples = 0;
+  std::vector<OutputDifference> outputs;
+  Agreement agreement;
+  std::vector<LayerDifference> layers;  ///< The tensors that both plans keep, in running order.
+  std::optional<std::size_t> entry;     ///< The layer that multiplies the error most.
+  std::vector<std::string> notes;
+};
+
+Comparison compare(const Contender& reference, const Contender& actual,
+                   const ComparisonOptions& options);
+
+}  // namespace tachy

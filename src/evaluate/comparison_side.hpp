@@ -1,0 +1,81 @@
+// One side of a comparison, sample by sample.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "evaluate/comparison.hpp"
+#include "media/data_source.hpp"
+#include "media/npz.hpp"
+#include "media/result_names.hpp"
+#include "runtime/probe.hpp"
+
+namespace tachy {
+
+/// What a model made of one sample. Its tensors last until the next one.
+struct Observation {
+  NamedTensors outputs;
+  NamedTensors inner;  ///< Of a whole batch, so only its first sample has them.
+  std::string source;  ///< The sample's file; empty without data.
+  Framing framing;
+};
+
+class RunningSide {
+ public:
+  RunningSide(const Contender& contender, const ComparisonOptions& options);
+
+  [[nodiscard]] const CompiledModel& model() const { return *model_; }
+
+  /// The file of the sample that `next` will give.
+  [[nodiscard]] std::string upcoming_source() const;
+
+  /// The inputs, and the tensors that pass between the steps of its plan. Before `watch`.
+  [[nodiscard]] std::vector<std::string> visible_tensors() const;
+
+  /// Before `next`.
+  void watch(const std::vector<std::string>& names);
+
+  std::optional<Observation> next();
+
+  [[nodiscard]] double done() const { return data_ ? data_->done() : 1; }
+
+ private:
+  std::shared_ptr<const CompiledModel> model_;
+  const ComparisonOptions& options_;
+  std::optional<DataSource> data_;
+  std::optional<Batch> batch_;
+  std::size_t slot_ = 0;
+  std::vector<std::string> watched_;
+  std::unique_ptr<Probe> probe_;
+  Probe::Result result_;
+};
+
+class SavedSide {
+ public:
+  explicit SavedSide(std::filesystem::path path);
+
+  /// The names of the arrays for the first sample, which came from `source`.
+  [[nodiscard]] std::vector<std::string> names(const std::string& source) const;
+
+  /// The arrays for the next sample, still stacked if there is one file for all.
+  NamedTensors next(const std::string& source);
+
+  /// This sample's part of an array from `next`, to judge by the size of `partner`.
+  Tensor part_like(const Tensor& array, const Tensor& partner);
+
+  /// Throws if a stack holds more samples than were asked for.
+  void expect_used_up() const;
+
+ private:
+  [[nodiscard]] NamedTensors read_for(const std::string& name) const;
+
+  std::filesystem::path path_;
+  bool is_folder_;
+  NamedTensors stacks_;
+  ResultNames names_;
+  std::int64_t samples_ = 0;
+  std::int64_t stacked_ = 0;
+};
+
+}  // namespace tachy

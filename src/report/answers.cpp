@@ -1,0 +1,68 @@
+#include "report/answers.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "report/json_document.hpp"
+#include "report/text.hpp"
+
+namespace tachy {
+
+std::string format_answers(std::string_view path, Extent size, const Answers& answers) {
+  std::string text = printable(path);
+  if (answers.format.task == ModelTask::detect) {
+    const std::size_t count = answers.predictions.size();
+    text += fmt::format(": {} box{} in {}x{} pixels", count, count == 1 ? "" : "es", size.width,
+                        size.height);
+  }
+  text += '\n';
+
+  std::size_t widest = 0;
+  for (const Prediction& each : answers.predictions) {
+    widest = std::max(widest, display_width(printable(each.name)));
+  }
+  for (const Prediction& each : answers.predictions) {
+    const std::string name = printable(each.name);
+    text += fmt::format("  {:.4f}  {}", each.score, name);
+    if (const std::optional<Box>& box = each.box) {
+      text +=
+          fmt::format("{:{}}  left {:6.1f}  top {:6.1f}  right {:6.1f}  bottom {:6.1f}", "",
+                      widest - display_width(name), box->left, box->top, box->right, box->bottom);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string AnswersDocument::lead_in() {
+  if (std::exchange(is_open_, true)) return ",\n  ";
+  return fmt::format("{{\"schema_version\": {}, \"pictures\": [\n  ", schema_version);
+}
+
+std::string AnswersDocument::add(std::string_view path, Extent size, const Answers& answers) {
+  Json predictions = Json::array();
+  for (const Prediction& each : answers.predictions) {
+    Json entry{{"class_id", each.class_id}, {"name", each.name}, {"score", as_written(each.score)}};
+    if (const std::optional<Box>& box = each.box) {
+      entry["box"] = {as_written(box->left), as_written(box->top), as_written(box->right),
+                      as_written(box->bottom)};
+    }
+    predictions.push_back(std::move(entry));
+  }
+  const Json picture{{"path", path},
+                     {"width", size.width},
+                     {"height", size.height},
+                     {"task", word_for(answers.format.task)},
+                     {"predictions", std::move(predictions)}};
+  return lead_in() + json_text(picture, -1);
+}
+
+std::string AnswersDocument::add_failure(std::string_view message) {
+  return lead_in() + json_text({{"error", message}}, -1);
+}
+
+std::string AnswersDocument::finish() const { return is_open_ ? "\n]}\n" : ""; }
+
+}  // namespace tachy

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include "media/text_file.hpp"
+
+namespace tachy {
+
+using Json = nlohmann::ordered_json;
+
+/// Rises when a key goes or changes its meaning; new keys may appear at any time.
+inline constexpr int schema_version = 1;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+/// A float's own digits, and not those of the double next to it.
+inline double as_written(float value) {
+  return number_in<double>(fmt::format("{}", value)).value_or(value);
+}
+
+/// An `indent` of -1 gives one line.
+inline std::string json_text(const Json& value, int indent = 2) {
+  // ASCII output is inert on a terminal, and a name that is not UTF-8 must not cost the document.
+  return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+}  // namespace tachy

@@ -1,0 +1,161 @@
+#include "report/scores.hpp"
+
+#include <fmt/core.h>
+
+#include "media/class_names.hpp"
+#include "report/json_document.hpp"
+#include "report/table.hpp"
+#include "report/text.hpp"
+
+namespace tachy {
+namespace {
+
+std::string score_line(std::string_view title, std::string_view value) {
+  return fmt::format("{:<16}{}\n", title, value);
+}
+
+std::string format_error(double error) { return error == 0 ? "0" : fmt::format("{:.2e}", error); }
+
+std::vector<Table::Column> with_error_columns(std::vector<Table::Column> columns) {
+  columns.push_back({"largest error", Table::Align::right, 0, 1});
+  columns.push_back({"relative L2", Table::Align::right});
+  columns.push_back({"cosine", Table::Align::right, 0, 2});
+  columns.push_back({"", Table::Align::left, 8});
+  return columns;
+}
+
+std::vector<std::string> with_error_cells(std::vector<std::string> cells,
+                                          const Difference& difference, std::string remark = "") {
+  const std::optional<double> cosine = difference.cosine();
+  const auto if_compared = [&](const std::string& text) {
+    return difference.is_empty() ? "?" : text;
+  };
+  cells.push_back(if_compared(format_error(difference.largest_error())));
+  cells.push_back(if_compared(format_error(difference.relative_l2())));
+  cells.push_back(if_compared(cosine ? fmt::format("{:.7f}", *cosine) : "?"));
+  const auto add_remark = [&](std::int64_t count, std::string_view what) {
+    if (count != 0) remark += fmt::format("{}{} {}", remark.empty() ? "" : ", ", count, what);
+  };
+  add_remark(difference.non_finite(), "NaN or infinite");
+  add_remark(difference.other_shapes(), "of another shape");
+  cells.push_back(remark);
+  return cells;
+}
+
+Json with_errors(Json entry, const Difference& difference) {
+  const auto if_compared = [&](const Json& value) {
+    return difference.is_empty() ? Json() : value;
+  };
+  entry["largest_error"] = if_compared(difference.largest_error());
+  entry["relative_l2"] = if_compared(difference.relative_l2());
+  entry["cosine"] = if_compared(or_null(difference.cosine()));
+  entry["non_finite"] = difference.non_finite();
+  entry["other_shapes"] = difference.other_shapes();
+  return entry;
+}
+
+std::optional<double> percent_agreeing(const Agreement& agreement) {
+  if (agreement.total == 0) return std::nullopt;
+  return 100 * static_cast<double>(agreement.agreeing) / static_cast<double>(agreement.total);
+}
+
+}  // namespace
+
+std::string format_accuracy(const Accuracy& accuracy, const AnswerLimits& limits) {
+  std::string text = score_line("samples", format_count(accuracy.samples));
+  if (accuracy.task == ModelTask::detect) {
+    text += score_line("settings", fmt::format("--confidence {} --iou {} --max-boxes {}",
+                                               limits.confidence, limits.iou, limits.most_boxes));
+  }
+  for (const Metric& metric : accuracy.metrics) {
+    text += score_line(metric.title, fmt::format("{:.2f}", metric.value));
+  }
+  return text;
+}
+
+std::string format_json(const Accuracy& accuracy, const AnswerLimits& limits,
+                        const std::vector<std::string>& class_names) {
+  Json document{{"schema_version", schema_version},
+                {"task", word_for(accuracy.task)},
+                {"samples", accuracy.samples}};
+  for (const Metric& metric : accuracy.metrics) document[metric.key] = metric.value;
+  if (accuracy.task == ModelTask::detect) {
+    document["confidence"] = as_written(limits.confidence);
+    document["iou"] = as_written(limits.iou);
+    document["max_boxes"] = limits.most_boxes;
+  }
+  for (const ClassPrecision& each : accuracy.classes) {
+    document["classes"].push_back({{"class_id", each.class_id},
+                                   {"name", name_of_class(class_names, each.class_id)},
+                                   {"objects", each.objects},
+                                   {"ap50_95", 100 * each.at_50_95},
+                                   {"ap50", 100 * each.at_50}});
+  }
+  return json_text(document) + '\n';
+}
+
+std::string format_comparison(const Comparison& comparison, std::size_t width) {
+  std::string text;
+  if (!comparison.layers.empty()) {
+    Table layers(with_error_columns(
+        {{.title = "layer", .narrowest = 16}, {.title = "op", .narrowest = 6, .drop_order = 3}}));
+    for (std::size_t index = 0; index < comparison.layers.size(); ++index) {
+      const LayerDifference& row = comparison.layers[index];
+      layers.add_row(with_error_cells({row.name, row.op}, row.difference,
+                                      index == comparison.entry ? "<- enters" : ""));
+    }
+    text += layers.format(width) + '\n';
+  }
+  Table outputs(with_error_columns({{.title = "output", .narrowest = 16}}));
+  for (const OutputDifference& row : comparison.outputs) {
+    outputs.add_row(with_error_cells({row.name}, row.difference));
+  }
+  text += outputs.format(width) + '\n' + score_line("samples", format_count(comparison.samples));
+
+  const Agreement& agreement = comparison.agreement;
+  if (const std::optional<double> percent = percent_agreeing(agreement)) {
+    text += score_line(
+        agreement.task == ModelTask::classify ? "same top-1" : "shared boxes",
+        fmt::format("{:.2f}% ({} of {})", *percent, agreement.agreeing, agreement.total));
+  } else if (agreement.task == ModelTask::detect) {
+    text += score_line("shared boxes", "neither side found any");
+  }
+  if (comparison.entry) {
+    const LayerDifference& row = comparison.layers[*comparison.entry];
+    const std::string change =
+        row.difference.non_finite() != 0
+            ? "the first NaN or infinity"
+            : fmt::format("relative L2 from {} to {}", format_error(row.inherited),
+                          format_error(row.difference.relative_l2()));
+    text += score_line("error enters at",
+                       printable(fmt::format("'{}' ({}): {}", row.name, row.op, change)));
+  }
+  return text;
+}
+
+std::string format_json(const Comparison& comparison) {
+  const Agreement& agreement = comparison.agreement;
+  const auto agreement_of = [&](ModelTask task) {
+    return agreement.task == task ? or_null(percent_agreeing(agreement)) : Json();
+  };
+  Json document{{"schema_version", schema_version},
+                {"samples", comparison.samples},
+                {"top1_agreement", agreement_of(ModelTask::classify)},
+                {"box_agreement", agreement_of(ModelTask::detect)},
+                {"error_enters_at",
+                 comparison.entry ? Json(comparison.layers[*comparison.entry].name) : Json()},
+                {"outputs", Json::array()},
+                {"layers", Json::array()}};
+  for (const OutputDifference& row : comparison.outputs) {
+    document["outputs"].push_back(with_errors({{"name", row.name}}, row.difference));
+  }
+  for (const LayerDifference& row : comparison.layers) {
+    Json entry =
+        with_errors({{"name", row.name}, {"op", row.op}, {"tensor", row.tensor}}, row.difference);
+    entry["inherited_l2"] = row.inherited;
+    document["layers"].push_back(entry);
+  }
+  return json_text(document) + '\n';
+}
+
+}  // namespace tachy

@@ -1,0 +1,184 @@
+"""Classes and boxes, from the command and from Python."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tachy
+from harness import command, command_json, refusal
+from networks import Model
+from picture_models import (
+    BLUE,
+    GREEN,
+    RED,
+    colour_classifier,
+    fixed_answer,
+    head_output,
+    save_plain,
+)
+
+NAMES = "{0: 'cat', 1: \"a dog's toy\", 2: 'café'}"
+BOXES: list[tuple[float, ...]] = [
+    (8, 24, 24, 40, 0.64, 1),
+    (32, 8, 72, 32, 0.81, 2),  # over the picture's top and right edges
+    (0, 16, 4, 20, 0.16, 0),  # too unlikely
+]
+# A picture of 256x128 is a quarter of its size in 64x64, under a bar of 16.
+EXPECTED = [("café", 0.81, [128, 0, 256, 64]), ("a dog's toy", 0.64, [32, 32, 96, 96])]
+
+
+def wide_picture() -> str:
+    return save_plain("wide.png", BLUE, (256, 128))
+
+
+def assert_boxes(found: list[dict[str, Any]], expected: Any) -> None:
+    assert [each["name"] for each in found] == [name for name, _, _ in expected]
+    for each, (_, score, box) in zip(found, expected, strict=True):
+        assert [each["score"], *each["box"]] == pytest.approx([score, *box], abs=1e-4)
+
+
+@pytest.mark.parametrize("head", ["yolov5", "yolov8", "end-to-end"])
+def test_ultralytics_metadata_needs_no_flags(head: str) -> None:
+    model = fixed_answer(head_output(head, BOXES), names=NAMES, stride="32")
+    command("build", model, "-o", "m.engine")
+    result = command("run", "m.engine", wide_picture())
+    assert not result.stderr
+    assert result.stdout.splitlines()[:2] == [
+        "wide.png: 2 boxes in 256x128 pixels",
+        "  0.8100  café         left  128.0  top    0.0  right  256.0  bottom   64.0",
+    ]
+    assert_boxes(
+        command_json("run", "m.engine", "wide.png")["pictures"][0]["predictions"], EXPECTED
+    )
+    predictions = tachy.Session(tachy.load("m.engine")).predict("wide.png")
+    assert_boxes([vars(each) for each in predictions], EXPECTED)
+
+
+@pytest.mark.parametrize("head", ["yolov5", "yolov8", "end-to-end"])
+def test_a_plain_yolo_is_known_by_its_shape(head: str) -> None:
+    model = fixed_answer(head_output(head, BOXES))
+    assert (
+        "default is used: --size 64x64 --resize letterbox"
+        in command("run", model, wide_picture()).stderr
+    )
+    found = command_json("run", model, "wide.png")["pictures"][0]["predictions"]
+    assert_boxes(found, [("2", *EXPECTED[0][1:]), ("1", *EXPECTED[1][1:])])
+
+
+def predictions_of(model: Path, **options: Any) -> list[dict[str, Any]]:
+    found = tachy.Session(tachy.build(model)).predict(wide_picture(), **options)
+    return [vars(each) for each in found]
+
+
+def test_other_layouts() -> None:
+    tagged: dict[str, Any] = {"names": NAMES, "imgsz": "[64, 64]"}
+    output = head_output("yolov8", BOXES)
+    assert_boxes(predictions_of(fixed_answer(output.transpose(0, 2, 1), **tagged)), EXPECTED)
+    with_key_points = np.concatenate([output, np.ones((1, 6, 84))], axis=1)
+    assert_boxes(predictions_of(fixed_answer(with_key_points, task="pose", **tagged)), EXPECTED)
+    stretched = fixed_answer(head_output("rt-detr", BOXES[:1]), head="RTDETRDecoder", **tagged)
+    assert_boxes(predictions_of(stretched), [("a dog's toy", 0.64, [32, 48, 96, 80])])
+    one_class = head_output("yolov5", [(8, 24, 24, 40, 0.64, 0)], classes=1)
+    found = predictions_of(fixed_answer(one_class, names="['cat']", stride="32"))
+    assert_boxes(found, [("cat", 0.64, [32, 32, 96, 96])])
+
+
+@pytest.mark.parametrize(
+    ("options", "scores"),
+    [
+        ({}, [0.9, 0.7, 0.6]),
+        ({"iou": 0.65}, [0.9, 0.8, 0.7, 0.6]),
+        ({"iou": 0.3}, [0.9, 0.7]),
+        ({"confidence": 0.65}, [0.9, 0.7]),
+        ({"max_boxes": 1}, [0.9]),
+    ],
+)
+def test_suppression_is_greedy_and_by_class(options: Any, scores: list[float]) -> None:
+    # Neighbours in class 0 overlap by 0.6, and the outer two by a third.
+    boxes = [(0, 20, 16, 30, 0.9, 0), (4, 20, 20, 30, 0.8, 0), (8, 20, 24, 30, 0.6, 0)]
+    output = head_output("yolov8", [*boxes, (0, 20, 16, 30, 0.7, 1), (np.nan, 0, 9, 9, 0.95, 0)])
+    found = predictions_of(fixed_answer(output, names=NAMES, stride="32"), **options)
+    assert [each["score"] for each in found] == pytest.approx(scores)
+
+
+def test_metadata_that_does_not_suit_costs_only_a_note() -> None:
+    for names, cause in [("{0: 'a', 2: 'b'}", "class 1 has no name"), ("['a']", "1 names")]:
+        engine = tachy.build(fixed_answer(head_output("yolov8", []), names=names, stride="32"))
+        assert cause in engine.notes[0]
+    rotated = fixed_answer(head_output("yolov8", []), names=NAMES, stride="32", task="obb")
+    assert "left as tensors" in command("run", rotated, wide_picture()).stderr
+
+
+def test_logits_become_probabilities_and_probabilities_stay() -> None:
+    session = tachy.Session(tachy.build(colour_classifier(), scale="1/255", names=["r", "g", "b"]))
+    best, second = session.predict(save_plain("a.png", GREEN), top=2)
+    # [0, 1, 0] sums to one; [1, 1, 0] does not.
+    assert (best, second) == (tachy.Prediction(1, "g", 1), tachy.Prediction(0, "r", 0))
+    scores = [each.score for each in session.predict(save_plain("b.png", (255, 255, 0)))]
+    assert scores == pytest.approx(np.array([np.e, np.e, 1]) / (2 * np.e + 1))
+
+
+def test_a_fixed_batch_takes_any_number_of_pictures() -> None:
+    for index, colour in enumerate([BLUE, RED, GREEN]):
+        save_plain(f"in/{index}.png", colour)
+    found = command_json("run", colour_classifier(2), "in", "-o", "out", "--top", 1)["pictures"]
+    assert [[best["class_id"] for best in each["predictions"]] for each in found] == [[2], [0], [1]]
+    assert np.load("out/2.npz")["logits"].tolist() == [[0, 1, 0]]
+    session = tachy.Session(tachy.build(colour_classifier(2), scale=1))
+    assert session.predict("in/0.png")[0].class_id == 2
+
+
+def test_drawings_have_boxes_and_labels_and_replace_no_source() -> None:
+    model = fixed_answer(head_output("yolov8", BOXES[:1]), names=NAMES, stride="32")
+    save_plain("in/a/x.png", BLUE, (256, 128))
+    save_plain("in/b/x.bmp", BLUE, (256, 128))
+    command("run", model, "in", "--draw", "out/new")
+    assert sorted(path.name for path in Path("out/new").iterdir()) == ["x-2.png", "x.png"]
+    drawn = np.asarray(Image.open("out/new/x.png"))
+    marked = (drawn != BLUE).any(axis=2)
+    assert marked[32:96, [32, 95]].all()
+    assert marked[95, 32:96].all()
+    assert not marked[33:95, 33:95].any()
+    assert not marked[96:].any()
+    assert (drawn[23:32] == 0).all(axis=2).sum() > 100  # the label's ink
+    predictions = tachy.Session(tachy.build(model)).predict("in/a/x.png")
+    np.testing.assert_array_equal(tachy.draw("in/a/x.png", predictions), drawn)
+    assert "could replace" in refusal("run", model, "in", "--draw", "in/a")
+    assert "name a folder" in refusal("run", model, "in", "-o", "all.npz")
+
+
+def test_no_limit_is_silently_ignored() -> None:
+    picture = wide_picture()
+    assert "for detectors" in refusal("run", colour_classifier(), picture, "--confidence", 0.5)
+    detector = fixed_answer(head_output("yolov8", BOXES))
+    assert "for classifiers" in refusal("run", detector, picture, "--top", 1)
+    assert "0 to 1" in refusal("run", detector, picture, "--confidence", 25, status=2)
+    assert "requires PICTURE" in refusal("run", detector, "--draw", "out", status=2)
+    assert "'task'" in refusal("run", fixed_answer(np.zeros((1, 5, 7))), picture, "--json")
+
+
+def test_names_stay_text_on_a_terminal() -> None:
+    call = ("run", colour_classifier(), wide_picture(), "--names", '["a", "b", "\\u001b[2J"]')
+    assert "\\x1b[2J" in command(*call).stdout
+
+
+def test_a_session_exposes_inner_tensors() -> None:
+    model = Model()
+    doubled = model.add("Mul", model.input("x", (2,)), model.constant(2), name="doubled")
+    path = model.save(model.add("Relu", doubled, name="y"))
+    x = np.array([-1, 3], np.float32)
+    found = tachy.Session(tachy.build(path), expose=["doubled", "y"]).run({"x": x})
+    assert {name: array.tolist() for name, array in found.items()} == {
+        "y": [0, 6],
+        "doubled": [-2, 6],
+    }
+    np.save("x.npy", x)
+    assert (
+        "doubled: float32 2\n  [-2 6]"
+        in command("run", path, "--input", "x.npy", "--expose", "doubled").stdout
+    )
+    with pytest.raises(tachy.Error, match="no tensor 'absent'"):
+        tachy.Session(tachy.build(path), expose="absent")
