@@ -26,7 +26,7 @@ FAULTY_CASES = {
 }
 if RELEASE >= (1, 24):
     FAULTY_CASES |= {
-        "dilations_large_count_include_pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
+        "large_count_include_pad_is_1_ceil_mode_is_True": "counts taps beyond the padding",
     }
 else:  # ONNX has since changed these to the values that we give.
     FAULTY_CASES |= {

@@ -51,6 +51,10 @@ enum class StageOp : std::uint8_t {
   nearest_half,
 };
 
+constexpr bool is_transcendental(StageOp op) {
+  return op >= StageOp::sigmoid && op <= StageOp::exp;
+}
+
 struct Stage;
 
 struct StageBlock {
@@ -219,8 +223,8 @@ struct KernelSet {
   const WinogradKernels* winograd;
   int winograd_count;
   void (*depthwise)(const DepthwiseRow&, const Destination&);
-  /// For groups of 1, 2, 4, ... channels, or null where one is no narrower than a vector.
-  void (*lane_products[4])(const PanelProduct&, const Destination&);
+  /// The product for groups of this many channels, or null: a power of two below the width.
+  decltype(ProductKernel::run) (*lane_product)(std::int64_t size);
   StageFunction (*stage)(StageOp);
   void (*pool_maximum)(const PoolWindow&);
   void (*pool_sum)(const PoolWindow&);

@@ -44,10 +44,10 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       .half_depthwise = Depthwise<Simd, DataType::float16>::run,
   };
 
-  template <int Size>
-  static constexpr decltype(ProductKernel::run) lane_product() {
+  template <int Size = 1>
+  static decltype(ProductKernel::run) lane_product(std::int64_t size) {
     if constexpr (Size < Simd::width) {
-      return LaneProduct<Simd, Size>::run;
+      return size == Size ? LaneProduct<Simd, Size>::run : lane_product<2 * Size>(size);
     } else {
       return nullptr;
     }
@@ -62,7 +62,7 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       .winograd = winograd_from<DataType::float32>,
       .winograd_count = sizeof integer_winograd / sizeof integer_winograd[0],
       .depthwise = Depthwise<Simd, DataType::float32>::run,
-      .lane_products = {lane_product<1>(), lane_product<2>(), lane_product<4>(), lane_product<8>()},
+      .lane_product = lane_product<>,
       .stage = Stages<Simd>::find,
       .pool_maximum = Pixels<Simd>::pool_maximum,
       .pool_sum = Pixels<Simd>::pool_sum,

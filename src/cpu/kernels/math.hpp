@@ -123,7 +123,7 @@ class Math {
     const Floats parity = rounded.with_bits([](auto bits) { return (bits << 31U) | bits_of_one; });
     return parity * rest *
            polynomial(rest * rest, 1.0F, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880,
-                      -1.0F / 39916800);
+                      -1.0F / 39916800.0F);
   }
 
   /// To the nearest integer, ties to even.

@@ -77,13 +77,8 @@ class Stages {
   }
 
   template <StageOp Op, class Floats>
-  TACHY_INLINE static Floats unary(const Floats& x, float alpha, float beta) {
+  TACHY_INLINE static Floats transcendental(const Floats& x, float alpha, float beta) {
     using M = Math<Floats>;
-    if constexpr (Op == StageOp::clamp) return clamp(x, alpha, beta);
-    if constexpr (Op == StageOp::scale) return x * alpha;
-    if constexpr (Op == StageOp::leaky_relu) return if_greater(0, x, x * alpha, x);
-    if constexpr (Op == StageOp::hard_sigmoid) return clamp(fma(x, alpha, beta), 0, 1);
-    if constexpr (Op == StageOp::hard_swish) return x * clamp(fma(x, 1.0F / 6, 0.5F), 0, 1);
     if constexpr (Op == StageOp::sigmoid) return M::sigmoid(x);
     if constexpr (Op == StageOp::silu) return x * M::sigmoid(x);
     if constexpr (Op == StageOp::gelu) return M::gelu(x);
@@ -102,10 +97,21 @@ class Stages {
     if constexpr (Op == StageOp::cos) return of_any_angle(x, M::sine(x, 0.5F), exact::cos);
     if constexpr (Op == StageOp::log) return M::log(x);
     if constexpr (Op == StageOp::fractional_power) return M::exp(M::log(x) * alpha);
+    if constexpr (Op == StageOp::exp) return M::exp(x);
+  }
+
+  template <StageOp Op, class Floats>
+  TACHY_INLINE static Floats unary(const Floats& x, float alpha, float beta) {
+    using M = Math<Floats>;
+    if constexpr (Op == StageOp::clamp) return clamp(x, alpha, beta);
+    if constexpr (Op == StageOp::scale) return x * alpha;
+    if constexpr (Op == StageOp::leaky_relu) return if_greater(0, x, x * alpha, x);
+    if constexpr (Op == StageOp::hard_sigmoid) return clamp(fma(x, alpha, beta), 0, 1);
+    if constexpr (Op == StageOp::hard_swish) return x * clamp(fma(x, 1.0F / 6, 0.5F), 0, 1);
+    if constexpr (is_transcendental(Op)) return transcendental<Op>(x, alpha, beta);
     if constexpr (Op == StageOp::whole_power) return M::power(x, static_cast<int>(alpha));
     if constexpr (Op == StageOp::round) return M::round(x);
     if constexpr (Op == StageOp::floor) return M::floor(x);
-    if constexpr (Op == StageOp::exp) return M::exp(x);
     if constexpr (Op == StageOp::sqrt) return sqrt(x);
     if constexpr (Op == StageOp::square) return x * x;
     if constexpr (Op == StageOp::absolute) return M::absolute(x);

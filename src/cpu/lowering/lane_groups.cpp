@@ -9,12 +9,8 @@ namespace tachy::cpu {
 
 std::optional<LaneGroups> LaneGroups::of(const KernelSet& kernels, const Filters& filters) {
   if (filters.groups == 1 || filters.columns != filters.channels) return std::nullopt;
-  std::int64_t size = 1;
-  for (const Run run : kernels.lane_products) {
-    if (run != nullptr && size == filters.channels) return LaneGroups(kernels, run, filters);
-    size *= 2;
-  }
-  return std::nullopt;
+  const Run run = kernels.lane_product(filters.channels);
+  return run != nullptr ? std::optional(LaneGroups(kernels, run, filters)) : std::nullopt;
 }
 
 std::int64_t LaneGroups::tap_size() const { return round_up(channels_, kernels_->width) * size_; }

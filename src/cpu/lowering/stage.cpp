@@ -169,8 +169,7 @@ std::vector<StageSpec> epilogue_stages(const Graph& graph, const Layer& layer) {
 double stage_operations(const std::vector<StageSpec>& stages) {
   double operations = 0;
   for (const StageSpec& stage : stages) {
-    const bool transcendental = stage.op >= StageOp::sigmoid && stage.op <= StageOp::exp;
-    operations += transcendental ? 14 : 2;
+    operations += is_transcendental(stage.op) ? 14 : 2;
   }
   return operations;
 }
