@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 SIDE = 32
 SAMPLES = 20
-SAMPLE_SIDE = 160
+ZOOM = 5
 Plane = NDArray[np.float64]
 
 # Each is the distance of a point from the centre, in a norm where the shape's outline is at 1.
@@ -26,10 +26,10 @@ SHAPES: dict[str, Callable[[Plane, Plane], Plane]] = {
 }
 
 
-def draw(shape: str, rng: np.random.Generator, side: int = SIDE) -> NDArray[np.uint8]:
+def draw(shape: str, rng: np.random.Generator) -> NDArray[np.uint8]:
     radius = rng.uniform(8, 13)
     centre = rng.uniform(radius, SIDE - 1 - radius, size=2)
-    rows, columns = (np.mgrid[:side, :side] + 0.5) * SIDE / side - 0.5
+    rows, columns = np.mgrid[:SIDE, :SIDE]
     points = (columns - centre[0] + 1j * (rows - centre[1])) / radius
     points *= np.exp(1j * rng.uniform(0, 2 * np.pi))
     coverage = np.clip((1 - SHAPES[shape](points.real, points.imag)) * radius + 0.5, 0, 1)
@@ -45,8 +45,9 @@ def write_samples(folder: Path) -> None:
     for shape in SHAPES:
         (folder / shape).mkdir(parents=True, exist_ok=True)
         for number in range(SAMPLES):
-            tinted = draw(shape, rng, SAMPLE_SIDE)[..., None] * rng.uniform((0.7, 0.9, 0.4), 1)
-            header = b"P6 %d %d 255\n" % (SAMPLE_SIDE, SAMPLE_SIDE)
+            enlarged = draw(shape, rng).repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
+            tinted = enlarged[..., None] * rng.uniform((0.9, 1, 0.6), 1)
+            header = b"P6 %d %d 255\n" % enlarged.shape
             path = folder / shape / f"{shape}{number:02}.ppm"
             path.write_bytes(header + tinted.astype(np.uint8).tobytes())
 

@@ -29,7 +29,10 @@ void execute(const RunArguments& arguments) {
       same_file_name(*arguments.output, *arguments.save_input)) {
     fail_invalid("{}: --output and --save-input name the same place", arguments.output->string());
   }
-  if (!arguments.pictures.empty()) return run_on_pictures(arguments);
+  if (!arguments.pictures.empty()) {
+    run_on_pictures(arguments);
+    return;
+  }
 
   Engine engine = open_engine(arguments.model);
   const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);

@@ -49,7 +49,10 @@ class RunResults {
       write_picture(drawings_->next(name + (is_jpeg ? ".jpg" : ".png")),
                     draw(*sample.picture, answers.predictions));
     }
-    if (arguments_.json) return print(document_.add(path, sample.framing.picture, answers));
+    if (arguments_.json) {
+      print(document_.add(path, sample.framing.picture, answers));
+      return;
+    }
     print(format_answers(path, sample.framing.picture, answers));
     if (outputs_) return;
     for (std::size_t port = answers.format.task == ModelTask::none ? 0 : own; port < ports.size();
@@ -107,6 +110,7 @@ void run_on_pictures(const RunArguments& arguments) {
   DataListing listing = list_with_notes(arguments.pictures);
   Engine engine = open_engine(arguments.model);
   std::vector<InputFile> sources;
+  sources.reserve(arguments.pictures.size());
   for (const std::filesystem::path& place : arguments.pictures) sources.push_back({.path = place});
   for (const auto& place : {arguments.output, arguments.save_input}) {
     const bool is_file = place && kind_of_file(*place) == FileKind::tensors;

@@ -135,7 +135,7 @@ class ListReader {
   /// Beside the list, or else from the working folder, as Darknet's lists are meant.
   [[nodiscard]] std::optional<fs::path> locate(std::string name) const {
     for (int attempt = 0; attempt < 2; ++attempt) {
-      if (const fs::path beside = list_.parent_path() / name; is_file(beside)) return beside;
+      if (fs::path beside = list_.parent_path() / name; is_file(beside)) return beside;
       if (is_file(name)) return name;
       std::ranges::replace(name, '\\', '/');
     }

@@ -42,8 +42,7 @@ Footprint filtered(double (*kernel)(double), double radius, double centre, doubl
                    std::int64_t size) {
   const double widening = std::max(ratio, 1.0);
   return normalized(
-      static_cast<std::int64_t>(centre - radius * widening + 0.5),
-      static_cast<std::int64_t>(centre + radius * widening + 0.5), size,
+      std::lround(centre - radius * widening), std::lround(centre + radius * widening), size,
       [&](double index) { return kernel(std::abs((index - centre + 0.5) * (1 / widening))); });
 }
 

@@ -1,5 +1,7 @@
 #include "report/scores.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "media/class_names.hpp"
@@ -129,6 +131,12 @@ std::string format_comparison(const Comparison& comparison, std::size_t width) {
                           format_error(row.difference.relative_l2()));
     text += score_line("error enters at",
                        printable(fmt::format("'{}' ({}): {}", row.name, row.op, change)));
+    const auto is_rounding = [](const LayerDifference& each) {
+      return each.difference.non_finite() == 0 && each.difference.relative_l2() < 1e-5;
+    };
+    if (std::ranges::all_of(comparison.layers, is_rounding)) {
+      text += score_line("", "but no layer is off by more than float32's rounding explains");
+    }
   }
   return text;
 }
