@@ -1,6 +1,6 @@
 """INT8 files for the peers, calibrated on one input: a QDQ model, and ncnn's own form."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+PER_CHANNEL_OPSET = 13
+
 
 def write_qdq(model: Path, example: dict[str, NDArray[Any]], target: Path) -> None:
     """By ONNX Runtime's quantizer: uint8 activations, and int8 weights with a scale a channel."""
+    import onnx
     from onnxruntime import quantization
 
     class Reader:
@@ -20,8 +23,11 @@ def write_qdq(model: Path, example: dict[str, NDArray[Any]], target: Path) -> No
             return next(self.feeds, None)
 
     prepared = target.with_suffix(".prepared.onnx")
-    quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
-    is_encoder = {"MatMul", "LayerNormalization"} <= set(operators_of(prepared))
+    network = onnx.load(model)
+    if network.opset_import[0].version < PER_CHANNEL_OPSET:
+        network = onnx.version_converter.convert_version(network, PER_CHANNEL_OPSET)
+    quantization.quant_pre_process(network, prepared, skip_symbolic_shape=True)
+    is_encoder = any(node.op_type == "LayerNormalization" for node in network.graph.node)
     quantization.quantize_static(
         prepared,
         target,
@@ -31,12 +37,6 @@ def write_qdq(model: Path, example: dict[str, NDArray[Any]], target: Path) -> No
         # Quantizing what lies between an encoder's products only slows both peers down.
         op_types_to_quantize=["Conv", "Gemm", "MatMul"] if is_encoder else None,
     )
-
-
-def operators_of(model: Path) -> Iterator[str]:
-    import onnx
-
-    return (node.op_type for node in onnx.load(model).graph.node)
 
 
 @dataclass

@@ -56,11 +56,12 @@ float nearest_on(const Grid& grid, float value) {
   if (!grid.is_narrow()) return value;
   if (!grid.is_integer()) return static_cast<float>(static_cast<double>(Float16::nearest(value)));
   const bool bytes = grid.code == DataType::uint8;
-  const auto lowest = static_cast<float>((bytes ? 0 : -32768) - grid.zero);
-  const auto highest = static_cast<float>((bytes ? 255 : 32767) - grid.zero);
-  const float steps = value * (1 / grid.scale);
-  // Adding zero turns -0 into 0, as a code does.
-  return (std::nearbyint(steps > lowest ? std::min(steps, highest) : lowest) + 0.0F) * grid.scale;
+  const double lowest = (bytes ? 0 : -32768) - grid.zero;
+  const double highest = (bytes ? 255 : 32767) - grid.zero;
+  const double steps =
+      std::isnan(value) ? std::copysign(HUGE_VAL, value) : double{value} * (1 / grid.scale);
+  // Through an integer, as a code has no -0.
+  return static_cast<float>(std::lrint(std::clamp(steps, lowest, highest))) * grid.scale;
 }
 
 Grid byte_grid_over(float low, float high) {

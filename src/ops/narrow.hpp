@@ -6,7 +6,7 @@
 namespace tachy::ops {
 
 /// Moves each float32 element to the nearest number of a grid. As docs/precision.md has it, an
-/// integer code is x * (1 / scale) in float32, rounded to even, plus the zero, and saturated.
+/// integer code is x times the float32 1 / scale, rounded to even, plus the zero, and saturated.
 struct Narrow final : Builtin<Narrow, OperatorKind::elementwise> {
   static constexpr std::string_view op_name = "Narrow";
   static constexpr Arity op_arity{1, 1};
@@ -22,7 +22,7 @@ struct Narrow final : Builtin<Narrow, OperatorKind::elementwise> {
   void evaluate(Inputs inputs, Outputs outputs) const override;
 };
 
-/// A NaN takes an integer grid's lowest number.
+/// On an integer grid, a NaN counts as the infinity of its sign.
 float nearest_on(const Grid& grid, float value);
 
 /// The uint8 grid that spans `low`, `high` and zero.

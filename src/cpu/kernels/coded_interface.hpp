@@ -1,5 +1,5 @@
-// The kernels for tensors that are kept as codes. Their products only write sums to a small buffer;
-// one more kernel, `finish`, takes any sums through any epilogue to any grid while they are in the
+// The kernels for tensors that are kept as codes. Their products write sums to a small buffer; one
+// more kernel, `finish`, takes any sums through any epilogue to any grid while they are in the
 // first-level cache. Strides are in elements unless they say otherwise.
 #pragma once
 
@@ -26,6 +26,47 @@ struct Conversion {
   std::int64_t columns;
 };
 
+// ---- Epilogues
+
+/// The uint8 grid of one row.
+struct RowGrid {
+  float scale;
+  std::int32_t zero;
+};
+
+/// Its rows are padded to whole vectors, and are overwritten.
+struct SumBlock {
+  float* sums;
+  std::int64_t stride;
+  std::int64_t first_row;  ///< Where it lies in the destination.
+  std::int64_t first_column;
+  std::int64_t rows;
+  std::int64_t columns;
+  const RowGrid* row_grids;  ///< If each row of the input had its own.
+};
+
+/// The stages that are common enough to be done without a pass of their own.
+enum class Activation : std::uint8_t { none, silu, gelu };
+
+/// What happens to each sum, in this order. The arrays have an entry for each column, or are null.
+struct CodedDestination {
+  bool integer_sums;
+  const std::int32_t* weight_sums;  ///< Subtracted, times `zero` plus that of the row's grid.
+  std::int32_t zero;
+  const float* scales;
+  const float* bias;
+  Activation activation;
+  const Stage* stages;
+  int stage_count;
+  CodedRows residual;  ///< Its data may be null.
+  float low;
+  float high;
+  CodedRows result;
+  /// It has no activation or stage, and the result and any residual are bytes, or halves if the
+  /// sums are floats.
+  bool is_plain;
+};
+
 // ---- Products
 
 enum class Arithmetic : std::uint8_t {
@@ -39,6 +80,12 @@ enum class Arithmetic : std::uint8_t {
 constexpr DataType weight_type(Arithmetic arithmetic) {
   if (arithmetic == Arithmetic::shorts) return DataType::int16;
   return arithmetic < Arithmetic::shorts ? DataType::int8 : DataType::float16;
+}
+
+/// The codes that a product can store by itself, to a plain destination; float32 if there are none.
+constexpr DataType plain_code(Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::widened_halves) return DataType::float16;
+  return weight_type(arithmetic) == DataType::int8 ? DataType::uint8 : DataType::float32;
 }
 
 /// A step of depth is so much of a row.
@@ -62,6 +109,10 @@ struct CodedProduct {
   bool in_runs;  ///< For shorts and halves; the sums are then floats.
   float* sums;   ///< 32 bits each, for the whole width of the panel.
   std::int64_t sum_stride;
+  /// A plain destination that takes their place, if the panel is full.
+  const CodedDestination* to;
+  std::int64_t first_row;
+  std::int64_t first_column;
 };
 
 struct CodedProductKernel {
@@ -71,40 +122,6 @@ struct CodedProductKernel {
   int input_bias;  ///< What it takes off each input.
   float cost;      ///< Of one step for a vector's width of columns, in FMAs.
   void (*run)(const CodedProduct&);
-};
-
-// ---- Epilogues
-
-/// The uint8 grid of one row.
-struct RowGrid {
-  float scale;
-  std::int32_t zero;
-};
-
-/// Its rows are padded to whole vectors, and are overwritten.
-struct SumBlock {
-  float* sums;
-  std::int64_t stride;
-  std::int64_t first_row;  ///< Where it lies in the destination.
-  std::int64_t first_column;
-  std::int64_t rows;
-  std::int64_t columns;
-  const RowGrid* row_grids;  ///< If each row of the input had its own.
-};
-
-/// What happens to each sum, in this order. The arrays have an entry for each column, or are null.
-struct CodedDestination {
-  bool integer_sums;
-  const std::int32_t* weight_sums;  ///< Subtracted, times `zero` plus that of the row's grid.
-  std::int32_t zero;
-  const float* scales;
-  const float* bias;
-  const Stage* stages;
-  int stage_count;
-  CodedRows residual;  ///< Its data may be null.
-  float low;
-  float high;
-  CodedRows result;
 };
 
 // ---- Inputs
@@ -153,6 +170,8 @@ struct IntegerWinogradKernels {
 };
 
 using DepthwiseKernel = void (*)(const DepthwiseRow&, const Destination&);
+/// Straight to a plain destination of the input's codes; the channels are whole vectors.
+using PlainDepthwiseKernel = void (*)(const DepthwiseRow&, const CodedDestination&);
 
 struct CodedKernels {
   void (*convert)(const Conversion&);
@@ -165,11 +184,14 @@ struct CodedKernels {
                      std::int64_t target_stride);
   void (*interleave)(const PlanarLine&);
   void (*pool)(const CodedPool&);
+  /// A maximum of bytes, to pixels of the same grid instead of the pool's own target.
+  void (*pool_bytes)(const CodedPool&, const CodedRows& target);
   /// These have as many entries as the set has forms of Winograd.
   const IntegerWinogradKernels* integer_winograd;
   const WinogradKernels* half_winograd;
   /// Like the two below, it only stores its sums, in whole tiles and vectors.
   DepthwiseKernel half_depthwise;
+  PlainDepthwiseKernel plain_half_depthwise;
 };
 
 /// What an extension of an instruction set can do better.
@@ -177,7 +199,9 @@ struct DotKernels {
   const char* name;
   const CodedProductKernel* products;
   int product_count;
+  /// It wants lines and pixels of the zero for padding, and does not take the zero off.
   DepthwiseKernel byte_depthwise;
+  PlainDepthwiseKernel plain_byte_depthwise;
   DepthwiseKernel short_depthwise;
 };
 

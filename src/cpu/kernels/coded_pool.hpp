@@ -19,6 +19,32 @@ class CodedPixels {
     });
   }
 
+  [[gnu::flatten]] static void pool_bytes(const CodedPool& arguments, const CodedRows& to) {
+    using Bytes = Codes<Simd, DataType::uint8>;
+    using Whole = typename VectorOf<std::uint8_t, sizeof(Float)>::Type;
+    const CodedPool pool = arguments;
+    const CodedRows target = to;
+    const auto reduce_part = [&](std::int64_t at, std::int64_t count) {
+      const auto* corner = static_cast<const std::uint8_t*>(pool.source.data) + at;
+      auto* result = static_cast<std::uint8_t*>(target.data) + at;
+      for (std::int64_t window = 0; window < pool.windows; ++window) {
+        Whole largest{};
+        for (std::int64_t y = 0; y < pool.rows; ++y) {
+          const std::uint8_t* line = corner + window * pool.source.stride + y * pool.row_stride;
+          for (std::int64_t x = 0; x < pool.columns; ++x) {
+            largest = combine<true>(
+                largest, Bytes::template load_up_to<Whole>(line + x * pool.column_stride, count));
+          }
+        }
+        Bytes::store_up_to(result + window * target.stride, largest, count);
+      }
+    };
+    constexpr std::int64_t whole = sizeof(Whole);
+    std::int64_t at = 0;
+    for (; at + whole <= pool.channels; at += whole) reduce_part(at, whole);
+    if (at < pool.channels) reduce_part(at, pool.channels - at);
+  }
+
  private:
   using Float = typename Simd::Float;
 

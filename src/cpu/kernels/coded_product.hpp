@@ -1,8 +1,9 @@
 // The register-tiled product on codes. As in the float one, rows are reached through pointers; the
-// multiply is a Dot's, and the sums are only stored.
+// multiply is a Dot's, and the sums are only stored, unless their way to codes is short.
 #pragma once
 
 #include "cpu/kernels/coded_interface.hpp"
+#include "cpu/kernels/plain_store.hpp"
 #include "cpu/kernels/prefetch.hpp"
 #include "cpu/simd/vector.hpp"
 
@@ -44,20 +45,53 @@ class CodedTiles {
         return;
       }
     }
-    if constexpr (Dot::arithmetic == Arithmetic::shorts || Dot::arithmetic == Arithmetic::halves) {
-      if (product.in_runs) {
-        run_tiles<Rows, true>(product, first, tiles, ahead);
-        return;
-      }
+    if constexpr (plain_code(Dot::arithmetic) != DataType::float32) {
+      if (product.to != nullptr) return run_to_codes<Rows>(product, first, tiles, ahead);
+    } else {
+      if (product.in_runs) return run_in_runs<Rows>(product, first, tiles, ahead);
     }
-    if constexpr (Dot::arithmetic != Arithmetic::halves) {
-      run_tiles<Rows, false>(product, first, tiles, ahead);
-    }
+    if constexpr (Dot::arithmetic != Arithmetic::halves)
+      run_to_sums<Rows>(product, first, tiles, ahead);
   }
 
-  template <int Rows, bool InRuns>
-  [[gnu::noinline]] static void run_tiles(const CodedProduct& product, std::int64_t first,
-                                          std::int64_t tiles, Prefetch& shared_ahead) {
+  template <int Rows>
+  [[gnu::noinline]] static void run_to_sums(const CodedProduct& product, std::int64_t first,
+                                            std::int64_t tiles, Prefetch& shared_ahead) {
+    Prefetch ahead = shared_ahead;
+    for (std::int64_t row = first; row < first + tiles * Rows; row += Rows) {
+      Sum sums[Rows][vectors];
+      clear(sums);
+      accumulate_taps(sums, product, row, ahead);
+      store(sums, product, row);
+    }
+    shared_ahead = ahead;
+  }
+
+  template <int Rows>
+  [[gnu::noinline]] static void run_to_codes(const CodedProduct& product, std::int64_t first,
+                                             std::int64_t tiles, Prefetch& shared_ahead) {
+    Prefetch ahead = shared_ahead;
+    PlainStore<Simd, plain_code(Dot::arithmetic)> codes(*product.to);
+    Sum start[vectors];
+    TACHY_UNROLL for (int v = 0; v < vectors; ++v) {
+      start[v] = codes.start(product.first_column + v * Dot::columns);
+    }
+    for (std::int64_t row = first; row < first + tiles * Rows; row += Rows) {
+      Sum sums[Rows][vectors];
+      keep_in_memory(start);
+      TACHY_UNROLL for (auto& line : sums) {
+        TACHY_UNROLL for (int v = 0; v < vectors; ++v) line[v] = start[v];
+      }
+      accumulate_taps(sums, product, row, ahead);
+      keep_in_memory(codes);
+      codes.store(sums, product.first_row + row, product.first_column);
+    }
+    shared_ahead = ahead;
+  }
+
+  template <int Rows>
+  [[gnu::noinline]] static void run_in_runs(const CodedProduct& product, std::int64_t first,
+                                            std::int64_t tiles, Prefetch& shared_ahead) {
     Prefetch ahead = shared_ahead;
     for (std::int64_t row = first; row < first + tiles * Rows; row += Rows) {
       Sum sums[Rows][vectors];
@@ -69,22 +103,31 @@ class CodedTiles {
       for (std::int64_t tap = product.taps; tap > 0; --tap, table += product.table_stride) {
         std::int64_t at = product.byte_offset;
         for (std::int64_t left = product.steps; left > 0;) {
-          const std::int64_t steps = InRuns ? smaller(left, run_left) : left;
+          const std::int64_t steps = smaller(left, run_left);
           accumulate_steps(sums, table, at, at + steps * step_bytes, weights, ahead);
           at += steps * step_bytes;
           left -= steps;
-          if constexpr (InRuns) {
-            if ((run_left -= steps) == 0 || (tap == 1 && left == 0)) {
-              end_run(sums, product, row, first_run);
-              run_left = run_steps;
-              first_run = false;
-            }
+          run_left -= steps;
+          if (run_left == 0 || (tap == 1 && left == 0)) {
+            end_run(sums, product, row, first_run);
+            run_left = run_steps;
+            first_run = false;
           }
         }
       }
-      if constexpr (!InRuns) store(sums, product, row);
     }
     shared_ahead = ahead;
+  }
+
+  template <int Rows>
+  TACHY_INLINE static void accumulate_taps(Sum (&sums)[Rows][vectors], const CodedProduct& product,
+                                           std::int64_t row, Prefetch& ahead) {
+    const std::byte* weights = product.panel;
+    const std::byte* const* table = product.rows + row;
+    for (std::int64_t tap = product.taps; tap > 0; --tap, table += product.table_stride) {
+      accumulate_steps(sums, table, product.byte_offset,
+                       product.byte_offset + product.steps * step_bytes, weights, ahead);
+    }
   }
 
   template <int Rows>

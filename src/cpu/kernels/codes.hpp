@@ -44,62 +44,71 @@ struct Codes {
     }
   }
 
+  /// `x` plus those numbers.
+  TACHY_INLINE static Float add_to(Float x, const Element* source, std::int64_t count,
+                                   const Grid& grid) {
+    const Lanes lanes = load(source, count, grid.zero);
+    if constexpr (is_integer) {
+      return Fused<Simd>::fma(__builtin_convertvector(lanes, Float), Simd::broadcast(grid.scale),
+                              x);
+    } else {
+      return x + lanes;
+    }
+  }
+
   /// Clamps numbers to [low, high] and moves them to a grid.
   class Encoder {
    public:
     TACHY_INLINE explicit Encoder(const Grid& grid, float low = -__builtin_inff(),
-                                  float high = __builtin_inff())
-        : low_(low), high_(high) {
+                                  float high = __builtin_inff()) {
       if constexpr (is_integer) {
+        factor_ = Simd::broadcast(1 / grid.scale);
+        shift_ = Int{} + (grid.zero - rounder_bits);
+        low_ = (is_bytes ? 0 : -32768) - shift_;
+        high_ = (is_bytes ? 255 : 32767) - shift_;
         // Rounding keeps the order of numbers, so one clamp serves the caller and the codes.
-        factor_ = 1 / grid.scale;
-        const auto lowest = static_cast<float>((is_bytes ? 0 : -32768) - grid.zero);
-        const auto highest = static_cast<float>((is_bytes ? 255 : 32767) - grid.zero);
-        const auto within = [=](float x) __attribute__((always_inline)) {
-          return x > lowest ? (x < highest ? x : highest) : lowest;
-        };
-        low_ = within(low * factor_);
-        high_ = within(high * factor_);
-        zero_ = grid.zero - __builtin_bit_cast(std::int32_t, rounder);
+        const Int lowest = rounded(Simd::broadcast(low));
+        high_ = rounded(Simd::broadcast(high));
+        low_ = lowest;
+      } else {
+        low_ = Simd::broadcast(low);
+        high_ = Simd::broadcast(high);
       }
     }
 
     TACHY_INLINE void store(Element* target, std::int64_t count, Float x) const {
       if constexpr (is_bytes) {
-        store_up_to(target, Simd::narrow_to_bytes(codes(x)), count);
+        store_up_to(target, Simd::narrow_to_bytes(rounded(x) + shift_), count);
       } else if constexpr (is_integer) {
-        store_up_to(target, Simd::narrow_to_shorts(codes(x)), count);
+        store_up_to(target, Simd::narrow_to_shorts(rounded(x) + shift_), count);
+      } else if constexpr (Code == DataType::float16) {
+        store_up_to(target, Simd::narrow_to_halves(Simd::clamp(x, low_, high_)), count);
       } else {
-        x = Simd::clamp(x, Simd::broadcast(low_), Simd::broadcast(high_));
-        if constexpr (Code == DataType::float16) {
-          store_up_to(target, Simd::narrow_to_halves(x), count);
-        } else {
-          Simd::store_up_to(target, x, count);
-        }
+        Simd::store_up_to(target, Simd::clamp(x, low_, high_), count);
       }
     }
 
     /// The code less the zero, for an integer grid.
-    [[nodiscard]] TACHY_INLINE Float steps(Float x) const { return rounded(x) - rounder; }
+    [[nodiscard]] TACHY_INLINE Float steps(Float x) const {
+      return __builtin_convertvector(rounded(x) - rounder_bits, Float);
+    }
 
    private:
     // Adding it rounds to an integer, and leaves that in the low bits.
     static constexpr float rounder = 0x1.8p23F;
+    static constexpr auto rounder_bits = __builtin_bit_cast(std::int32_t, rounder);
 
-    [[nodiscard]] TACHY_INLINE Float rounded(Float x) const {
-      // In this order of operands, a NaN gives the bound.
-      const Float floored = Simd::at_least(Simd::broadcast(low_), x * factor_);
-      return Simd::at_most(floored, Simd::broadcast(high_)) + rounder;
+    /// The clamp is on the bits, which order floats as far as it matters: more pipes can do that.
+    [[nodiscard]] TACHY_INLINE Int rounded(Float x) const {
+      auto bits = __builtin_bit_cast(Int, Fused<Simd>::fma(x, factor_, Simd::broadcast(rounder)));
+      bits = bits > low_ ? bits : low_;
+      return bits < high_ ? bits : high_;
     }
 
-    [[nodiscard]] TACHY_INLINE Int codes(Float x) const {
-      return __builtin_bit_cast(Int, rounded(x)) + zero_;
-    }
-
-    float low_;
-    float high_;
-    float factor_ = 1;
-    std::int32_t zero_ = 0;
+    Lanes low_;
+    Lanes high_;
+    Float factor_{};
+    Int shift_{};  ///< From those bits to the code.
   };
 
   template <class Vector>

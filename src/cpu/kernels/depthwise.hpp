@@ -4,13 +4,14 @@
 
 #include "cpu/kernels/codes.hpp"
 #include "cpu/kernels/epilogue.hpp"
+#include "cpu/kernels/plain_store.hpp"
 
 namespace tachy::cpu {
 
-template <class Simd, DataType Code>
+template <class Simd, DataType Code, class To = Destination>
 class Depthwise {
  public:
-  static void run(const DepthwiseRow& row, const Destination& to) {
+  static void run(const DepthwiseRow& row, const To& to) {
     const auto is = [&](int kernel_width, int stride) {
       return row.kernel_width == kernel_width && row.stride == stride && row.dilation == 1;
     };
@@ -25,15 +26,21 @@ class Depthwise {
     } else if (is(7, 1)) {
       run_row<7, 1>(row, to);
     } else {
-      for (std::int64_t x = 0; x < row.output_width; x += tile) run_any(row, to, x, 0);
+      const Store store(to);
+      for (std::int64_t x = 0; x < row.output_width; x += tile) run_any(row, store, x, 0);
     }
-    run_stages(to, row.first_row, row.output_width, 0, row.channels);
+    if constexpr (Code == DataType::float32) {
+      run_stages(to, row.first_row, row.output_width, 0, row.channels);
+    }
   }
 
  private:
   using Input = Codes<Simd, Code>;
   using Lanes = typename Input::Lanes;
   using Element = typename Input::Element;
+
+  static constexpr bool to_codes = std::is_same_v<To, CodedDestination>;
+  using Store = std::conditional_t<to_codes, PlainStore<Simd, Code>, const Destination&>;
 
   static constexpr int tile = depthwise_tile;
   static constexpr std::int64_t width = Simd::width;
@@ -46,8 +53,14 @@ class Depthwise {
     }
   }
 
+  TACHY_INLINE static Lanes padding_of(const DepthwiseRow& row) {
+    if constexpr (Input::is_bytes) return Lanes{} + row.zero;
+    return Lanes{};
+  }
+
   template <int KernelWidth, int Stride>
-  static void run_row(const DepthwiseRow& row, const Destination& to) {
+  static void run_row(const DepthwiseRow& row, const To& destination) {
+    const Store to(destination);
     constexpr int reach = (tile - 1) * Stride + KernelWidth;
     // Only so many pixels at each end of a tile are padding in the usual case, and need a test.
     constexpr int margin = KernelWidth / 2;
@@ -65,14 +78,13 @@ class Depthwise {
 
   /// The tile at `x`, for the first `channels` channels, which are whole vectors.
   template <int KernelWidth, int Stride, int Margin>
-  [[gnu::noinline, gnu::flatten]] static void run_sliding(const DepthwiseRow& row,
-                                                          const Destination& to, std::int64_t x,
-                                                          std::int64_t channels) {
+  [[gnu::noinline, gnu::flatten]] static void run_sliding(const DepthwiseRow& row, const Store& to,
+                                                          std::int64_t x, std::int64_t channels) {
     constexpr int reach = (tile - 1) * Stride + KernelWidth;
     const std::int64_t left = x * Stride - row.pad_left;
     const std::int64_t end = row.input_width - left;
     const std::int64_t stride = row.pixel_stride;
-    const std::int32_t zero = row.zero;
+    const Lanes padding = padding_of(row);
     for (std::int64_t channel = 0; channel < channels; channel += width) {
       const auto add_line = [&](Lanes(&sums)[tile][1], const Element* line, const float* weights) {
         Lanes taps[KernelWidth];
@@ -82,7 +94,7 @@ class Depthwise {
         const Element* pixel = line + (left * stride + channel);
         TACHY_UNROLL for (int i = 0; i < reach; ++i, walk(pixel, stride)) {
           const bool real = (i >= Margin || left >= -i) && (i < reach - Margin || i < end);
-          const Lanes value = real ? Input::load(pixel, width, zero) : Lanes{};
+          const Lanes value = real ? Input::load(pixel, width) : padding;
           TACHY_UNROLL for (int out = 0; out < tile; ++out) {
             const int tap = i - out * Stride;
             if (tap >= 0 && tap < KernelWidth) {
@@ -96,9 +108,8 @@ class Depthwise {
   }
 
   /// The tile at `x`, from `channel` on, whatever the window.
-  [[gnu::noinline, gnu::flatten]] static void run_any(const DepthwiseRow& row,
-                                                      const Destination& to, std::int64_t x,
-                                                      std::int64_t channel) {
+  [[gnu::noinline, gnu::flatten]] static void run_any(const DepthwiseRow& row, const Store& to,
+                                                      std::int64_t x, std::int64_t channel) {
     for (; channel < row.channels; channel += width) {
       const std::int64_t count = row.channels - channel;
       const auto add_line = [&](Lanes(&sums)[tile][1], const Element* line, const float* weights) {
@@ -106,10 +117,9 @@ class Depthwise {
           const Lanes weight = load_as<Lanes>(weights + tap * width);
           std::int64_t at = x * row.stride + tap * row.dilation - row.pad_left;
           TACHY_UNROLL for (int out = 0; out < tile; ++out, at += row.stride) {
-            const Lanes value =
-                at >= 0 && at < row.input_width
-                    ? Input::load(line + at * row.pixel_stride + channel, count, row.zero)
-                    : Lanes{};
+            const Lanes value = at >= 0 && at < row.input_width
+                                    ? Input::load(line + at * row.pixel_stride + channel, count)
+                                    : padding_of(row);
             sums[out][0] = multiply_accumulate(value, weight, sums[out][0]);
           }
         }
@@ -119,11 +129,12 @@ class Depthwise {
   }
 
   template <class AddLine>
-  static void run_tile(const DepthwiseRow& row, const Destination& to, std::int64_t x,
+  static void run_tile(const DepthwiseRow& row, const Store& to, std::int64_t x,
                        std::int64_t channel, std::int64_t count, AddLine add_line) {
     Lanes sums[tile][1];
     Lanes bias{};
     if constexpr (Code == DataType::float32) bias = load_bias<Simd>(to, channel, count);
+    if constexpr (to_codes) bias = to.start(channel);
     TACHY_UNROLL for (auto& sum : sums) sum[0] = bias;
     const float* weights = row.weights + channel * row.kernel_height * row.kernel_width;
     for (std::int64_t y = 0; y < row.kernel_height; ++y, weights += row.kernel_width * width) {
@@ -131,6 +142,8 @@ class Depthwise {
     }
     if constexpr (Code == DataType::float32) {
       store_tile<Simd>(to, row.first_row + x, row.output_width - x, channel, count, sums);
+    } else if constexpr (to_codes) {
+      to.store(sums, row.first_row + x, channel, row.output_width - x);
     } else {
       const std::int64_t stride = to.stride;
       float* target = to.data + (row.first_row + x) * stride + channel;

@@ -13,11 +13,13 @@ template <class Simd, class... Tiles>
 struct DotsOf<Simd, TileList<Tiles...>> {
   static constexpr CodedProductKernel products[]{CodedTiles<Simd, Tiles>::kernel...};
 
-  static constexpr DotKernels kernels{.name = Simd::name,
-                                      .products = products,
-                                      .product_count = sizeof...(Tiles),
-                                      .byte_depthwise = Depthwise<Simd, DataType::uint8>::run,
-                                      .short_depthwise = Depthwise<Simd, DataType::int16>::run};
+  static constexpr DotKernels kernels{
+      .name = Simd::name,
+      .products = products,
+      .product_count = sizeof...(Tiles),
+      .byte_depthwise = Depthwise<Simd, DataType::uint8>::run,
+      .plain_byte_depthwise = Depthwise<Simd, DataType::uint8, CodedDestination>::run,
+      .short_depthwise = Depthwise<Simd, DataType::int16>::run};
 };
 
 }  // namespace tachy::cpu

@@ -4,6 +4,7 @@
 
 #include "cpu/kernels/coded_interface.hpp"
 #include "cpu/kernels/codes.hpp"
+#include "cpu/kernels/math.hpp"
 
 namespace tachy::cpu {
 
@@ -71,11 +72,22 @@ class Finish {
     TACHY_UNROLL for (Float& sum : x) sum = Fused<Simd>::fma(sum, columns.scales, columns.bias);
   }
 
+  template <int Rows>
+  static void activate(Float (&x)[Rows], Activation activation) {
+    if (activation == Activation::none) return;
+    using Floats = Bundle<Fused<Simd>, Rows>;
+    const Floats before = Floats::of([&](int r) { return x[r]; });
+    const Floats after = activation == Activation::silu ? before * Math<Floats>::sigmoid(before)
+                                                        : Math<Floats>::gelu(before);
+    TACHY_UNROLL for (int r = 0; r < Rows; ++r) x[r] = after.parts[r];
+  }
+
   /// Calls `visit(x, row, at, lanes)` on a few rows of each vector of columns, scaled unless they
   /// are already.
   template <bool Scaled, class Visit>
   static void for_each_group(const SumBlock block, const CodedDestination& to, Visit visit) {
     const bool integer = to.integer_sums;
+    const Activation activation = to.activation;
     for_each_vector<Simd>(block.columns, [&](std::int64_t at, std::int64_t lanes) {
       const Columns columns = Scaled ? Columns{} : columns_at(to, block.first_column + at, lanes);
       const auto group = [&]<int Rows>(std::int64_t row) {
@@ -85,6 +97,7 @@ class Finish {
             Simd::load(sums);
         if constexpr (!Scaled) {
           scale(x, columns, integer, block.row_grids != nullptr ? block.row_grids + row : nullptr);
+          activate(x, activation);
         }
         visit(x, row, at, lanes);
       };
@@ -125,7 +138,7 @@ class Finish {
               const auto* source = static_cast<const typename From::Element*>(residual.data) +
                                    residual_corner + row * residual.stride + at;
               TACHY_UNROLL for (Float& value : x) {
-                value += From::decode(source, lanes, residual.grid);
+                value = From::add_to(value, source, lanes, residual.grid);
                 walk(source, residual.stride);
               }
             });

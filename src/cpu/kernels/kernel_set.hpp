@@ -39,9 +39,11 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       .round_rows = Convert<Simd>::round_rows,
       .interleave = Convert<Simd>::interleave,
       .pool = CodedPixels<Simd>::pool,
+      .pool_bytes = CodedPixels<Simd>::pool_bytes,
       .integer_winograd = integer_winograd,
       .half_winograd = winograd_from<DataType::float16>,
       .half_depthwise = Depthwise<Simd, DataType::float16>::run,
+      .plain_half_depthwise = Depthwise<Simd, DataType::float16, CodedDestination>::run,
   };
 
   template <int Size = 1>

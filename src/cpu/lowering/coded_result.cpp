@@ -38,6 +38,12 @@ CodedResult::CodedResult(StepBuilder& step, const KernelSet& kernels, const Grap
     drop_last();
   }
 
+  if (!specs.empty() && (specs[0].op == StageOp::silu || specs[0].op == StageOp::gelu)) {
+    activation_ = specs[0].op == StageOp::silu ? Activation::silu : Activation::gelu;
+    specs = specs.subspan(1);
+  }
+  if (!bias_) zeros_.resize(filters.groups * filters.columns);
+
   const auto find_stage = scales_.empty() ? kernels.stage : kernels.coded->exact_stage;
   for (const StageSpec& spec : specs) {
     stages_.push_back({{.run = find_stage(spec.op), .alpha = spec.alpha, .beta = spec.beta}});
@@ -52,19 +58,27 @@ double CodedResult::cycles(const KernelSet& kernels, const Graph& graph, const L
          traffic_cycles(graph, layer);
 }
 
+bool CodedResult::is_plain() const {
+  const DataType code = scales_.empty() ? DataType::float16 : DataType::uint8;
+  return activation_ == Activation::none && stages_.empty() && output_.grid.code == code &&
+         (!residual_ || residual_->grid.code == code);
+}
+
 void CodedResult::bind(CodedTarget& target, const Frame& frame) const {
   for (std::size_t index = 0; index < stages_.size(); ++index) {
     target.stages_[index] = stages_[index].bind(frame);
   }
   target.to = {.integer_sums = !scales_.empty(),
                .scales = scales_.empty() ? nullptr : scales_.data(),
-               .bias = bias_ ? bias_->at(frame) : nullptr,
+               .bias = bias_ ? bias_->at(frame) : zeros_.data(),
+               .activation = activation_,
                .stages = target.stages_.data(),
                .stage_count = static_cast<int>(stages_.size()),
                .residual = residual_ ? residual_->from_row(frame) : CodedRows{},
                .low = clamp_.alpha,
                .high = clamp_.beta,
-               .result = output_.from_row(frame)};
+               .result = output_.from_row(frame),
+               .is_plain = is_plain()};
 }
 
 }  // namespace tachy::cpu

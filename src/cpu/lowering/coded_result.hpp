@@ -39,8 +39,12 @@ class CodedResult {
   void bind(CodedTarget& target, const Frame& frame) const;
 
  private:
+  [[nodiscard]] bool is_plain() const;
+
   std::vector<float> scales_;
   std::optional<Matrices> bias_;
+  std::vector<float> zeros_;  ///< In the place of a bias.
+  Activation activation_ = Activation::none;
   std::vector<PlacedStage> stages_;
   std::optional<CodedMatrix> residual_;
   StageSpec clamp_;

@@ -76,7 +76,7 @@ CodedRowProduct::CodedRowProduct(StepBuilder& step, const KernelSet& kernels,
        product_cycles(kernels, tile, rows.count, taps_ * steps_, panels * tile.columns)},
       step.threads()};
   const std::int64_t sum_bytes = tile.columns * float_bytes;
-  chunk_rows_ = first_level_budget / 2 / sum_bytes / tile.rows * tile.rows;
+  chunk_rows_ = first_level_budget * 3 / 4 / sum_bytes / tile.rows * tile.rows;
   tables_ = step.thread_scratch(longest_block() * taps_ * std::int64_t{sizeof(std::byte*)});
   sums_ = step.thread_scratch(chunk_rows_ * sum_bytes);
   pointed_ = step.thread_scratch(sizeof(std::int64_t));
@@ -116,21 +116,36 @@ void CodedRowProduct::multiply(const Frame& frame, std::int64_t task, int thread
                        .ahead_bytes = panel_bytes_ / chunks,
                        .in_runs = method_.in_runs,
                        .sums = frame.at(sums_, thread),
-                       .sum_stride = tile.columns};
+                       .sum_stride = tile.columns,
+                       .first_row = rows.first};
+  const auto** table = frame.at<const std::byte*>(tables_, thread);
+  const bool stores_codes =
+      plain_code(tile.arithmetic) != DataType::float32 && row_grids == nullptr;
   for (std::int64_t index = part.first; index < part.end(); ++index) {
     const Panel& panel = panels_[index];
     product.byte_offset = panel.byte_offset;
     product.panel = frame.at<std::byte>(panel.weights);
     product.ahead = frame.at<std::byte>(panels_[schedule_.next_panel(task, part, index)].weights);
+    const CodedDestination& to = targets[panel.layer].to;
+    if (stores_codes && to.is_plain && panel.columns == tile.columns) {
+      CodedProduct whole = product;
+      whole.rows = table;
+      whole.row_count = rows.count;
+      whole.ahead_bytes = panel_bytes_;
+      whole.to = &to;
+      whole.first_column = panel.first_column;
+      tile.run(whole);
+      continue;
+    }
     for (std::int64_t row = 0; row < rows.count; row += chunk_rows) {
-      product.rows = frame.at<const std::byte*>(tables_, thread) + row;
+      product.rows = table + row;
       product.row_count = std::min(chunk_rows, rows.count - row);
       tile.run(product);
       product.ahead += product.ahead_bytes;
       kernels_->finish(
           {product.sums, tile.columns, rows.first + row, panel.first_column, product.row_count,
            panel.columns, row_grids != nullptr ? row_grids + row : nullptr},
-          targets[panel.layer].to);
+          to);
     }
   }
 }

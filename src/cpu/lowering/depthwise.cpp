@@ -5,12 +5,12 @@
 namespace tachy::cpu {
 namespace {
 
-/// The kernel skips lines of padding, and rounds up to whole tiles and vectors.
-std::int64_t depthwise_macs(const KernelSet& kernels, const Convolution& conv) {
+/// The kernel rounds up to whole tiles and vectors.
+std::int64_t depthwise_macs(const KernelSet& kernels, const Convolution& conv, bool skips_padding) {
   std::int64_t lines = 0;
   for (std::int64_t y = 0; y < conv.y.output; ++y) {
     const auto [first, last] = conv.y.taps_within(y, 0, conv.y.input);
-    lines += std::max<std::int64_t>(last - first, 0);
+    lines += skips_padding ? std::max<std::int64_t>(last - first, 0) : conv.y.kernel;
   }
   return element_count(std::array{conv.images, lines, conv.x.kernel,
                                   round_up(conv.x.output, depthwise_tile),
@@ -21,13 +21,13 @@ std::int64_t depthwise_macs(const KernelSet& kernels, const Convolution& conv) {
 
 DepthwiseLines::DepthwiseLines(StepBuilder& step, const KernelSet& kernels, const Convolution& conv)
     : DepthwiseLines(step, kernels, conv, kernels.depthwise,
-                     pack_float_weights(step, kernels, conv), 0) {}
+                     pack_float_weights(step, kernels, conv), {}) {}
 
 DepthwiseLines::DepthwiseLines(StepBuilder& step, const KernelSet& kernels, const Convolution& conv,
-                               DepthwiseKernel kernel, Address weights, std::int32_t zero)
+                               DepthwiseKernel kernel, Address weights, const Grid& input)
     : kernel_(kernel),
       y_(conv.y),
-      row_{.zero = zero,
+      row_{.zero = input.zero,
            .input_width = conv.x.input,
            .output_width = conv.x.output,
            .channels = conv.input_channels(),
@@ -38,7 +38,7 @@ DepthwiseLines::DepthwiseLines(StepBuilder& step, const KernelSet& kernels, cons
            .pad_left = conv.x.pad_before},
       weights_(weights),
       lines_(step.thread_scratch(conv.y.kernel * std::int64_t{sizeof(float*)})) {
-  step.count_macs(depthwise_macs(kernels, conv));
+  step.count_macs(depthwise_macs(kernels, conv, input.code != DataType::uint8));
 }
 
 Address DepthwiseLines::pack_float_weights(StepBuilder& step, const KernelSet& kernels,

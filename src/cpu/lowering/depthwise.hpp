@@ -13,7 +13,7 @@ class DepthwiseLines {
 
   /// With another kernel, and the weights as it wants them.
   DepthwiseLines(StepBuilder& step, const KernelSet& kernels, const Convolution& conv,
-                 DepthwiseKernel kernel, Address weights, std::int32_t zero);
+                 DepthwiseKernel kernel, Address weights, const Grid& input);
 
   /// Panels one vector wide, with the taps for their depth.
   static Address pack_float_weights(StepBuilder& step, const KernelSet& kernels,
@@ -30,14 +30,15 @@ class DepthwiseLines {
     kernel_(aim(frame, thread, y, line_at, pixel_stride, first_row), to);
   }
 
-  /// The arguments for that.
+  /// The arguments for that. `padding` is a line for a kernel that wants one.
   template <class LineAt>
   DepthwiseRow aim(const Frame& frame, int thread, std::int64_t y, const LineAt& line_at,
-                   std::int64_t pixel_stride, std::int64_t first_row) const {
+                   std::int64_t pixel_stride, std::int64_t first_row,
+                   const void* padding = nullptr) const {
     const auto** lines = frame.at<const void*>(lines_, thread);
     for (std::int64_t tap = 0; tap < y_.kernel; ++tap) {
       const std::int64_t source = y_.source(y, tap);
-      lines[tap] = is_inside(y_, source) ? line_at(source) : nullptr;
+      lines[tap] = is_inside(y_, source) ? line_at(source) : padding;
     }
     DepthwiseRow row = row_;
     row.rows = lines;
@@ -53,6 +54,8 @@ class DepthwiseLines {
     row.output_width = pixels.count;
     kernel_(row, to);
   }
+
+  [[nodiscard]] Address weights() const { return weights_; }
 
  private:
   DepthwiseKernel kernel_;

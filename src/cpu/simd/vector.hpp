@@ -286,6 +286,12 @@ TACHY_INLINE void walk(T*& pointer, std::int64_t stride) {
   asm("" : "+r"(pointer));
 }
 
+/// Has what follows load a value afresh, so that it holds no register through the loop before.
+template <class T>
+TACHY_INLINE void keep_in_memory(T& value) {
+  asm("" : "+m"(value));
+}
+
 /// Calls `visit(at, lanes)` for each vector of a row; only the last may have fewer lanes.
 template <class Simd, class Visit>
 TACHY_INLINE void for_each_vector(std::int64_t count, Visit visit) {

@@ -1,5 +1,8 @@
 // A depthwise convolution on codes. A stretch of a line at a time is summed, and then finished.
 
+#include <numeric>
+#include <vector>
+
 #include <fmt/core.h>
 
 #include "base/arithmetic.hpp"
@@ -10,12 +13,19 @@
 namespace tachy::cpu {
 namespace {
 
+std::int64_t tap_words(const Filters& filters, std::int64_t width) {
+  return round_up(filters.groups, width) * filters.taps;
+}
+
+/// The taps, and then the sum of each filter.
 Address pack_integer_taps(StepBuilder& step, const Filters& filters, std::int64_t width) {
   const auto packer = [=](const Tensor& codes, std::byte* packed, ThreadPool& /*pool*/) {
     auto* lanes = reinterpret_cast<std::uint32_t*>(packed);
     std::vector<std::int16_t> filter(filters.taps);
     for (std::int64_t channel = 0; channel < filters.groups; ++channel) {
       gather_filter(codes, filters, channel, filter);
+      lanes[tap_words(filters, width) + channel] =
+          std::accumulate(filter.begin(), filter.end(), 0U);
       for (std::int64_t tap = 0; tap < filters.taps; ++tap) {
         lanes[(channel / width * filters.taps + tap) * width + channel % width] =
             static_cast<std::uint16_t>(filter[tap]);
@@ -23,7 +33,7 @@ Address pack_integer_taps(StepBuilder& step, const Filters& filters, std::int64_
     }
   };
   return step.pack(filters.value, fmt::format("cpu integer taps of {} channels", width),
-                   round_up(filters.groups, width) * filters.taps * float_bytes, packer);
+                   (tap_words(filters, width) + filters.groups) * float_bytes, packer);
 }
 
 DepthwiseLines coded_lines(StepBuilder& step, const KernelSet& kernels, const Convolution& conv,
@@ -36,7 +46,7 @@ DepthwiseLines coded_lines(StepBuilder& step, const KernelSet& kernels, const Co
             conv,
             input.code == DataType::uint8 ? dots.byte_depthwise : dots.short_depthwise,
             pack_integer_taps(step, conv.filters, kernels.width),
-            input.zero};
+            input};
   }
   step.declare({DataType::float16, DataType::float32, DataType::float32});
   return {step,
@@ -44,14 +54,14 @@ DepthwiseLines coded_lines(StepBuilder& step, const KernelSet& kernels, const Co
           conv,
           input.is_narrow() ? kernels.coded->half_depthwise : kernels.depthwise,
           DepthwiseLines::pack_float_weights(step, kernels, conv),
-          0};
+          input};
 }
 
 class CodedDepthwise {
  public:
   CodedDepthwise(StepBuilder& step, const KernelSet& kernels, const Site& site,
                  const Convolution& conv, const Grid& input, double cycles)
-      : kernels_(kernels.coded),
+      : kernels_(&kernels),
         conv_(conv),
         cycles_(cycles),
         sum_stride_(round_up(conv.input_channels(), kernels.width)),
@@ -61,11 +71,21 @@ class CodedDepthwise {
         input_(CodedMatrix::read(step, site.graph, conv.input, Layout::pixels(conv.rank), input)),
         lines_(coded_lines(step, kernels, conv, input)),
         result_(step, kernels, site.graph, site.layer(), conv.filters, input.scale),
-        sums_(step.thread_scratch(stretch_ * sum_stride_ * float_bytes)) {}
+        sums_(step.thread_scratch(stretch_ * sum_stride_ * float_bytes)) {
+    if (input.code == DataType::uint8) {
+      padding_.resize(conv.x.input * input_.row_stride + conv.input_channels(),
+                      static_cast<std::uint8_t>(input.zero));
+    }
+  }
 
   void operator()(const Frame& frame) const {
     CodedTarget target;
     result_.bind(target, frame);
+    if (!padding_.empty()) {
+      target.to.weight_sums =
+          frame.at<std::int32_t>(lines_.weights()) + tap_words(conv_.filters, kernels_->width);
+      target.to.zero = input_.grid.zero;
+    }
     parallel_ranges(frame.pool(), conv_.images * conv_.y.output, cycles_,
                     [&](Range lines, int thread) {
                       for (std::int64_t line = lines.first; line < lines.end(); ++line) {
@@ -81,18 +101,26 @@ class CodedDepthwise {
     const auto line_at = [&](std::int64_t y) {
       return input_.from_row(frame, (top + y) * conv_.x.input).data;
     };
-    const DepthwiseRow row =
-        lines_.aim(frame, thread, line % conv_.y.output, line_at, input_.row_stride, 0);
+    const std::int64_t first_pixel = line * conv_.x.output;
+    DepthwiseRow row = lines_.aim(frame, thread, line % conv_.y.output, line_at, input_.row_stride,
+                                  0, padding_.empty() ? nullptr : padding_.data());
+    const DataType code = input_.grid.code;
+    if (to.is_plain && to.result.grid.code == code && row.channels == sum_stride_) {
+      row.first_row = first_pixel;
+      (code == DataType::uint8 ? kernels_->dots->plain_byte_depthwise
+                               : kernels_->coded->plain_half_depthwise)(row, to);
+      return;
+    }
     float* sums = frame.at(sums_, thread);
     for (std::int64_t x = 0; x < conv_.x.output; x += stretch_) {
       const Range pixels{x, std::min(stretch_, conv_.x.output - x)};
       lines_.run_part(row, pixels, {.data = sums, .stride = sum_stride_});
-      kernels_->finish(
-          {sums, sum_stride_, line * conv_.x.output + x, 0, pixels.count, row.channels}, to);
+      kernels_->coded->finish({sums, sum_stride_, first_pixel + x, 0, pixels.count, row.channels},
+                              to);
     }
   }
 
-  const CodedKernels* kernels_;
+  const KernelSet* kernels_;
   Convolution conv_;
   double cycles_;
   std::int64_t sum_stride_;
@@ -101,6 +129,7 @@ class CodedDepthwise {
   DepthwiseLines lines_;
   CodedResult result_;
   Scratch sums_;
+  std::vector<std::uint8_t> padding_;  ///< A line of it, for an input of bytes.
 };
 
 }  // namespace

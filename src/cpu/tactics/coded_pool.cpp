@@ -44,13 +44,24 @@ struct PoolOnCodes {
       const std::int64_t windows = alike_windows(left, buffer_floats / stride);
       CodedRows source = advanced(input.from_row(frame, top + x.first), part.first);
       source.stride *= pooling.x.stride;
-      kernels->coded->pool(
-          {source, windows, y.real, pooling.y.dilation * pooling.x.input * input.row_stride, x.real,
-           pooling.x.dilation * input.row_stride, part.count, maximum,
-           maximum ? 1 : 1 / static_cast<float>(y.counted * x.counted), pooled.data()});
-      const CodedRows target = output.from_row(frame, line * pooling.x.output + left);
-      kernels->coded->convert(
-          {{pooled.data(), stride}, advanced(target, part.first), windows, part.count});
+      const CodedPool pool{source,
+                           windows,
+                           y.real,
+                           pooling.y.dilation * pooling.x.input * input.row_stride,
+                           x.real,
+                           pooling.x.dilation * input.row_stride,
+                           part.count,
+                           maximum,
+                           maximum ? 1 : 1 / static_cast<float>(y.counted * x.counted),
+                           pooled.data()};
+      const CodedRows target =
+          advanced(output.from_row(frame, line * pooling.x.output + left), part.first);
+      if (maximum && input.grid.code == DataType::uint8 && input.grid == output.grid) {
+        kernels->coded->pool_bytes(pool, target);
+      } else {
+        kernels->coded->pool(pool);
+        kernels->coded->convert({{pooled.data(), stride}, target, windows, part.count});
+      }
       left += windows;
     }
   }
