@@ -67,12 +67,22 @@ def deployed_models(dynamo: bool) -> dict[str, Maker]:
 DYNAMO = "_dynamo"
 DEPLOYED_MODELS = deployed_models(dynamo=False) | deployed_models(dynamo=True)
 
-MODELS = REFERENCE_MODELS | EXTRA_MODELS | DEPLOYED_MODELS
+# For accuracy.py, and in no group.
+SCORED_MODELS: dict[str, Maker] = {
+    "resnet18_timm": exported("trained.timm_classifier", "resnet18.a1_in1k"),
+    "resnet50_timm": exported("trained.timm_classifier", "resnet50.a1_in1k"),
+    "minilm_trained": exported(
+        "trained.sentence_encoder", "sentence-transformers/all-MiniLM-L6-v2"
+    ),
+}
+
+TIMED_MODELS = REFERENCE_MODELS | EXTRA_MODELS | DEPLOYED_MODELS
+MODELS = TIMED_MODELS | SCORED_MODELS
 GROUPS = {
     "reference": list(REFERENCE_MODELS),
     "extra": list(EXTRA_MODELS),
     "deployed": list(DEPLOYED_MODELS),
-    "all": list(MODELS),
+    "all": list(TIMED_MODELS),
 }
 
 # A model with late sizes is measured at each of these input shapes, all in one session.

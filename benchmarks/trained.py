@@ -53,3 +53,18 @@ def bert(path: Path, dynamo: bool) -> None:
     }
     wrapped = Outputs(network, list(example), ["last_hidden_state", "pooler_output"]).eval()
     export(wrapped, example, path, dynamo, late_axes=["batch", "length"])
+
+
+def timm_classifier(path: Path, name: str) -> None:
+    import timm
+
+    network = timm.create_model(name, pretrained=True).eval()
+    export(network, {"images": torch.rand(1, 3, 224, 224)}, path, dynamo=False)
+
+
+def sentence_encoder(path: Path, name: str) -> None:
+    network = transformers.AutoModel.from_pretrained(name)
+    tokens = torch.randint(1000, (2, 16))
+    example = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens).tril(diagonal=12)}
+    wrapped = Outputs(network, list(example), ["last_hidden_state"]).eval()
+    export(wrapped, example, path, dynamo=False, late_axes=["batch", "length"])

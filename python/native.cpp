@@ -167,6 +167,7 @@ void bind_engine(nb::module_& module) {
       .def("class_names", [](const Engine& engine) { return decode_all(engine.class_names()); })
       .def("save", &Engine::save, WithoutGil())
       .def("save_tactics", &Engine::save_tactics, WithoutGil())
+      .def("save_calibration", &Engine::save_calibration, WithoutGil())
       .def("serialize", [](const Engine& engine) {
         const std::vector<std::byte> bytes = [&] {
           const nb::gil_scoped_release released;
@@ -179,15 +180,20 @@ void bind_engine(nb::module_& module) {
       "build",
       [](const std::filesystem::path& model, const NamedShapes& shapes,
          const std::optional<std::filesystem::path>& config,
-         const std::vector<std::pair<std::string, std::filesystem::path>>& settings) {
+         const std::vector<std::pair<std::string, std::filesystem::path>>& settings,
+         const std::optional<NextFeed>& feeds, std::optional<int> threads,
+         const BuildProgress& progress) {
         BuildOptions options;
         if (config) options.read_config(*config);
         for (const auto& [name, shape] : shapes) options.set_shape(name, shape);
         // Values cross as paths do, since some are paths, which need not be UTF-8.
         for (const auto& [name, value] : settings) options.set(name, value.native());
-        return build(model, options);
+        if (feeds) options.set_calibration(*feeds);
+        if (threads) options.set_threads(*threads);
+        return build(model, options.set_progress(progress));
       },
-      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), WithoutGil());
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(),
+      nb::arg(), WithoutGil());
   module.def("load", &load, WithoutGil());
   module.def("deserialize", [](const nb::bytes& bytes) {
     const std::span view(static_cast<const std::byte*>(bytes.data()), bytes.size());

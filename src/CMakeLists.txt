@@ -1,5 +1,5 @@
 # Each folder includes only from those before it.
-set(components base graph ops import passes engine ledger runtime cpu media evaluate measure report api)
+set(components base graph ops import passes engine ledger runtime cpu media evaluate quantize measure report api)
 
 # One object library per folder, so that a unity build compiles and lints a folder at a time.
 set(objects "")

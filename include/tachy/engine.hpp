@@ -3,12 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tachy/export.hpp"
@@ -18,6 +20,14 @@ namespace tachy {
 
 enum class Precision : std::uint8_t { fp32, fp16, int16, int8 };
 
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+/// Gives the inputs of one run after another, and then `nullopt`. It may reuse their memory.
+using NextFeed = std::function<std::optional<NamedTensors>()>;
+
+/// Gets an activity, such as "calibrating", and the share of it that is done. It may throw.
+using BuildProgress = std::function<void(std::string_view activity, double done)>;
+
 /// How a model becomes an engine. Setters can be chained.
 class TACHY_API BuildOptions {
  public:
@@ -26,8 +36,19 @@ class TACHY_API BuildOptions {
   /// Fixes or overrides the shape of an input.
   BuildOptions& set_shape(std::string input, Shape shape);
 
-  /// FP32 by default. `build` refuses a precision that this release lacks.
+  /// FP32 by default. INT8 and INT16 need a calibration.
   BuildOptions& set_precision(Precision precision);
+
+  /// Pictures or NumPy files, in a folder, a list or alone; or a file from `save_calibration`.
+  BuildOptions& set_calibration(std::filesystem::path data);
+
+  /// `build` reads the feeds once.
+  BuildOptions& set_calibration(NextFeed feeds);
+
+  /// To calibrate on; the engine does not depend on it. By default, as for a session.
+  BuildOptions& set_threads(int threads);
+
+  BuildOptions& set_progress(BuildProgress progress);
 
   /// Pins and excludes tactics as a file from `Engine::save_tactics` says, edited or not.
   BuildOptions& set_tactics_file(std::filesystem::path path);
@@ -96,6 +117,9 @@ class TACHY_API Engine {
 
   /// Writes the pins and exclusions as sorted text, whole or not at all.
   void save_tactics(const std::filesystem::path& path) const;
+
+  /// Writes all that `build` took from the data as text, from which it makes this engine again.
+  void save_calibration(const std::filesystem::path& path) const;
 
  private:
   friend struct Internals;

@@ -13,7 +13,6 @@
 
 namespace tachy {
 
-using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 using NamedShapes = std::map<std::string, Shape>;
 
 /// Where an engine runs. Setters can be chained.

@@ -1,15 +1,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from tachy import _native
 from tachy._arrays import Shapes, plain_shapes
 from tachy._error import Error
+from tachy._feeds import Feeds, feed_reader
 from tachy._options import Names, PerChannel, Sides, spell
 from tachy._tactics import Patterns, plain_patterns
+
+Precision = Literal["fp32", "fp16", "int16", "int8"]
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,10 @@ class Engine:
         """Write the pins and exclusions as sorted text, which `build` replays."""
         self._native.save_tactics(path)
 
+    def save_calibration(self, path: str | os.PathLike[str]) -> None:
+        """Write all that `build` took from the data as text, which it takes as `calibration`."""
+        self._native.save_calibration(path)
+
     def __reduce__(self) -> tuple[Callable[[bytes], Engine], tuple[bytes]]:
         return deserialize, (self.serialize(),)
 
@@ -108,7 +115,19 @@ def build(
     *,
     shapes: Shapes | None = None,
     config: str | os.PathLike[str] | None = None,
-    precision: Literal["fp32", "fp16", "int16", "int8"] | None = None,
+    precision: Precision | None = None,
+    calibration: str | os.PathLike[str] | Feeds | None = None,
+    layer_precision: Mapping[str, Precision] | None = None,
+    error_budget: float | None = None,
+    ranges: Literal["minmax"] | float | None = None,
+    bias_correction: int | None = None,
+    weight_bits: Literal[8, 16] | None = None,
+    weight_clipping: bool | None = None,
+    symmetric: bool | None = None,
+    power_of_two: bool | None = None,
+    per_tensor: bool | None = None,
+    threads: int | None = None,
+    progress: Callable[[str, float], object] | None = None,
     tactics: str | os.PathLike[str] | None = None,
     exclude_tactics: Patterns = (),
     tune: bool = False,
@@ -128,6 +147,10 @@ def build(
 ) -> Engine:
     """Compile an ONNX model. `shapes` fixes or overrides the shapes of inputs, by name.
 
+    INT8 and INT16 need `calibration`: the path of pictures, NumPy files or a saved calibration, or
+    any iterable of feeds, which is read once, on `threads`. `progress` gets an activity and the
+    share of it that is done. The keywords between are the flags of the same names.
+
     `tactics` is a file from `Engine.save_tactics`. No session of the engine uses a tactic that a
     shell pattern in `exclude_tactics` matches. `tune` calls `Engine.tune` with its defaults.
 
@@ -139,8 +162,22 @@ def build(
             f"expected the path of an ONNX file, found {type(model).__name__}; "
             "save the model first, for example with onnx.save"
         )
+    if not isinstance(layer_precision, Mapping | None):
+        raise Error(f"expected a dict of precisions by pattern, found {layer_precision!r}")
+    feeds = None
+    if calibration is not None and not isinstance(calibration, str | os.PathLike):
+        feeds, calibration = feed_reader(calibration), None
     given = {
         "precision": precision,
+        "calibration": calibration,
+        "error_budget": error_budget,
+        "ranges": ranges,
+        "bias_correction": bias_correction,
+        "weight_bits": weight_bits,
+        "weight_clipping": weight_clipping,
+        "symmetric": symmetric,
+        "power_of_two": power_of_two,
+        "per_tensor": per_tensor,
         "tactics": tactics,
         "preset": preset,
         "size": size,
@@ -158,7 +195,16 @@ def build(
     }
     settings = [(name, spell(name, value)) for name, value in given.items() if value is not None]
     settings += [("exclude_tactics", pattern) for pattern in plain_patterns(exclude_tactics)]
-    engine = Engine(_native.build(model, plain_shapes(shapes), config, settings))
+    for pattern, name in (layer_precision or {}).items():
+        settings.append(("layer_precision", f"{pattern}={name}"))
+
+    # Even without `progress`, running some Python now and then lets Ctrl-C through.
+    def report(activity: str, done: float) -> None:
+        if progress is not None:
+            progress(activity, done)
+
+    sizes = plain_shapes(shapes)
+    engine = Engine(_native.build(model, sizes, config, settings, feeds, threads, report))
     return engine.tune() if tune else engine
 
 

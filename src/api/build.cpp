@@ -1,9 +1,9 @@
-// The way of a model: import, then the passes.
+// The way of a model: import, the passes, and the quantizer.
 #include <utility>
 
 #include "api/backends.hpp"
 #include "api/internals.hpp"
-#include "api/precision.hpp"
+#include "api/quantization.hpp"
 #include "api/tactics_file.hpp"
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
@@ -37,7 +37,7 @@ TacticRules read_tactics(const std::filesystem::path& path, const Graph& graph,
 
 Engine compile(const std::filesystem::path& path, const BuildOptions::State& options,
                bool allow_unsupported) {
-  expect_supported(options.precision);
+  check_quantization(options);
   if (is_engine_file(path)) {
     fail_invalid("{}: expected an ONNX model, found an engine, which is built already",
                  path.string());
@@ -51,18 +51,11 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
   with_context([&] { return path.string(); },
                [&] { with_advice([&] { return imported.size_advice; }, optimize); });
 
-  TacticRules tactics;
-  if (options.tactics_file)
-    tactics = read_tactics(*options.tactics_file, imported.graph, imported.notes);
-  tactics.exclusions.insert(options.exclusions.begin(), options.exclusions.end());
-
   std::vector<Omission> omitted;
   omitted.reserve(imported.left_out.size());
   for (const auto& node : imported.left_out) omitted.push_back({node.name, node.op, node.reason});
 
-  CompiledModel model{.graph = std::move(imported.graph),
-                      .metadata = std::move(imported.metadata),
-                      .tactics = std::move(tactics)};
+  CompiledModel model{.graph = std::move(imported.graph), .metadata = std::move(imported.metadata)};
   // A graph that was cut has other outputs than those which the settings are about.
   if (omitted.empty()) {
     apply_ultralytics_metadata(model, imported.notes);
@@ -74,10 +67,16 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
       imported.notes.push_back(fmt::format("the config's '{}' is for the command only", name));
     }
   }
-  return Internals::make_engine(std::move(model), {.notes = std::move(imported.notes),
-                                                   .data_files = std::move(imported.data_files),
-                                                   .omitted = std::move(omitted),
-                                                   .stand_ins = std::move(imported.stand_ins)});
+  BuildRecord record{.notes = std::move(imported.notes),
+                     .data_files = std::move(imported.data_files),
+                     .omitted = std::move(omitted),
+                     .stand_ins = std::move(imported.stand_ins)};
+  quantize_model(path, options, model, record);
+  if (options.tactics_file) {
+    model.tactics = read_tactics(*options.tactics_file, model.graph, record.notes);
+  }
+  model.tactics.exclusions.insert(options.exclusions.begin(), options.exclusions.end());
+  return Internals::make_engine(std::move(model), std::move(record));
 }
 
 }  // namespace

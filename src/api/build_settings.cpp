@@ -94,7 +94,7 @@ using InputOptions = PictureOptions::Input;
 constexpr auto graph_table = std::to_array<BuildSetting>({
     {"shape", "NAME=1x3x640x640", "The shape of an input; once per input", set_shape_from,
      SettingKind::repeated},
-    {"precision", "NAME", "The engine's arithmetic (default: fp32)",
+    {"precision", "NAME", "The engine's arithmetic: fp32 (the default), fp16, int16 or int8",
      [](BuildOptions& options, std::string_view name) {
        options.set_precision(precision_named(name));
      }},
@@ -169,7 +169,7 @@ const BuildSetting& build_setting_named(std::string_view name,
                                         std::span<const std::string_view> others) {
   const std::string wanted = canonical_setting_name(name);
   std::vector<std::string_view> names;
-  for (const auto table : {graph_settings(), picture_settings()}) {
+  for (const auto table : {graph_settings(), quantization_settings(), picture_settings()}) {
     for (const BuildSetting& setting : table) {
       if (setting.name == wanted) return setting;
       names.push_back(setting.name);

@@ -14,6 +14,7 @@ struct BuildSetting {
   enum class Kind : std::uint8_t {
     value,
     repeated,  ///< Each value adds to those before.
+    toggle,    ///< A flag without a value; elsewhere it is true or false.
     file,      ///< In a config, it is found from the config's folder.
   };
 
@@ -26,6 +27,7 @@ struct BuildSetting {
 
 /// Those that shape the graph, and those for pictures, which an engine can take as well.
 std::span<const BuildSetting> graph_settings();
+std::span<const BuildSetting> quantization_settings();
 std::span<const BuildSetting> picture_settings();
 
 /// With '-' for '_', and our spelling for "color" and "shapes".

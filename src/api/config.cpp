@@ -16,13 +16,14 @@
 namespace tachy {
 namespace {
 
-constexpr std::array<std::string_view, 6> command_keys{"output",  "save-tactics", "tune",
-                                                       "threads", "backend",      "strict-tactics"};
+constexpr std::array<std::string_view, 7> command_keys{
+    "output", "save-calibration", "save-tactics", "tune", "threads", "backend", "strict-tactics"};
 
 /// As it would be typed after a flag.
 std::string flag_text(const toml::node& node, std::string_view separator = ",") {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
+  if (const auto* truth = node.as_boolean()) return truth->get() ? "true" : "false";
   if (const auto* real = node.as_floating_point()) return fmt::format("{}", real->get());
   const toml::array* const items = node.as_array();
   if (items == nullptr) fail_invalid("expected text, a number or a list of them");
@@ -96,7 +97,7 @@ class ConfigReader {
       if (!node.value_or(false)) return;
       value = "true";
     } else {
-      value = name == "output" || name == "save-tactics" ? file_in(node) : flag_text(node);
+      value = name == "output" || name.starts_with("save-") ? file_in(node) : flag_text(node);
     }
     if (name == "threads") {
       const std::optional<int> threads = number_in<int>(value);

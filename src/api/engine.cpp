@@ -4,6 +4,7 @@
 
 #include "api/internals.hpp"
 #include "api/tactics_file.hpp"
+#include "base/error.hpp"
 #include "engine/engine_file.hpp"
 
 namespace tachy {
@@ -61,6 +62,15 @@ std::vector<std::byte> Engine::serialize() const { return engine_to_bytes(*state
 void Engine::save_tactics(const std::filesystem::path& path) const {
   AtomicFile file(path);
   file.write(format_tactics(state_->model->tactics));
+  file.commit();
+}
+
+void Engine::save_calibration(const std::filesystem::path& path) const {
+  if (!state_->record.calibration) {
+    fail_invalid("there is no calibration to save; only building a narrow engine makes one");
+  }
+  AtomicFile file(path);
+  file.write(format_calibration(*state_->record.calibration));
   file.commit();
 }
 

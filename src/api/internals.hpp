@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "api/calibration_file.hpp"
+#include "api/quantization_options.hpp"
 #include "engine/compiled_model.hpp"
 #include "import/imported_model.hpp"
 #include "media/detections.hpp"
@@ -22,6 +24,7 @@ namespace tachy {
 struct BuildOptions::State {
   NamedShapes shapes;
   Precision precision = Precision::fp32;
+  QuantizationRequest quantization;
   std::optional<std::filesystem::path> tactics_file;
   std::set<std::string> exclusions;
   PictureOptions pictures;
@@ -48,6 +51,7 @@ struct BuildRecord {
   std::vector<std::filesystem::path> data_files;
   std::vector<Omission> omitted;  ///< Only an engine from `build_known_part` has any.
   StandInPorts stand_ins;         ///< Likewise.
+  std::shared_ptr<const CalibrationFile> calibration;  ///< Null for FP32 and for placeholders.
 };
 
 struct Engine::State {

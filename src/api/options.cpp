@@ -20,6 +20,13 @@ void expect_some_tactic(const std::string& pattern) {
   }
 }
 
+int expect_threads(int threads) {
+  if (threads < 1 || threads > most_threads) {
+    fail_invalid("expected 1 to {} threads, found {}", most_threads, threads);
+  }
+  return threads;
+}
+
 int expect_count(std::string_view name, int count) {
   if (count < 1) fail_invalid("expected '{}' to be 1 or more, found {}", name, count);
   return count;
@@ -44,6 +51,30 @@ BuildOptions& BuildOptions::set_precision(Precision precision) {
   return Internals::change(*this, [&](State& next) { next.precision = precision; });
 }
 
+BuildOptions& BuildOptions::set_calibration(std::filesystem::path data) {
+  return Internals::change(*this, [&](State& next) {
+    next.quantization.data = std::move(data);
+    next.quantization.feeds = nullptr;
+  });
+}
+
+BuildOptions& BuildOptions::set_calibration(NextFeed feeds) {
+  return Internals::change(*this, [&](State& next) {
+    next.quantization.data.reset();
+    next.quantization.feeds = std::move(feeds);
+  });
+}
+
+BuildOptions& BuildOptions::set_threads(int threads) {
+  return Internals::change(
+      *this, [&](State& next) { next.quantization.threads = expect_threads(threads); });
+}
+
+BuildOptions& BuildOptions::set_progress(BuildProgress progress) {
+  return Internals::change(*this,
+                           [&](State& next) { next.quantization.progress = std::move(progress); });
+}
+
 BuildOptions& BuildOptions::set_tactics_file(std::filesystem::path path) {
   return Internals::change(*this, [&](State& next) { next.tactics_file = std::move(path); });
 }
@@ -66,10 +97,7 @@ BuildOptions& BuildOptions::read_config(const std::filesystem::path& path) {
 }
 
 SessionOptions& SessionOptions::set_threads(int threads) {
-  if (threads < 1 || threads > most_threads) {
-    fail_invalid("expected 1 to {} threads, found {}", most_threads, threads);
-  }
-  return Internals::change(*this, [&](State& next) { next.threads = threads; });
+  return Internals::change(*this, [&](State& next) { next.threads = expect_threads(threads); });
 }
 
 SessionOptions& SessionOptions::set_backend(std::string name) {

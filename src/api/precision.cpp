@@ -21,10 +21,8 @@ Precision precision_named(std::string_view name) {
   return static_cast<Precision>(found - precision_names.begin());
 }
 
-void expect_supported(Precision precision) {
-  if (precision == Precision::fp32) return;
-  fail_unsupported("precision {} is not supported; this release builds fp32 engines only",
-                   precision_names.at(static_cast<std::size_t>(precision)));
+std::string_view name_of(Precision precision) {
+  return precision_names.at(static_cast<std::size_t>(precision));
 }
 
 }  // namespace tachy

@@ -9,7 +9,6 @@ namespace tachy {
 /// From "fp32", "fp16", "int16" or "int8"; throws on any other name.
 Precision precision_named(std::string_view name);
 
-/// Throws unless this release can build in `precision`.
-void expect_supported(Precision precision);
+std::string_view name_of(Precision precision);
 
 }  // namespace tachy

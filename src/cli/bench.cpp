@@ -1,7 +1,8 @@
+#include "cli/bench.hpp"
+
 #include <fmt/core.h>
 
 #include "api/internals.hpp"
-#include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/destinations.hpp"
 #include "cli/inputs.hpp"
@@ -12,7 +13,7 @@
 
 namespace tachy::cli {
 
-void execute(const BenchArguments& arguments) {
+BenchRun run_bench(const BenchArguments& arguments) {
   const Stopwatch opening;
   Engine engine = open_engine(arguments.model);
   const double open_ms = opening.elapsed_ms();
@@ -42,13 +43,22 @@ void execute(const BenchArguments& arguments) {
       measure_latency([&] { session.run(inputs, buffers); }, arguments.schedule);
   report.benchmark = Benchmark{latency, load_ms, peak_resident_bytes()};
 
-  print(arguments.json ? format_json(report) : format_benchmark(report));
   if (!latency.is_steady()) {
     tell("warning", fmt::format("timings are unsteady (min {:.3f}, median {:.3f}, p90 {:.3f} ms); "
                                 "stop other work, or use fewer --threads",
                                 latency.min, latency.median, latency.p90));
   }
-  save_tactics_if_asked(engine, arguments.model);
+  return {engine, inputs, latency, report};
+}
+
+void execute(const BenchArguments& arguments) {
+  if (arguments.precisions.size() > 1) {
+    compare_precisions(arguments);
+    return;
+  }
+  const BenchRun run = run_bench(arguments);
+  print(arguments.json ? format_json(run.report) : format_benchmark(run.report));
+  save_tactics_if_asked(run.engine, arguments.model);
 }
 
 }  // namespace tachy::cli

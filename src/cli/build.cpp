@@ -37,6 +37,7 @@ void execute(const BuildArguments& arguments) {
   check_tactics(engine, arguments.session);
   engine.save(arguments.output);
   save_tactics_if_asked(engine, arguments.model);
+  if (const auto& path = arguments.model.save_calibration) engine.save_calibration(*path);
 
   std::string summary = "wrote " + arguments.output.string();
   for (const Port& port : engine.inputs()) summary += "\n  input  " + describe(port);

@@ -10,6 +10,7 @@
 
 #include "api/build_settings.hpp"
 #include "api/internals.hpp"
+#include "api/precision.hpp"
 #include "base/error.hpp"
 #include "cli/console.hpp"
 #include "evaluate/accuracy.hpp"
@@ -43,6 +44,16 @@ Requirement parse_requirement(std::string_view text) {
           parse_number(text.substr(named ? equals + 1 : 0), 0.0, "a percentage", 100.0)};
 }
 
+std::vector<Precision> parse_precisions(std::string_view list) {
+  std::vector<Precision> precisions;
+  for (const std::string_view name : split_fields(list, ", ")) {
+    const Precision precision = precision_named(name);
+    if (std::ranges::count(precisions, precision) != 0) fail_invalid("{} is given twice", name);
+    precisions.push_back(precision);
+  }
+  return precisions.empty() ? std::vector{precision_named(list)} : precisions;
+}
+
 /// An option whose every value goes to `take`; an Error from that is a wrong call.
 CLI::Option* add_value(CLI::App& command, const std::string& names, const std::string& placeholder,
                        const std::string& help,
@@ -68,10 +79,16 @@ CLI::Option* add_path(CLI::App& command, const std::string& names, const std::st
 /// The flags for build options. They wait until the config has been read, which they override.
 class BuildFlags {
  public:
+  /// With `precisions`, --precision may name several.
+  explicit BuildFlags(std::vector<Precision>* precisions) : precisions_(precisions) {}
+
   void declare(CLI::App& command) {
     add_path(command, "--config", "FILE.toml", "Build options from a file; flags override it",
              config_);
     for (const BuildSetting& setting : graph_settings()) declare(command, setting);
+    for (const BuildSetting& setting : quantization_settings()) {
+      declare(command, setting)->group("Quantization");
+    }
     for (const BuildSetting& setting : picture_settings()) {
       declare(command, setting)->group("Pictures");
     }
@@ -84,6 +101,9 @@ class BuildFlags {
       for (const auto& [name, value] : state.for_command) pass_on(command, name, value, state);
       state.for_command.clear();
       model.shapes = state.shapes;
+      state.quantization.threads = Internals::settings(session).threads;
+      state.quantization.allows_placeholders =
+          command.get_name() == "bench" || command.get_name() == "inspect";
       for (const std::string& pattern : state.exclusions) session.exclude_tactics(pattern);
     });
   }
@@ -92,6 +112,20 @@ class BuildFlags {
   CLI::Option* declare(CLI::App& command, const BuildSetting& setting) {
     const std::string names =
         setting.name == "colour" ? "--colour,--color" : fmt::format("--{}", setting.name);
+    if (setting.kind == BuildSetting::Kind::toggle) {
+      const auto take = [this, &setting](std::int64_t count) {
+        given_.emplace_back(&setting, count > 0 ? "true" : "false");
+      };
+      return command.add_flag_function(names, take, std::string(setting.help));
+    }
+    if (setting.name == "precision" && precisions_ != nullptr) {
+      return add_value(command, names, "NAME,...",
+                       "fp32 (the default), fp16, int16, int8, or several",
+                       [this, &setting](const std::string& list) {
+                         *precisions_ = parse_precisions(list);
+                         given_.emplace_back(&setting, name_of(precisions_->front()));
+                       });
+    }
     CLI::Option* const option =
         add_value(command, names, std::string(setting.placeholder), std::string(setting.help),
                   [this, &setting](const std::string& value) {
@@ -111,7 +145,8 @@ class BuildFlags {
     CLI::Option* const option = command.get_option_no_throw("--" + name);
     const bool builds = command.get_name() == "build";
     const bool idle = builds && (name == "threads" || name == "backend") &&
-                      command.count("--tune") == 0 && !state.for_command.contains("tune");
+                      command.count("--tune") == 0 && !state.for_command.contains("tune") &&
+                      (name == "backend" || state.precision == Precision::fp32);
     if (option == nullptr || idle || (name == "output" && !builds)) {
       tell("note", fmt::format("the config's '{}' does not apply here", name));
     } else if (option->count() == 0) {
@@ -120,6 +155,7 @@ class BuildFlags {
     }
   }
 
+  std::vector<Precision>* precisions_;
   std::optional<std::filesystem::path> config_;
   std::vector<std::pair<const BuildSetting*, std::string>> given_;
   std::set<std::string> shaped_;
@@ -176,6 +212,9 @@ void declare_box_limits(CLI::App& command, AnswerArguments& answers, const Answe
 void declare(CLI::App& command, BuildArguments& arguments) {
   add_path(command, "MODEL", "FILE", "An ONNX model", arguments.model.path)->required();
   add_path(command, "-o,--output", "FILE.engine", "Where to write the engine", arguments.output);
+  add_path(command, "--save-calibration", "FILE", "Write what was taken from the data as text",
+           arguments.model.save_calibration)
+      ->group("Quantization");
   declare_session(command, arguments.session);
   declare_tactics(command, arguments.model.tactics, arguments.session);
 }
@@ -271,10 +310,12 @@ void declare(CLI::App& command, CompareArguments& arguments) {
 /// What CLI11 cannot check, since a config may give it.
 void check(const CLI::App& command, const BuildArguments& arguments) {
   if (arguments.output.empty()) throw CLI::RequiredError("--output");
-  for (const char* name : {"--threads", "--backend"}) {
-    if (command.count(name) != 0 && !arguments.model.tactics.tune) {
-      throw CLI::RequiresError(name, "--tune");
-    }
+  if (arguments.model.tactics.tune) return;
+  if (command.count("--backend") != 0) throw CLI::RequiresError("--backend", "--tune");
+  const BuildOptions::State options = Internals::settings(arguments.model.options);
+  if (command.count("--threads") != 0 && options.precision == Precision::fp32 &&
+      options.quantization.is_empty()) {
+    throw CLI::RequiresError("--threads", "--tune or --calibration");
   }
 }
 
@@ -282,7 +323,9 @@ template <class Arguments>
 void add_command(CLI::App& app, const std::string& name, const std::string& help, Command& chosen) {
   CLI::App& command = *app.add_subcommand(name, help);
   const auto arguments = std::make_shared<Arguments>();
-  const auto flags = std::make_shared<BuildFlags>();
+  std::vector<Precision>* precisions = nullptr;
+  if constexpr (std::is_same_v<Arguments, BenchArguments>) precisions = &arguments->precisions;
+  const auto flags = std::make_shared<BuildFlags>(precisions);
   declare(command, *arguments);
   flags->declare(command);
   command.callback([arguments, flags, &command, &chosen] {

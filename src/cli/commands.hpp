@@ -22,6 +22,7 @@ struct ModelArguments {
   BuildOptions options;  ///< The config's, and over them the flags'.
   NamedShapes shapes;    ///< Those of `options`.
   TacticArguments tactics;
+  std::optional<std::filesystem::path> save_calibration;  ///< Only `build` has one.
 };
 
 /// Which answers to read from the outputs. What is not given depends on the command.
@@ -89,6 +90,7 @@ struct BenchArguments {
   ModelArguments model;
   SessionOptions session;
   std::vector<std::string> inputs;
+  std::vector<Precision> precisions;  ///< To compare, if there are several.
   Schedule schedule;
   bool json = false;
 };

@@ -49,6 +49,17 @@ void check_destinations(const Engine& engine, const ModelArguments& model,
   for (const InputFile& input : inputs) sources.push_back(input.path);
 
   if (output) check_destination(*output, sources);
+  if (const auto& target = model.save_calibration) {
+    if (!Internals::state(engine)->record.calibration) {
+      fail_invalid("--save-calibration has no effect with --precision fp32");
+    }
+    check_destination(*target, sources);
+    for (const auto& other : {output, tactics.save_to}) {
+      if (other && same_file_name(*other, *target)) {
+        fail_invalid("{}: --save-calibration needs a file of its own", target->string());
+      }
+    }
+  }
   if (!tactics.save_to) return;
   check_destination(*tactics.save_to, sources);
   if (output && same_file_name(*output, *tactics.save_to)) {

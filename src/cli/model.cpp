@@ -2,9 +2,9 @@
 
 #include "api/internals.hpp"
 #include "api/ports.hpp"
-#include "api/precision.hpp"
 #include "base/error.hpp"
 #include "cli/console.hpp"
+#include "cli/progress_bar.hpp"
 
 namespace tachy::cli {
 namespace {
@@ -22,8 +22,16 @@ std::string shape_to_fill_in(const Port& port) {
 }  // namespace
 
 Engine build_model(const ModelArguments& model, Unsupported unsupported) {
-  Engine engine = unsupported == Unsupported::refuse ? build(model.path, model.options)
-                                                     : build_known_part(model.path, model.options);
+  std::optional<ProgressBar> bar;
+  std::string shown;
+  BuildOptions options = model.options;
+  options.set_progress([&](std::string_view activity, double done) {
+    if (activity != shown) bar.emplace(shown = activity);
+    if (bar) bar->show(done);
+  });
+  Engine engine = unsupported == Unsupported::refuse ? build(model.path, options)
+                                                     : build_known_part(model.path, options);
+  bar.reset();
   tell_notes(engine.notes());
   return engine;
 }
@@ -34,7 +42,10 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
     return build_model(model, unsupported);
   }
   const BuildOptions::State options = Internals::settings(model.options);
-  expect_supported(options.precision);
+  if (options.precision != Precision::fp32 || !options.quantization.is_empty()) {
+    fail_invalid("{}: --precision and calibration need a model to build, but this is an engine",
+                 model.path.string());
+  }
   if (options.tactics_file) {
     fail_invalid("{}: --tactics needs a model to build, but this is an engine",
                  model.path.string());

@@ -1,6 +1,7 @@
 #include "base/arithmetic.hpp"
 #include "ledger/totals.hpp"
 #include "report/json_document.hpp"
+#include "report/precision_table.hpp"
 #include "report/report.hpp"
 
 namespace tachy {
@@ -62,9 +63,7 @@ void add_benchmark(Json& document, const Benchmark& benchmark, std::int64_t mode
   document["peak_memory_bytes"] = or_null(benchmark.peak_memory_bytes);
 }
 
-}  // namespace
-
-std::string format_json(const Report& report) {
+Json document_of(const Report& report) {
   const Totals totals = add_up(report.ledger);
   const std::optional<std::int64_t> executed_macs = totals.executed_macs.value();
   Json document{
@@ -90,6 +89,27 @@ std::string format_json(const Report& report) {
   document["layers"] = json_array(report.ledger.rows);
   document["omitted"] = json_array(report.ledger.omitted);
   document["advice"] = Json::array();
+  return document;
+}
+
+}  // namespace
+
+std::string format_json(const Report& report) { return json_text(document_of(report)) + '\n'; }
+
+std::string format_json(std::span<const PrecisionRow> rows) {
+  Json document{{"schema_version", schema_version}, {"precisions", Json::array()}};
+  for (const PrecisionRow& row : rows) {
+    Json entry{{"precision", row.precision},
+               {"file_bytes", row.file_bytes},
+               {"speedup", or_null(row.speedup)},
+               {"error_percent", or_null(row.error_percent)},
+               {"slower_layers", Json::array()}};
+    for (const auto& [name, op, lost_ms] : row.slower_layers) {
+      entry["slower_layers"].push_back({{"name", name}, {"op", op}, {"lost_ms", lost_ms}});
+    }
+    entry.update(document_of(row.report));
+    document["precisions"].push_back(std::move(entry));
+  }
   return json_text(document) + '\n';
 }
 

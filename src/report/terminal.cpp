@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "ledger/totals.hpp"
 #include "report/labels.hpp"
+#include "report/precision_table.hpp"
 #include "report/report.hpp"
 #include "report/table.hpp"
 #include "report/text.hpp"
@@ -147,6 +148,38 @@ std::string format_benchmark(const Report& report) {
       field("peak memory",
             peak_bytes ? format_measure(static_cast<double>(*peak_bytes) / 0x1p20) + " MiB" : "?");
   return text;
+}
+
+std::string format_precisions(std::span<const PrecisionRow> rows, std::size_t width) {
+  using enum Table::Align;
+  const auto format_known = [](std::optional<double> value, std::string_view unit) {
+    return value ? format_measure(*value).append(unit) : "?";
+  };
+  Table table({{"precision"},
+               {"file MB", right},
+               {"median ms", right},
+               {"speed-up", right},
+               {"effective TOPS", right},
+               {"error", right}});
+  std::string losses;
+  for (const PrecisionRow& row : rows) {
+    TACHY_ASSERT(row.report.benchmark.has_value());
+    const double median = row.report.benchmark->latency.median;
+    const auto tops = tera_ops_per_second(add_up(row.report.ledger).model_macs.known, median);
+    table.add_row({row.precision, format_measure(static_cast<double>(row.file_bytes) / 1e6),
+                   format_measure(median), format_known(row.speedup, "x"), format_known(tops, ""),
+                   format_known(row.error_percent, "%")});
+    if (row.slower_layers.empty()) continue;
+    Table layers(
+        {{.title = "layer", .narrowest = 12}, {.title = "op", .narrowest = 9}, {"ms lost", right}});
+    for (const auto& [name, op, lost_ms] : row.slower_layers) {
+      layers.add_row({name, op, format_measure(lost_ms)});
+    }
+    losses += fmt::format("\n{} is slower than fp32 here, most of all in:\n{}", row.precision,
+                          layers.format(width));
+  }
+  return field("back end", format_backend(rows.front().report)) + '\n' + table.format(width) +
+         losses;
 }
 
 }  // namespace tachy

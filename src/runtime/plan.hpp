@@ -41,6 +41,7 @@ struct Step {
   std::int64_t executed_macs = 0;
   std::int64_t bytes = 0;
   std::optional<StepTypes> types;  ///< Unless all are the type of its result.
+  double cycles = 0;               ///< As its tactic estimated them; 0 without one.
 };
 
 /// How one back end runs a graph whose shapes are all known.

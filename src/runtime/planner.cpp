@@ -88,6 +88,7 @@ Plan make_plan(Graph graph, const Backend& backend, int threads, const TacticRul
   for (const Choice& choice : choose_tactics(std::move(candidates))) {
     with_context([&] { return describe(plan.graph.layers[choice.layers.front()]); },
                  [&] { plan_choice(plan.graph, choice, builder); });
+    plan.steps.back().cycles = choice.proposal.cycles;
   }
   builder.finish();
   return plan;

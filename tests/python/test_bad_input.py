@@ -59,7 +59,7 @@ def test_wrong_calls(call: str, cause: str) -> None:
         ("build model.onnx -o absent/m.engine", "absent/m.engine"),
         ("build model.onnx -o old --shape z=1x3x8x8", "'z'"),
         ("build model.onnx -o old --shape x=1x5x8x8", "Conv"),
-        ("build model.onnx -o old --precision int8", "int8 is not supported"),
+        ("build model.onnx -o old --precision int8", "needs --calibration"),
         ("build model.onnx -o absent/m.engine --tune --save-tactics old", "absent/m.engine"),
         ("build model.onnx -o /dev/full --tune --save-tactics old", "/dev/full"),
         ("build model.onnx -o old --tune --save-tactics absent/t.txt", "absent/t.txt"),

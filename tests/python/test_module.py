@@ -89,8 +89,8 @@ def test_wrong_feeds_are_named(feed: Any, cause: str) -> None:
 def test_errors_keep_their_kind_across_processes() -> None:
     with pytest.raises(tachy.Error, match=r"absent\.engine") as missing:
         tachy.load("absent.engine")
-    with pytest.raises(tachy.Error, match="int8") as refused:
-        tachy.build(single_conv(), precision="int8")
+    with pytest.raises(tachy.Error, match="abacus") as refused:
+        tachy.Session(tachy.build(single_conv()), backend="abacus")
     assert missing.value.kind == "invalid_input"
     assert pickle.loads(pickle.dumps(refused.value)).kind == "unsupported"
 

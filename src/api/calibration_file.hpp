@@ -1,0 +1,31 @@
+// The text that rebuilds a narrow engine without its data, as docs/quantization.md describes it.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "quantize/calibration.hpp"
+#include "quantize/scheme.hpp"
+
+namespace tachy {
+
+struct CalibrationFile {
+  std::string model_hash;
+  quantize::Scheme scheme;
+  quantize::Calibration calibration;
+
+  bool operator==(const CalibrationFile&) const = default;
+};
+
+/// Of the contents of a model's files, in this order.
+std::string hash_of_files(std::span<const std::filesystem::path> paths);
+
+/// Whether the path is meant to be such a file, sound or not, and no data.
+bool is_calibration_file(const std::filesystem::path& path);
+
+std::string format_calibration(const CalibrationFile& file);
+
+CalibrationFile read_calibration(const std::filesystem::path& path);
+
+}  // namespace tachy

@@ -1,0 +1,200 @@
+#include "api/quantization.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "api/backends.hpp"
+#include "api/calibration_data.hpp"
+#include "api/calibration_file.hpp"
+#include "api/ports.hpp"
+#include "api/precision.hpp"
+#include "base/cpu_count.hpp"
+#include "base/error.hpp"
+#include "cpu/backend.hpp"
+#include "cpu/instruction_set.hpp"
+#include "graph/fixed_port.hpp"
+#include "measure/stand_in.hpp"
+#include "quantize/estimate.hpp"
+#include "quantize/quantizer.hpp"
+
+namespace tachy {
+namespace {
+
+using quantize::Calibration;
+using quantize::Quantizer;
+using quantize::Scheme;
+
+/// `nullopt` if a size is late.
+std::optional<std::vector<Shape>> fixed_input_shapes(const Graph& graph) {
+  std::vector<Shape> shapes;
+  for (const GraphPort& port : graph.inputs) {
+    const std::optional<TensorType> type = fixed_type(port);
+    if (!type) return std::nullopt;
+    shapes.push_back(type->shape);
+  }
+  return shapes;
+}
+
+/// Keeps of a file what still holds under `scheme`.
+void adapt(CalibrationFile& file, Scheme scheme, std::vector<std::string>& notes) {
+  if (scheme == file.scheme) return;
+  bool weights_differ = false;
+  for (const QuantizationOption& option : quantization_options()) {
+    if (option.write(scheme) == option.write(file.scheme)) continue;
+    if (option.needs_data) {
+      fail_invalid("it was made with --{} {}; only the data can give that another value",
+                   option.name, option.write(file.scheme));
+    }
+    weights_differ = true;
+  }
+  Calibration& calibration = file.calibration;
+  calibration.error.reset();
+  if (weights_differ) calibration.bias_corrections.clear();
+  if (scheme.precision != file.scheme.precision) {
+    calibration.widened.clear();
+    scheme.error_budget.reset();
+  }
+  notes.emplace_back(
+      "the calibration file was made for other options; its ranges apply, but the data itself may "
+      "give a more accurate engine");
+  file.scheme = std::move(scheme);
+}
+
+CalibrationFile calibration_from_file(const std::filesystem::path& path, const std::string& hash,
+                                      const BuildOptions::State& options, const Graph& graph,
+                                      std::vector<std::string>& notes) {
+  CalibrationFile file = read_calibration(path);
+  const auto check = [&] {
+    if (file.model_hash != hash) {
+      fail_invalid("it was made for the model {}, but this one is {}; calibrate again",
+                   file.model_hash, hash);
+    }
+    adapt(file, options.quantization.applied_to(file.scheme, options.precision), notes);
+    Quantizer(graph, {}).check(file.calibration);
+  };
+  with_context([&] { return path.string(); }, check);
+  return file;
+}
+
+/// The portable kernels give the same ranges, and so the same engine, on every host.
+Calibration probe_for_overflow(const Quantizer& quantizer, const Graph& graph, int threads,
+                               std::vector<std::string>& notes) {
+  constexpr std::string_view unchecked =
+      "no tensor was checked against float16's limit of 65504; give --calibration DATA to check";
+  const std::optional<std::vector<Shape>> shapes = fixed_input_shapes(graph);
+  if (!shapes) {
+    notes.push_back(fmt::format("the model has late sizes, so {}", unchecked));
+    return {};
+  }
+  std::optional<quantize::StreamedFeed> feed{{.name = "a stand-in input"}};
+  for (const GraphPort& port : graph.inputs) {
+    feed->inputs.push_back(stand_in_input({port.type, (*shapes)[feed->inputs.size()]}));
+  }
+  try {
+    Calibration calibration =
+        quantizer.measure_ranges([&] { return std::exchange(feed, std::nullopt); },
+                                 {cpu::make_backend(*cpu::all_kernel_sets().front()), threads});
+    notes.emplace_back(
+        "float16 was checked for overflow on inputs from 0 to 1; if yours are larger, give "
+        "--calibration DATA");
+    return calibration;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::invalid_input) throw;
+    notes.push_back(fmt::format("the model refuses {}; so {}", error.what(), unchecked));
+    return {};
+  }
+}
+
+bool needs_ranges(const Quantizer& quantizer) {
+  return quantizer.uses(Precision::int8) || quantizer.uses(Precision::int16);
+}
+
+Calibration calibration_without_data(const Quantizer& quantizer, const Graph& graph,
+                                     const QuantizationRequest& request,
+                                     const quantize::Workbench& bench,
+                                     std::vector<std::string>& notes) {
+  const auto refuse = [](std::string_view what) {
+    fail_invalid(
+        "{} needs --calibration DATA: a folder or list of pictures, .npy or .npz files, or a saved "
+        "calibration",
+        what);
+  };
+  if (needs_ranges(quantizer) && !request.allows_placeholders) refuse("an integer precision");
+  for (const auto& [option, value] : request.options) {
+    if (quantization_option(option).needs_data) refuse("--" + option);
+  }
+  if (needs_ranges(quantizer)) {
+    notes.emplace_back(
+        "without --calibration the ranges are placeholders: sizes and times are right, results are "
+        "not");
+    return quantizer.placeholders();
+  }
+  if (!quantizer.uses(Precision::fp16)) return {};
+  return probe_for_overflow(quantizer, graph, bench.threads, notes);
+}
+
+/// Says if this machine gains nothing. That is no error, for the engine may be meant for another.
+void note_speed(const Graph& before, const Graph& after, const Quantizer& quantizer,
+                const Backend& backend, std::vector<std::string>& notes) {
+  for (const Precision precision : {Precision::fp16, Precision::int16, Precision::int8}) {
+    if (!quantizer.uses(precision) || backend.is_native(quantize::code_of(precision))) continue;
+    notes.push_back(fmt::format(
+        "{} is not native on this CPU ({}): its numbers are widened to be multiplied, so it saves "
+        "memory, but little or no time",
+        quantize::title_of(precision), backend.instruction_set()));
+  }
+  const std::optional<std::vector<Shape>> shapes = fixed_input_shapes(before);
+  if (!shapes || !needs_ranges(quantizer)) return;
+  const double ratio = quantize::estimated_cycles(after, *shapes, backend) /
+                       quantize::estimated_cycles(before, *shapes, backend);
+  if (ratio > 1) {
+    notes.push_back(fmt::format(
+        "on this CPU the engine is estimated to take {:.0f}% of the time of FP32, since its layers "
+        "gain less than their conversions cost; 'tachy bench --precision fp32,...' measures that",
+        100 * ratio));
+  }
+}
+
+}  // namespace
+
+void check_quantization(const BuildOptions::State& options) {
+  const QuantizationRequest& request = options.quantization;
+  const auto expect_use = [&](std::string_view option) {
+    if (request.has_use_for(option, options.precision)) return;
+    fail_invalid("--{} has no effect with --precision {}", option, name_of(options.precision));
+  };
+  if (request.data || request.feeds) expect_use("calibration");
+  for (const auto& [option, value] : request.options) expect_use(option);
+}
+
+void quantize_model(const std::filesystem::path& path, const BuildOptions::State& options,
+                    CompiledModel& model, BuildRecord& record) {
+  const QuantizationRequest& request = options.quantization;
+  if (options.precision == Precision::fp32 && request.layer_precisions.empty()) return;
+  std::vector<std::string>& notes = record.notes;
+  std::vector<std::filesystem::path> model_files{path};
+  model_files.insert(model_files.end(), record.data_files.begin(), record.data_files.end());
+
+  CalibrationFile file{hash_of_files(model_files), request.applied_to({}, options.precision)};
+  const bool is_recorded = request.data && is_calibration_file(*request.data);
+  if (is_recorded) {
+    file = calibration_from_file(*request.data, file.model_hash, options, model.graph, notes);
+    record.data_files.push_back(*request.data);
+  }
+  const Quantizer quantizer(model.graph, file.scheme);
+  const quantize::Workbench bench{backend_named("cpu"), request.threads.value_or(available_cpus()),
+                                  request.progress};
+  const bool is_made_up = !request.data && !request.feeds && needs_ranges(quantizer);
+  if (!request.data && !request.feeds) {
+    file.calibration = calibration_without_data(quantizer, model.graph, request, bench, notes);
+  } else if (!is_recorded) {
+    file.calibration = quantizer.calibrate(open_calibration_data(request, model, record), bench);
+  }
+
+  Graph narrow = quantizer.narrow(file.calibration, notes);
+  note_speed(model.graph, narrow, quantizer, *bench.backend, notes);
+  model.graph = std::move(narrow);
+  if (!is_made_up) record.calibration = std::make_shared<const CalibrationFile>(std::move(file));
+}
+
+}  // namespace tachy

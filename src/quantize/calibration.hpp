@@ -1,0 +1,55 @@
+// Every decision that is taken from data. With the graph and the scheme it determines the engine,
+// by arithmetic that gives the same bits on every host.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tachy/engine.hpp"
+
+namespace tachy::quantize {
+
+struct Range {
+  float low = 0;
+  float high = 0;
+
+  bool operator==(const Range&) const = default;
+
+  [[nodiscard]] float magnitude() const { return std::max(std::fabs(low), std::fabs(high)); }
+  [[nodiscard]] Range joined(const Range& other) const {
+    return {std::min(low, other.low), std::max(high, other.high)};
+  }
+};
+
+struct BiasCorrection {
+  Precision precision = Precision::int8;  ///< It applies only while the product has this.
+  std::vector<float> amounts;             ///< For each filter.
+
+  bool operator==(const BiasCorrection&) const = default;
+};
+
+using Ranges = std::map<std::string, Range>;
+
+/// A tensor goes by its name, and a product by that of its own result.
+struct Calibration {
+  Ranges ranges;                                        ///< Infinite if the tensor was not finite.
+  std::map<std::string, std::vector<float>> smoothing;  ///< A factor for each channel of a tensor.
+  std::map<std::string, BiasCorrection> bias_corrections;
+  std::map<std::string, Precision> widened;  ///< The products that the error budget widened.
+  std::optional<float> error;                ///< Of the engine on the data, in percent.
+
+  bool operator==(const Calibration&) const = default;
+};
+
+/// The entry of this name, or null.
+template <class Entry>
+const Entry* entry_for(const std::map<std::string, Entry>& entries, const std::string& name) {
+  const auto found = entries.find(name);
+  return found == entries.end() ? nullptr : &found->second;
+}
+
+}  // namespace tachy::quantize

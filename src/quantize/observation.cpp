@@ -1,0 +1,100 @@
+#include "quantize/observation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/error.hpp"
+#include "quantize/grids.hpp"
+#include "runtime/probe.hpp"
+
+namespace tachy::quantize {
+namespace {
+
+constexpr std::size_t most_kept_feeds = 16;
+
+/// Keeps every feed, then every second one, every fourth, and so on.
+class EvenSelection {
+ public:
+  void offer(const Feed& feed) {
+    if (offered_++ % stride_ != 0) return;
+    if (kept_.size() == most_kept_feeds) {
+      for (std::size_t index = 1; index < kept_.size() / 2; ++index) {
+        kept_[index] = std::move(kept_[2 * index]);
+      }
+      kept_.resize(kept_.size() / 2);
+      stride_ *= 2;
+    }
+    Feed& copy = kept_.emplace_back();
+    for (const Tensor& tensor : feed) copy.push_back(tensor.clone());
+  }
+
+  std::vector<Feed> take() && { return std::move(kept_); }
+
+ private:
+  std::vector<Feed> kept_;
+  std::size_t offered_ = 0;
+  std::size_t stride_ = 1;
+};
+
+/// An infinity may be a mask, but a NaN is a fault in the data.
+void expect_numbers(const Graph& graph, const Feed& feed) {
+  for (std::size_t port = 0; port < feed.size(); ++port) {
+    if (feed[port].type() == DataType::float32 &&
+        std::ranges::any_of(feed[port].values<float>(), [](float x) { return std::isnan(x); })) {
+      fail_invalid("input '{}' holds a NaN", graph.inputs[port].name);
+    }
+  }
+}
+
+}  // namespace
+
+Observation observe(const Graph& graph, std::span<const Product> products,
+                    std::span<const Precision> precisions, const Scheme& scheme,
+                    const FeedStream& data, const Workbench& bench) {
+  std::vector<ValueId> tensors = tensors_with_grids(graph, products);
+  for (std::size_t index = 0; index < products.size(); ++index) {
+    if (precisions[index] != Precision::fp16) continue;
+    tensors.push_back(graph.layers[products[index].layer].outputs().front());
+  }
+  std::ranges::sort(tensors);
+  tensors.erase(std::unique(tensors.begin(), tensors.end()), tensors.end());
+
+  // Only 8 bits are so few that it pays to give up the rarest values.
+  const bool clips =
+      scheme.percentile < 100 && std::ranges::count(precisions, Precision::int8) != 0;
+  std::vector<Distribution> distributions(tensors.size(), Distribution(clips));
+  Observation observation;
+  for (const Product& product : products) observation.channels.emplace_back(product);
+
+  Probe probe(graph, tensors, bench.backend, bench.threads);
+  EvenSelection selection;
+  while (const std::optional<StreamedFeed> feed = data()) {
+    const auto run = [&] {
+      expect_numbers(graph, feed->inputs);
+      return probe.run(feed->inputs).values;
+    };
+    const std::span<const Tensor> values = with_context([&] { return feed->name; }, run);
+    for (std::size_t index = 0; index < tensors.size(); ++index) {
+      if (values[index].type() != DataType::float32) continue;
+      distributions[index].add(values[index].values<float>());
+    }
+    for (std::size_t index = 0; index < products.size(); ++index) {
+      const auto place = std::ranges::lower_bound(tensors, products[index].input);
+      observation.channels[index].add(values[static_cast<std::size_t>(place - tensors.begin())]);
+    }
+    selection.offer(feed->inputs);
+    bench.report("calibrating", feed->done);
+  }
+
+  observation.kept = std::move(selection).take();
+  if (observation.kept.empty()) fail_invalid("the calibration data is empty");
+  for (std::size_t index = 0; index < tensors.size(); ++index) {
+    if (const std::optional<Range> range = distributions[index].range(scheme.percentile)) {
+      observation.ranges[graph.values[tensors[index]].name] = *range;
+    }
+  }
+  return observation;
+}
+
+}  // namespace tachy::quantize

@@ -1,0 +1,123 @@
+#include "quantize/products.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "graph/late_shaped.hpp"
+#include "ops/conv.hpp"
+#include "ops/matrix_product.hpp"
+#include "passes/find_grids.hpp"
+
+namespace tachy::quantize {
+namespace {
+
+/// A matrix of so few rows transforms coordinates, and costs next to nothing.
+constexpr std::int64_t most_coordinates = 4;
+
+std::optional<Product> as_product(const Graph& graph, std::size_t layer) {
+  const Node& node = graph.layers[layer].main();
+  const auto* conv = node.op->as<ops::Conv>();
+  const auto* gemm = node.op->as<ops::Gemm>();
+  if (conv == nullptr && gemm == nullptr && node.op->as<ops::MatMul>() == nullptr) return {};
+  const Tensor& weights = graph.values[node.inputs[1]].constant;
+  if (!weights || weights.size() == 0) return {};
+
+  const Shape& shape = weights.shape();
+  Product product{layer, node.inputs[0], node.inputs[1], node.outputs[0], conv != nullptr};
+  if (conv != nullptr ? shape.size() < 3 : shape.size() != 2) return {};
+  if (gemm != nullptr && gemm->transpose_a) return {};
+  product.filters_last = conv == nullptr && (gemm == nullptr || !gemm->transpose_b);
+  product.filters = shape[product.filters_last ? 1 : 0];
+  product.channels = shape[product.filters_last ? 0 : 1];
+  product.taps = element_count(std::span(shape).subspan(2));
+  product.groups = conv != nullptr ? conv->group : 1;
+  return product;
+}
+
+bool projects_a_softmax(const Graph& graph, const Connections& connections, ValueId input) {
+  while (const std::optional<std::size_t> producer = connections.producer(input)) {
+    const Node& node = graph.layers[*producer].nodes.back();
+    const std::span<const ValueId> passed = passes::passed_through(node);
+    if (passed.size() != 1) return node.op->name() == "Softmax";
+    input = passed.front();
+  }
+  return false;
+}
+
+std::string_view reason_without_weights(const Node& node) {
+  const std::string_view op = node.op->name();
+  if (op == "Conv" || op == "Gemm" || op == "MatMul") return "no constant matrix is on their right";
+  return "their operator has no narrow kernel";
+}
+
+/// Empty if there is none.
+std::string_view reason_to_keep(const Graph& graph, const Connections& connections,
+                                const Product& product) {
+  const std::span<const float> weights = graph.values[product.weights].constant.values<float>();
+  if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) {
+    return "their weights are not finite";
+  }
+  if (projects_a_softmax(graph, connections, product.input)) {
+    return "they decode the probabilities of a softmax";
+  }
+  if (!product.is_convolution && product.channels <= most_coordinates) {
+    return "they only transform a few coordinates";
+  }
+  return {};
+}
+
+}  // namespace
+
+Products find_products(const Graph& graph) {
+  const Connections connections(graph);
+  const std::vector<bool> is_data = find_data_values(graph);
+  Products products;
+  for (std::size_t index = 0; index < graph.layers.size(); ++index) {
+    const Node& node = graph.layers[index].main();
+    if (!subgraphs_of(*node.op).empty()) {
+      products.kept.push_back({index, "they hold a graph of their own"});
+    }
+    if (node.op->kind() != OperatorKind::product) continue;
+    const std::optional<Product> product = as_product(graph, index);
+    if (!product) {
+      products.kept.push_back({index, reason_without_weights(node)});
+      continue;
+    }
+    // The one is narrow already, or never was float32, and the other will be folded.
+    if (graph.values[product->weights].constant.type() != DataType::float32) continue;
+    if (!is_data[product->input]) continue;
+    if (const auto reason = reason_to_keep(graph, connections, *product); !reason.empty()) {
+      products.kept.push_back({index, reason});
+    } else {
+      products.narrowable.push_back(*product);
+    }
+  }
+  return products;
+}
+
+std::vector<bool> find_data_values(const Graph& graph) {
+  std::vector<bool> is_data(graph.values.size());
+  for (const GraphPort& port : graph.inputs) is_data[port.value] = true;
+  for (const Layer& layer : graph.layers) {
+    if (reads_only_shape(layer)) continue;
+    const bool reads_data =
+        std::ranges::any_of(layer.inputs(), [&](ValueId id) { return bool{is_data[id]}; });
+    for (const ValueId id : layer.outputs()) {
+      if (id != no_value) is_data[id] = reads_data;
+    }
+  }
+  return is_data;
+}
+
+bool reads_only_shape(const Layer& layer) {
+  const std::string_view op = layer.main().op->name();
+  return op == "Shape" || op == "Size";
+}
+
+const std::string& name_of_layer(const Graph& graph, const Layer& layer) {
+  return layer.sources.empty() ? graph.values[layer.outputs().front()].name
+                               : layer.sources.front().name;
+}
+
+}  // namespace tachy::quantize

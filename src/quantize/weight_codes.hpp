@@ -1,0 +1,25 @@
+// Weights as codes. Integer codes keep the bounds of docs/precision.md, so that no kernel's sum can
+// saturate on any host.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "quantize/products.hpp"
+#include "quantize/scheme.hpp"
+
+namespace tachy::quantize {
+
+struct WeightCodes {
+  Tensor codes;               ///< In the shape of the weights.
+  std::vector<float> scales;  ///< For each filter; none for float16.
+};
+
+/// The weights of each input channel are first divided by its entry in `factors`, if there are any.
+WeightCodes encode_weights(const Product& product, const Tensor& weights, Precision precision,
+                           const Scheme& scheme, std::span<const float> factors = {});
+
+/// The least power of two that is not below `value`.
+float power_of_two_above(float value);
+
+}  // namespace tachy::quantize

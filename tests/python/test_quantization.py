@@ -1,0 +1,378 @@
+"""Narrow engines, as users build them. FP32 results come from ONNX Runtime or from arithmetic."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import pytest
+from onnx import TensorProto
+
+import tachy
+from harness import command, command_json, execute, refusal
+from networks import Model, single_conv
+
+Feed = dict[str, Any]
+
+
+def noise(count: int, **shapes: Any) -> list[Feed]:
+    rng = np.random.default_rng(2)
+    return [
+        {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+        for _ in range(count)
+    ]
+
+
+def save_feeds(feeds: list[Feed], folder: str = "data") -> str:
+    Path(folder).mkdir()
+    for number, feed in enumerate(feeds):
+        np.savez(f"{folder}/{number:03}.npz", **feed)
+    return folder
+
+
+def run(engine: tachy.Engine, feed: Feed) -> Any:
+    return next(iter(tachy.Session(engine).run(feed).values()))
+
+
+def expected(model: Path, feed: Feed) -> Any:
+    return onnxruntime.InferenceSession(model).run(None, feed)[0]
+
+
+def error_of(engine: tachy.Engine, model: Path, feed: Feed) -> float:
+    wanted = expected(model, feed)
+    return float(np.linalg.norm(run(engine, feed) - wanted) / np.linalg.norm(wanted))
+
+
+def precisions(engine: tachy.Engine, shapes: Any = None) -> dict[str, str]:
+    """Of the layers with MACs, by their first node."""
+    layers = tachy.Session(engine).ledger(shapes)["layers"]
+    return {layer["name"]: layer["precision"] for layer in layers if layer["model_macs"]}
+
+
+def conv(
+    model: Model, x: str, channels: int, filters: int, name: str, size: int = 3, **attributes: Any
+) -> str:
+    weights = model.weight(filters, channels // attributes.get("group", 1), size, size)
+    pads = [size // 2] * 4
+    return model.add("Conv", x, weights, model.weight(filters), name=name, pads=pads, **attributes)
+
+
+def small_cnn(batch: int | str = 1) -> Path:
+    """A residual block, a depthwise layer, a pool, a Concat and a classifier."""
+    model = Model()
+    x = model.add("Relu", conv(model, model.input("x", [batch, 3, 16, 16]), 3, 16, "stem"))
+    y = model.add("Relu", conv(model, x, 16, 16, "block"))
+    x = model.add("Relu", model.add("Add", conv(model, y, 16, 16, "closing", size=1), x))
+    pooled = model.add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
+    y = model.add("Relu", conv(model, x, 16, 16, "depthwise", group=16, strides=[2, 2]))
+    x = model.add("Relu", conv(model, model.add("Concat", pooled, y, axis=1), 32, 24, "mixer"))
+    x = model.add("Flatten", model.add("GlobalAveragePool", x))
+    return model.save(model.add("Gemm", x, model.weight(24, 10), model.weight(10), name="head"))
+
+
+CNN_FEEDS = noise(20, x=(1, 3, 16, 16))
+
+
+@pytest.mark.parametrize("batch", [1, "batch"])
+@pytest.mark.parametrize(
+    ("precision", "options", "bound"),
+    [
+        ("fp16", {}, 2e-3),
+        ("int16", {}, 1e-3),
+        ("int16", {"weight_bits": 8}, 1e-2),
+        ("int8", {}, 2e-2),
+        ("int8", {"ranges": "minmax", "bias_correction": 0, "weight_clipping": True}, 2e-2),
+        ("int8", {"ranges": 99.99, "bias_correction": 4}, 2e-2),
+        ("int8", {"symmetric": True, "power_of_two": True, "per_tensor": True}, 4e-2),
+    ],
+)
+def test_every_product_is_narrow_and_close(
+    precision: Any, options: dict[str, Any], bound: float, batch: int | str
+) -> None:
+    model = small_cnn(batch)
+    engine = tachy.build(model, precision=precision, calibration=CNN_FEEDS[1:], **options)
+    loaded = tachy.deserialize(engine.serialize())
+    assert 0 < error_of(loaded, model, CNN_FEEDS[0]) < bound
+    assert set(precisions(loaded, {"x": (1, 3, 16, 16)}).values()) == {precision}
+
+
+def test_a_decoding_head_keeps_its_scores() -> None:
+    model = Model()
+    x = model.input("x", [1, 8, 4, 4])
+    boxes = model.add("Sigmoid", conv(model, x, 8, 4, "boxes", size=1))
+    scores = model.add("Sigmoid", conv(model, x, 8, 2, "scores", size=1))
+    pixels = model.add("Mul", boxes, model.constant(640))
+    path = model.save(model.add("Concat", pixels, scores, axis=1))
+    feeds = noise(33, x=(1, 8, 4, 4))
+    engine = tachy.build(path, precision="int8", calibration=feeds[1:])
+    assert set(precisions(engine).values()) == {"int8"}
+    assert np.abs(run(engine, feeds[0]) - expected(path, feeds[0]))[:, 4:].max() < 0.02
+
+
+def test_the_projection_of_a_softmax_stays_fp32() -> None:
+    model = Model()
+    bins = model.add("Softmax", conv(model, model.input("x", [1, 8, 4, 4]), 8, 16, "bins"), axis=1)
+    weights = model.constant(np.arange(16).reshape(1, 16, 1, 1))
+    path = model.save(model.add("Conv", bins, weights, name="distance"))
+    engine = tachy.build(path, precision="int8", calibration=noise(4, x=(1, 8, 4, 4)))
+    assert precisions(engine) == {"bins": "int8", "distance": "fp32"}
+    assert any("softmax" in note and "'distance'" in note for note in engine.notes)
+
+
+@pytest.mark.parametrize("precision", ["int8", "int16", "fp16"])
+def test_a_bias_far_above_its_weights_survives(precision: Any) -> None:
+    model = Model()
+    weights, bias = model.constant(np.full((2, 2, 1, 1), 1e-9)), model.constant([3, -2])
+    path = model.save(model.add("Conv", model.input("x", [1, 2, 3, 3]), weights, bias))
+    feeds = [{"x": x} for x in np.random.default_rng(0).random((8, 1, 2, 3, 3), np.float32)]
+    result = run(tachy.build(path, precision=precision, calibration=feeds), feeds[0])
+    np.testing.assert_allclose(result[0, :, 1, 1], [3, -2], rtol=1e-6)
+
+
+@pytest.mark.parametrize("spelled_out", [True, False])
+def test_a_norm_keeps_its_statistics_in_fp32(spelled_out: bool) -> None:
+    model = Model()
+    identity = model.constant(np.eye(8))
+    x = model.add("MatMul", model.input("x", [1, 8]), identity)
+    if spelled_out:
+        centred = model.add("Sub", x, model.add("ReduceMean", x, axes=[-1]))
+        variance = model.add("ReduceMean", model.add("Pow", centred, model.constant(2)), axes=[-1])
+        deviation = model.add("Sqrt", model.add("Add", variance, model.constant(1e-5)))
+        y = model.add("Div", centred, deviation)
+    else:
+        y = model.add("LayerNormalization", x, model.constant(np.ones(8)))
+    engine = tachy.build(model.save(model.add("MatMul", y, identity)), precision="fp16")
+    assert set(precisions(engine).values()) == {"fp16"}
+    result = run(engine, {"x": np.array([[-300, 300] * 4], np.float32)})
+    np.testing.assert_allclose(result, [[-1, 1] * 4], rtol=1e-3)
+
+
+def test_layers_that_would_overflow_float16_stay_fp32_and_are_named() -> None:
+    model = Model()
+    x = model.input("x", [1, 1, 4, 4])
+    gains = {"mild": 2, "rising": 6e4, "falling": 1e-4, "after": 1e-4, "heavy": 1e5}
+    for name, gain in gains.items():
+        x = model.add("Conv", x, model.constant([[[[gain]]]]), name=name)
+    path = model.save(x)
+    engine = tachy.build(path, precision="fp16")
+    wide = {name for name, precision in precisions(engine).items() if precision == "fp32"}
+    assert wide == {"rising", "falling", "heavy"}
+    assert all(f"'{name}'" in "".join(engine.notes) for name in wide)
+    assert error_of(engine, path, {"x": np.ones((1, 1, 4, 4), np.float32)}) < 2e-3
+
+    loud = [{"x": np.full((1, 1, 4, 4), 1e5, np.float32)}]
+    assert error_of(tachy.build(path, precision="fp16", calibration=loud), path, loud[0]) < 2e-3
+
+
+def test_fp16_says_when_it_cannot_check_for_overflow() -> None:
+    notes = tachy.build(small_cnn("batch"), precision="fp16").notes
+    assert any("late sizes" in note and "65504" in note for note in notes)
+
+
+def test_an_outlying_channel_does_not_erase_the_others() -> None:
+    gains = np.ones(64, np.float32)
+    gains[5] = 300
+    model = Model()
+    weights = model.constant(model.rng.standard_normal((64, 32)) / gains[:, None])
+    path = model.save(model.add("MatMul", model.input("x", [1, "tokens", 64]), weights))
+    feeds = [{"x": feed["x"] * gains} for feed in noise(9, x=(1, 12, 64))]
+    assert (
+        error_of(tachy.build(path, precision="int8", calibration=feeds[1:]), path, feeds[0]) < 0.02
+    )
+
+
+@pytest.mark.parametrize(("precision", "share"), [("int8", 0.27), ("fp16", 0.51), ("int16", 0.52)])
+def test_files_shrink_with_their_embedding_tables(precision: Any, share: float) -> None:
+    model = Model()
+    tokens = model.input("tokens", [1, 6], TensorProto.INT64)
+    rows = model.add("Gather", model.weight(4096, 256), tokens)
+    path = model.save(model.add("MatMul", rows, model.weight(256, 512)))
+    feeds = [{"tokens": np.arange(6)[None] * 600 + first} for first in range(4)]
+    engine = tachy.build(path, precision=precision, calibration=feeds)
+    assert len(engine.serialize()) < share * path.stat().st_size
+    assert error_of(engine, path, feeds[0]) < 0.02
+
+
+def test_bias_correction_removes_the_mean_error() -> None:
+    model = Model()
+    # One large weight makes the step 1, so all the others round to zero.
+    weights = np.full((4, 32, 1, 1), 0.3)
+    weights[:, 0] = 127
+    path = model.save(model.add("Conv", model.input("x", [1, 32, 8, 8]), model.constant(weights)))
+    feeds = [{"x": x} for x in np.random.default_rng(0).random((16, 1, 32, 8, 8), np.float32)]
+
+    def mean_error(rounds: int) -> Any:
+        engine = tachy.build(path, precision="int8", calibration=feeds, bias_correction=rounds)
+        return np.mean(expected(path, feeds[0]) - run(engine, feeds[0]))
+
+    assert mean_error(0) == pytest.approx(31 * 0.3 * 0.5, rel=0.15)
+    assert abs(mean_error(1)) < 0.2
+    assert abs(mean_error(5)) < 0.2
+
+
+def test_patterns_choose_precisions_and_the_last_wins() -> None:
+    layers = {"*": "int16", "[bc]*": "int8", "closing": "fp32", "head": "fp16"}
+    model = small_cnn()
+    engine = tachy.build(model, calibration=CNN_FEEDS, layer_precision=layers)
+    assert precisions(engine) == {
+        "stem": "int16",
+        "block": "int8",
+        "closing": "fp32",
+        "depthwise": "int16",
+        "mixer": "int16",
+        "head": "fp16",
+    }
+    assert error_of(engine, model, CNN_FEEDS[0]) < 0.01
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["int8", "int8 --bias-correction 3 --error-budget 0.2", "int16 --weight-bits 8", "fp16"],
+)
+def test_the_same_bytes_from_any_threads_and_from_the_saved_calibration(flags: str) -> None:
+    model, (precision, *options) = small_cnn(), flags.split()
+    build = ["build", model, "--precision", precision, "--calibration"]
+    data = save_feeds(CNN_FEEDS)
+    command(*build, data, *options, "--threads", 1, "-o", "one", "--save-calibration", "saved")
+    command(*build, data, *options, "--threads", 3, "-o", "three")
+    elsewhere = {"TACHY_ISA": "portable"}
+    command(*build, "saved", "-o", "again", "--save-calibration", "copy", env=elsewhere)
+    assert Path("one").read_bytes() == Path("three").read_bytes() == Path("again").read_bytes()
+    assert Path("saved").read_text() == Path("copy").read_text()
+
+
+def test_feeds_and_files_calibrate_alike() -> None:
+    def reusing_one_buffer() -> Iterator[Feed]:
+        buffer = np.empty((1, 3, 16, 16), np.float32)
+        for feed in CNN_FEEDS:
+            buffer[...] = feed["x"]
+            yield {"x": buffer}
+
+    model, activities = small_cnn(), set()
+    options = {"precision": "int8", "bias_correction": 2}
+    files = tachy.build(model, calibration=save_feeds(CNN_FEEDS), **options)
+    feeds = tachy.build(
+        model,
+        calibration=reusing_one_buffer(),
+        progress=lambda what, _: activities.add(what),
+        **options,
+    )
+    assert files.serialize() == feeds.serialize()
+    assert activities == {"calibrating", "correcting biases"}
+
+
+def test_memory_does_not_grow_with_the_data() -> None:
+    script = """
+import resource, sys, numpy, tachy
+feeds = ({"x": numpy.full((1, 3, 128, 128), n, numpy.float32)} for n in range(int(sys.argv[2])))
+tachy.build(sys.argv[1], precision="int8", calibration=feeds)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+    model = single_conv((1, 3, 128, 128))
+    few, many = (int(execute(sys.executable, "-c", script, model, n).stdout) for n in (100, 1000))
+    assert many < few + 10 * 1024  # KiB; the further feeds hold 170 MiB.
+
+
+def saved_calibration() -> tuple[Path, tachy.Engine, str]:
+    model = small_cnn()
+    engine = tachy.build(model, precision="int8", calibration=CNN_FEEDS)
+    engine.save_calibration("saved")
+    return model, engine, Path("saved").read_text()
+
+
+def test_a_calibration_survives_editors_and_serves_other_options() -> None:
+    model, engine, text = saved_calibration()
+    for encoding in ("utf-8-sig", "utf-16"):
+        Path("edited").write_text("# mine\n\n" + text, encoding, newline="\r\n")
+        again = tachy.build(model, precision="int8", calibration="edited")
+        assert again.serialize() == engine.serialize()
+    wider = tachy.build(model, precision="int16", calibration="saved")
+    assert set(precisions(wider).values()) == {"int16"}
+    assert error_of(wider, model, CNN_FEEDS[0]) < 2e-3
+    assert any("made for other options" in note for note in wider.notes)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("calibration 1", "calibration 2", "format '2'"),
+        ("model xxh128:", "model xxh128:0", "calibrate again"),
+        ("\nend\n", "\n", "cut short"),
+        ("range x ", "range y ", "no tensor 'y'"),
+        ("range x ", "range x 1,5 2 #", "found '1,5'"),
+        ("range x ", "range x 2 1 #", "2 is above 1"),
+        ("range x ", "range x 0 1\nrange x ", "given twice"),
+        ("bias stem int8", "bias stem int8 0", "expected 16 bias corrections"),
+        ("option symmetric", "option mirrored", "unknown quantization option"),
+    ],
+)
+def test_a_damaged_calibration_is_refused(old: str, new: str, message: str) -> None:
+    model, _, text = saved_calibration()
+    assert old in text
+    Path("edited").write_text(text.replace(old, new))
+    with pytest.raises(tachy.Error, match=f"edited: .*{message}"):
+        tachy.build(model, precision="int8", calibration="edited")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("build -o out --precision int16", "needs --calibration"),
+        ("run --precision int8", "needs --calibration"),
+        ("build -o out --calibration saved", "no effect with --precision fp32"),
+        ("build -o out --precision fp16 --symmetric", "no effect with --precision fp16"),
+        ("build -o out --precision fp16 --error-budget 1", "needs --calibration"),
+        ("build -o out --precision int8 --calibration saved --ranges 99", "only the data"),
+        ("build -o saved --precision int8 --calibration saved", "reads that file"),
+        ("build -o out --precision fp16 --save-calibration out", "a file of its own"),
+        ("build -o out --precision fp16 --layer-precision stm=fp32", "matches no layer"),
+        ("build -o out --precision int8 --calibration nowhere", "nowhere"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(words: str, message: str) -> None:
+    name, *flags = words.split()
+    assert message in refusal(name, saved_calibration()[0], *flags)
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("feeds", "message"),
+    [
+        ([], "data is empty"),
+        ([*CNN_FEEDS[:2], {}], "feed 2: input 'x' is missing"),
+        ([{"x": np.full((1, 3, 16, 16), np.nan, np.float32)}], "feed 0: input 'x' holds a NaN"),
+        (noise(1, x=(1, 3, 8, 8)), "feed 0: .*1x3x8x8"),
+        (CNN_FEEDS[0], "list of feeds"),
+    ],
+)
+def test_bad_feeds_are_named(feeds: list[Feed], message: str) -> None:
+    with pytest.raises(tachy.Error, match=message):
+        tachy.build(small_cnn(), precision="int8", calibration=feeds)
+
+
+def test_inspect_and_bench_say_that_they_use_placeholders() -> None:
+    for words in (["inspect"], ["bench", "--runs", 1, "--warmup", 0]):
+        result = command(*words, small_cnn(), "--precision", "int8", "--json")
+        assert "placeholders" in result.stderr
+        assert '"precision": "int8"' in result.stdout
+
+
+def test_bench_compares_precisions_and_explains_any_loss() -> None:
+    model = Model()
+    x = model.input("x", [1, 3, 256, 256])
+    for number in range(5):
+        x = conv(model, x, 16 if number else 3, 16, f"conv{number}", strides=[2, 2])
+    words = ["bench", model.save(x), "--precision", "fp32,fp16,int16,int8", "--runs", 3]
+    data = save_feeds(noise(2, x=(1, 3, 256, 256)))
+    rows = command_json(*words, "--warmup", 0, "--calibration", data)["precisions"]
+    fp32, fp16, int16, int8 = rows
+    assert [row["precision"] for row in rows] == ["fp32", "fp16", "int16", "int8"]
+    assert int8["file_bytes"] < fp16["file_bytes"] < fp32["file_bytes"]
+    assert fp32["error_percent"] == 0 < int16["error_percent"] < int8["error_percent"] < 5
+    for row in rows:
+        assert row["model_macs"] == fp32["model_macs"]
+        assert row["speedup"] == fp32["latency_ms"]["median"] / row["latency_ms"]["median"]
+        assert bool(row["slower_layers"]) == (row["speedup"] < 1)
+    assert "speed-up" in command(*words, "--warmup", 0).stdout
