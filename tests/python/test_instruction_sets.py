@@ -46,7 +46,7 @@ def test_no_instruction_set_runs_code_at_start_up() -> None:
 @cross
 def test_neon_products_keep_to_vector_registers() -> None:
     assert_symbols_name_their_set(CROSS_BUILD)
-    (neon,) = (path for path in kernel_objects(CROSS_BUILD) if "neon" in path.name)
+    (neon,) = (path for path in kernel_objects(CROSS_BUILD) if path.name.startswith("neon."))
     listing = execute("aarch64-linux-gnu-objdump", "--disassemble", "--demangle", neon).stdout
     loops = [text for text in listing.split("\n\n") if re.match(r".*run_tiles<\d+, false>", text)]
     assert loops

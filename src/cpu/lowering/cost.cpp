@@ -25,10 +25,11 @@ double tiled_cycles(const KernelSet& kernels, const Tile& tile, double cost, std
   const double sums = height * vectors;
   const double loads = height + vectors;
   // A step of depth is bound by its multiplies, its loads or the wait for each sum's last step.
-  // Fewer vector loads break ties: they are what streams through the first-level cache.
+  // Fewer vector loads break ties: they are what streams through the first-level cache. A
+  // multiply of several instructions also competes with the loads for being issued.
   const double step =
       std::max(std::max(sums * cost, loads) / vector_issue_rate(kernels), fma_latency) +
-      0.05 * vectors;
+      0.05 * vectors + 0.1 * (cost - 1) * loads;
   const double entry_and_exit = sums + 8;
   // Rows only scale the cost, so one panel width serves all lengths and weights are packed once.
   const double tiles = std::max(static_cast<double>(rows), fma_latency) / height;
