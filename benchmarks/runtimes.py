@@ -30,7 +30,7 @@ class Tachy:
     def __init__(self) -> None:
         import tachy
 
-        self.tachy = tachy
+        self.tachy: Any = tachy
 
     def convert(self, model: Path, example: Feed, folder: Path, precision: str) -> None:
         calibration = [example] if precision.startswith("int") else None
