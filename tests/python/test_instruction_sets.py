@@ -83,6 +83,26 @@ def test_small_networks_on_aarch64() -> None:
 
 @pytest.mark.slow
 @cross
+@pytest.mark.parametrize("cpu", ["cortex-a72", "cortex-a76"])
+@pytest.mark.parametrize("precision", ["int8", "int16"])
+def test_integer_engines_give_the_same_bytes_and_bits_on_aarch64(cpu: str, precision: str) -> None:
+    model = provide_model("mobilenetv2", ROOT / "build/models")
+    ((name, array),) = example_run(model)[0].items()
+    np.save("x.npy", array)
+    build = ("build", model, "--precision", precision, "--calibration")
+    command(*build, "x.npy", "--save-calibration", "saved", "-o", "x86.engine")
+    arm = ("qemu-aarch64", "-cpu", cpu, *EMULATED[3:], CROSS_BUILD / "tachy")
+    execute(*arm, *build, "saved", "-o", "arm.engine")
+    assert Path("arm.engine").read_bytes() == Path("x86.engine").read_bytes()
+
+    run = ("run", "x86.engine", "--input", f"{name}=x.npy", "-o")
+    command(*run, "x86.npz")
+    execute(*arm, *run, "arm.npz")
+    assert Path("arm.npz").read_bytes() == Path("x86.npz").read_bytes()
+
+
+@pytest.mark.slow
+@cross
 @pytest.mark.parametrize("name", REFERENCE_MODELS)
 def test_reference_models_on_aarch64(name: str) -> None:
     # Emulation is too slow to run them all.
