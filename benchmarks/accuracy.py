@@ -114,7 +114,7 @@ def parse_arguments() -> argparse.Namespace:
         "--variants",
         nargs="+",
         default=["fp16", "int16", "int8"],
-        help="each a precision and any further flags, such as 'int8 --ranges minmax'",
+        help="each a precision and any further flags, such as 'int8 --ranges 99.999'",
     )
     add("--folder", type=Path, default=ROOT / "build/models", help="where models are kept")
     add("--command", type=Path, default=ROOT / "build/release/tachy")

@@ -67,7 +67,7 @@ void Engine::save_tactics(const std::filesystem::path& path) const {
 
 void Engine::save_calibration(const std::filesystem::path& path) const {
   if (!state_->record.calibration) {
-    fail_invalid("there is no calibration to save; only building a narrow engine makes one");
+    fail_invalid("there is no calibration to save; only a build with calibration data has one");
   }
   AtomicFile file(path);
   file.write(format_calibration(*state_->record.calibration));

@@ -51,7 +51,7 @@ struct BuildRecord {
   std::vector<std::filesystem::path> data_files;
   std::vector<Omission> omitted;  ///< Only an engine from `build_known_part` has any.
   StandInPorts stand_ins;         ///< Likewise.
-  std::shared_ptr<const CalibrationFile> calibration;  ///< Null for FP32 and for placeholders.
+  std::shared_ptr<const CalibrationFile> calibration;  ///< Null without calibration data.
 };
 
 struct Engine::State {

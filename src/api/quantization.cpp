@@ -184,8 +184,8 @@ void quantize_model(const std::filesystem::path& path, const BuildOptions::State
   const Quantizer quantizer(model.graph, file.scheme);
   const quantize::Workbench bench{backend_named("cpu"), request.threads.value_or(available_cpus()),
                                   request.progress};
-  const bool is_made_up = !request.data && !request.feeds && needs_ranges(quantizer);
-  if (!request.data && !request.feeds) {
+  const bool has_data = request.data || request.feeds;
+  if (!has_data) {
     file.calibration = calibration_without_data(quantizer, model.graph, request, bench, notes);
   } else if (!is_recorded) {
     file.calibration = quantizer.calibrate(open_calibration_data(request, model, record), bench);
@@ -194,7 +194,7 @@ void quantize_model(const std::filesystem::path& path, const BuildOptions::State
   Graph narrow = quantizer.narrow(file.calibration, notes);
   note_speed(model.graph, narrow, quantizer, *bench.backend, notes);
   model.graph = std::move(narrow);
-  if (!is_made_up) record.calibration = std::make_shared<const CalibrationFile>(std::move(file));
+  if (has_data) record.calibration = std::make_shared<const CalibrationFile>(std::move(file));
 }
 
 }  // namespace tachy

@@ -72,7 +72,7 @@ constexpr std::array<QuantizationOption, 8> all_quantization_options{{
      [](const Scheme& scheme) {
        return scheme.error_budget ? fmt::to_string(*scheme.error_budget) : "none";
      }},
-    {"ranges", "minmax|PERCENTILE", "What an 8-bit range spans (default: 99.999)", true,
+    {"ranges", "minmax|PERCENTILE", "What an 8-bit range spans (default: minmax)", true,
      read_ranges,
      [](const Scheme& scheme) {
        return scheme.percentile == 100 ? "minmax" : fmt::to_string(scheme.percentile);

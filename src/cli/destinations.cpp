@@ -51,7 +51,7 @@ void check_destinations(const Engine& engine, const ModelArguments& model,
   if (output) check_destination(*output, sources);
   if (const auto& target = model.save_calibration) {
     if (!Internals::state(engine)->record.calibration) {
-      fail_invalid("--save-calibration has no effect with --precision fp32");
+      fail_invalid("--save-calibration has nothing to save without --calibration");
     }
     check_destination(*target, sources);
     for (const auto& other : {output, tactics.save_to}) {

@@ -24,7 +24,7 @@ Means respond(const Product& product, std::span<const Weight> weights, const Mea
     return sums;
   }
   for (std::int64_t filter = 0; filter < product.filters; ++filter) {
-    const std::int64_t first = product.first_channel(filter);
+    const std::int64_t first = filter / (product.filters / product.groups) * product.channels;
     for (const double input : std::span(inputs).subspan(first, product.channels)) {
       for (std::int64_t tap = 0; tap < product.taps; ++tap) sums[filter] += input * *weight++;
     }
@@ -32,17 +32,14 @@ Means respond(const Product& product, std::span<const Weight> weights, const Mea
   return sums;
 }
 
-Means smoothed(Means means, std::span<const float> factors) {
-  for (std::size_t channel = 0; channel < factors.size(); ++channel) {
-    means[channel] *= factors[channel];
-  }
-  return means;
-}
-
 /// What each filter's narrow sum lacks of its float sum.
 Means shortfall(Narrower& narrower, std::size_t index, Precision precision,
-                const Means& float_inputs, const Means& narrow_inputs) {
+                const Means& float_inputs, Means narrow_inputs) {
   const Product& product = narrower.products()[index];
+  const std::span<const float> factors = narrower.factors(index, precision);
+  for (std::size_t channel = 0; channel < factors.size(); ++channel) {
+    narrow_inputs[channel] *= factors[channel];
+  }
   const auto& [codes, scales] = narrower.codes(index, precision);
   const Means narrow = respond(product, codes.values<std::int8_t>(), narrow_inputs);
   const Tensor& weights = narrower.graph().values[product.weights].constant;
@@ -91,9 +88,6 @@ void correct_biases(Narrower& narrower, std::span<const Precision> precisions, s
     products.push_back(narrower.products()[index]);
   }
 
-  const auto factors_of = [&](std::size_t place) {
-    return narrower.factors(chosen[place], precisions[chosen[place]]);
-  };
   const auto update = [&](std::size_t place, const Means& float_inputs, const Means& narrow_inputs,
                           double step) {
     const std::size_t index = chosen[place];
@@ -108,7 +102,7 @@ void correct_biases(Narrower& narrower, std::span<const Precision> precisions, s
   };
   for (std::size_t place = 0; place < chosen.size(); ++place) {
     const Means means = observation.channels[chosen[place]].means();
-    update(place, means, smoothed(means, factors_of(place)), 1);
+    update(place, means, means, 1);
   }
   if (rounds < 2 || chosen.empty()) return;
 
@@ -121,9 +115,7 @@ void correct_biases(Narrower& narrower, std::span<const Precision> precisions, s
     std::ranges::transform(chosen, inputs.begin(), [&](auto at) { return narrow.inputs[at]; });
     const auto means = measure_means(narrow.graph, products, inputs, observation.kept, bench);
     for (std::size_t place = 0; place < chosen.size(); ++place) {
-      // A convolution reads its input smoothed, and a matrix product smooths it itself.
-      const auto factors = products[place].is_convolution ? std::span<float>() : factors_of(place);
-      update(place, float_means[place], smoothed(means[place], factors), damping);
+      update(place, float_means[place], means[place], damping);
     }
   }
   bench.report("correcting biases", 1);

@@ -21,7 +21,7 @@ struct Widening {
 
 /// Rounding errors are nearly independent, so their squares add. Each product's is measured with
 /// all others in FP32: among narrow neighbours it would be lost in the changes to their rounding.
-std::vector<Widening> rank_widenings(Narrower& narrower, const Precisions& narrow,
+std::vector<Widening> rank_widenings(Narrower& narrower, const Precisions& narrow, double budget,
                                      const ErrorMeter& meter, const Workbench& bench) {
   const std::vector<Shape> shapes = meter.input_shapes();
   const auto cycles_of = [&](const Precisions& precisions) {
@@ -42,15 +42,20 @@ std::vector<Widening> rank_widenings(Narrower& narrower, const Precisions& narro
     if (narrow[index] == Precision::fp32 || precision_by_name(graph, layer, narrower.scheme())) {
       continue;
     }
+    const auto error_alone = [&](Precision precision) {
+      return meter.error_of(narrower.narrow(changed(floats, index, precision)).graph);
+    };
+    const double error = error_alone(narrow[index]);
     Widening widening{index};
     double cycles = cycles_of(changed(narrow, index, Precision::fp32));
     if (narrow[index] == Precision::int8) {
       const double with_int16 = cycles_of(changed(narrow, index, Precision::int16));
-      if (with_int16 < cycles) widening.precision = Precision::int16;
-      cycles = std::min(cycles, with_int16);
+      const bool is_enough = error < budget || error_alone(Precision::int16) < budget / 4;
+      if (with_int16 < cycles && is_enough) {
+        widening.precision = Precision::int16;
+        cycles = with_int16;
+      }
     }
-    const double error =
-        meter.error_of(narrower.narrow(changed(floats, index, narrow[index])).graph);
     // No estimate is so good that a layer should count as free.
     widening.merit = error * error / std::max(cycles - narrow_cycles, narrow_cycles / 1000);
     widenings.push_back(widening);
@@ -76,7 +81,7 @@ std::vector<Precision> widen_to_budget(Narrower& narrower, std::span<const Preci
   Precisions narrow(precisions.begin(), precisions.end());
   if (suffices(narrow)) return narrow;
 
-  const std::vector<Widening> widenings = rank_widenings(narrower, narrow, meter, bench);
+  const std::vector<Widening> widenings = rank_widenings(narrower, narrow, budget, meter, bench);
   const auto with_first = [&](std::size_t count) {
     Precisions trial = narrow;
     for (const Widening& widening : std::span(widenings).first(count)) {

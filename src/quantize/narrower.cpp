@@ -1,12 +1,10 @@
 #include "quantize/narrower.hpp"
 
 #include <algorithm>
-#include <functional>
 
 #include "base/error.hpp"
 #include "ops/conv.hpp"
 #include "ops/matrix_product.hpp"
-#include "ops/registry.hpp"
 #include "passes/find_grids.hpp"
 #include "passes/fuse_epilogues.hpp"
 #include "passes/linear.hpp"
@@ -85,44 +83,6 @@ OperatorPtr with_codes(const Operator& op, const std::vector<float>& scales,
   return copy(op.as<ops::MatMul>());
 }
 
-/// Gives convolutions their input times its smoothing factors. They must come in running order.
-class InputMultiplier {
- public:
-  InputMultiplier(Graph& graph, NewValues& values, Ranges& ranges)
-      : graph_(graph), values_(values), ranges_(ranges) {}
-
-  void smooth(const Product& product, std::span<const float> factors) {
-    const auto [result, is_new] = results_.emplace(product.input, no_value);
-    if (is_new) {
-      Shape shape(graph_.shape(product.weights).size() - 1, 1);
-      shape[0] = std::ssize(factors);
-      Tensor tensor(DataType::float32, shape);
-      std::ranges::copy(factors, tensor.mutable_values<float>().begin());
-      const ValueId constant = values_.constant(product.input, "factors", tensor);
-      result->second = values_.like(product.input, "smoothed");
-      ranges_[graph_.values[result->second].name] = ranges_.at(graph_.values[product.input].name);
-      added_[product.layer] = {{{ops::make("Mul"), {product.input, constant}, {result->second}}}};
-    }
-    graph_.layers[product.layer].nodes.front().inputs[0] = result->second;
-  }
-
-  /// By how many places `insert_layers` will move the latest product.
-  [[nodiscard]] std::size_t added_layers() const { return added_.size(); }
-
-  void insert_layers() {
-    for (const auto& [place, layer] : added_) {
-      graph_.layers.insert(graph_.layers.begin() + static_cast<std::ptrdiff_t>(place), layer);
-    }
-  }
-
- private:
-  Graph& graph_;
-  NewValues& values_;
-  Ranges& ranges_;
-  std::map<ValueId, ValueId> results_;
-  std::map<std::size_t, Layer, std::greater<>> added_;  ///< By the layer that each comes before.
-};
-
 void tidy(Graph& graph) {
   passes::fuse_epilogues(graph);
   passes::remove_dead_code(graph);
@@ -143,8 +103,6 @@ NarrowGraph Narrower::narrow(std::span<const Precision> precisions) {
   NarrowGraph result{graph_, std::vector<ValueId>(products_.size(), no_value)};
   Graph& graph = result.graph;
   NewValues values(graph);
-  Ranges ranges = calibration_.ranges;
-  InputMultiplier multiplier(graph, values, ranges);
   std::vector<InputWish> wishes;
   std::map<ValueId, std::size_t> product_of_codes;
   for (std::size_t index = 0; index < products_.size(); ++index) {
@@ -156,16 +114,13 @@ NarrowGraph Narrower::narrow(std::span<const Precision> precisions) {
     ops::RowRounding rounding;
     if (rounds_rows(product, precision, scheme_)) {
       rounding = {ops::RowRounding::Scope::row, {smoothing.begin(), smoothing.end()}};
-    } else if (!smoothing.empty()) {
-      multiplier.smooth(product, smoothing);
     }
     const WeightCodes& encoded = codes(index, precision);
     Node& node = graph.layers[product.layer].nodes.front();
     node.op = with_codes(*node.op, encoded.scales, rounding);
     node.inputs[1] = values.constant(product.weights, "codes", encoded.codes);
     product_of_codes[node.inputs[1]] = index;
-    wishes.push_back({product.layer + multiplier.added_layers(), code_of(precision),
-                      rounding != ops::RowRounding{}});
+    wishes.push_back({product.layer, code_of(precision), rounding != ops::RowRounding{}});
 
     const BiasCorrection* correction =
         entry_for(calibration_.bias_corrections, graph.values[product.result].name);
@@ -176,8 +131,7 @@ NarrowGraph Narrower::narrow(std::span<const Precision> precisions) {
     }
   }
 
-  multiplier.insert_layers();
-  place_grids(graph, wishes, scheme_, ranges);
+  place_grids(graph, wishes, scheme_, calibration_.ranges);
   tidy(graph);
   for (const Layer& layer : graph.layers) {
     const std::vector<ValueId>& inputs = layer.main().inputs;
@@ -199,8 +153,8 @@ const WeightCodes& Narrower::codes(std::size_t product, Precision precision) {
 std::span<const float> Narrower::factors(std::size_t product, Precision precision) const {
   const auto* factors =
       entry_for(calibration_.smoothing, graph_.values[products_[product].input].name);
-  if (factors == nullptr || precision != Precision::int8 || scheme_.mirrors_hardware()) return {};
-  TACHY_ASSERT(std::ssize(*factors) == products_[product].channels * products_[product].groups);
+  if (factors == nullptr || !rounds_rows(products_[product], precision, scheme_)) return {};
+  TACHY_ASSERT(std::ssize(*factors) == products_[product].channels);
   return *factors;
 }
 

@@ -45,7 +45,7 @@ Calibration Quantizer::calibrate(const FeedStream& data, const Workbench& bench)
   Observation observation = observe(graph_, products, asked_precisions(), scheme_, data, bench);
   Calibration calibration{.ranges = std::move(observation.ranges)};
   if (uses(Precision::int8) && !scheme_.mirrors_hardware()) {
-    choose_smoothing(graph_, products, observation.channels, calibration);
+    calibration.smoothing = smoothing_factors(graph_, products, observation.channels);
   }
 
   Narrower narrower(graph_, products, scheme_, calibration);
@@ -82,13 +82,10 @@ Calibration Quantizer::placeholders() const {
     const bool rectified = producer && graph_.layers[*producer].nodes.back().op->name() == "Relu";
     calibration.ranges[graph_.values[id].name] = {rectified ? 0.0F : -8.0F, 8};
   }
-  // Factors of one cost a matrix product as much as any. Convolutions mostly have none.
   for (const Product& product : products_.narrowable) {
+    if (product.is_convolution) continue;
     calibration.smoothing[graph_.values[product.input].name].assign(
         static_cast<std::size_t>(product.channels), 1);
-  }
-  for (const Product& product : products_.narrowable) {
-    if (product.is_convolution) calibration.smoothing.erase(graph_.values[product.input].name);
   }
   return calibration;
 }
@@ -97,11 +94,7 @@ void Quantizer::check(const Calibration& calibration) const {
   std::map<std::string, std::int64_t> columns;
   std::map<std::string, std::int64_t> filters;
   for (const Product& product : products_.narrowable) {
-    // Where readers see different channels, no factors can serve them all.
-    const std::int64_t channels = product.channels * product.groups;
-    std::int64_t& known =
-        columns.emplace(graph_.values[product.input].name, channels).first->second;
-    if (known != channels) known = 0;
+    if (!product.is_convolution) columns[graph_.values[product.input].name] = product.channels;
     filters[graph_.values[product.result].name] = product.filters;
   }
   std::set<std::string_view> tensors;

@@ -27,7 +27,7 @@ struct Scheme {
   bool per_tensor = false;
 
   // These say what to take from the data.
-  double percentile = 99.999;  ///< Of the ranges; 100 takes the extremes.
+  double percentile = 100;  ///< Of the ranges; 100 takes the extremes.
   int bias_rounds = 1;
   std::optional<double> error_budget;  ///< In percent, as `ErrorMeter` measures.
 

@@ -1,17 +1,22 @@
-// A few channels are often far larger than the rest, and would take nearly all of the 256 codes. A
-// factor for each channel, with its inverse in the weights, evens that out (SmoothQuant, Xiao
-// 2023).
+// In encoders a few channels are far larger than the rest, and would take nearly all of a row's 256
+// codes. A factor for each channel, with its inverse in the weights, shares that difference between
+// the two (SmoothQuant, Xiao 2023). Fixed grids get none: a channel that calibration found small
+// would be clipped on other data.
 #pragma once
 
+#include <map>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "quantize/statistics.hpp"
 
 namespace tachy::quantize {
 
-/// Sets the factors of `calibration`, and widens the ranges that they change. Products that read
-/// one tensor share its factors. `inputs` has the statistics of each product's input.
-void choose_smoothing(const Graph& graph, std::span<const Product> products,
-                      std::span<const ChannelStatistics> inputs, Calibration& calibration);
+/// By the name of the tensor, since matrix products that read the same one must agree to be merged.
+/// `inputs` has the statistics of each product's input.
+std::map<std::string, std::vector<float>> smoothing_factors(
+    const Graph& graph, std::span<const Product> products,
+    std::span<const ChannelStatistics> inputs);
 
 }  // namespace tachy::quantize

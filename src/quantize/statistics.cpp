@@ -76,8 +76,7 @@ std::optional<Range> Distribution::range(double percentile) const {
 ChannelStatistics::ChannelStatistics(const Product& reader)
     : has_planes_(reader.is_convolution),
       sums_(static_cast<std::size_t>(reader.channels * reader.groups)),
-      squares_(has_planes_ ? 0 : sums_.size()),
-      planes_(has_planes_ ? sums_.size() : 0, Distribution(false)) {}
+      squares_(has_planes_ ? 0 : sums_.size()) {}
 
 void ChannelStatistics::add(const Tensor& input) {
   const std::span<const float> values = input.values<float>();
@@ -88,7 +87,6 @@ void ChannelStatistics::add(const Tensor& input) {
     const auto plane = static_cast<std::size_t>(element_count(std::span(input.shape()).subspan(2)));
     for (std::size_t index = 0; index < values.size() / plane; ++index) {
       sums_[index % channels] += sum_of_plane(values.subspan(index * plane, plane));
-      planes_[index % channels].add(values.subspan(index * plane, plane));
     }
     return;
   }
@@ -99,14 +97,6 @@ void ChannelStatistics::add(const Tensor& input) {
       squares_[channel] += value * value;
     }
   }
-}
-
-std::vector<Range> ChannelStatistics::extremes() const {
-  std::vector<Range> ranges(planes_.size());
-  std::ranges::transform(planes_, ranges.begin(), [](const Distribution& plane) {
-    return plane.extremes().value_or(Range{});
-  });
-  return ranges;
 }
 
 std::vector<double> ChannelStatistics::averaged(std::vector<double> totals) const {

@@ -34,7 +34,7 @@ class Distribution {
   std::vector<std::uint64_t> bins_;
 };
 
-/// Each channel of a product's input.
+/// The first two moments of each channel of a product's input.
 class ChannelStatistics {
  public:
   explicit ChannelStatistics(const Product& reader);
@@ -47,9 +47,6 @@ class ChannelStatistics {
   /// For the input of a matrix product only.
   [[nodiscard]] std::vector<double> mean_squares() const { return averaged(squares_); }
 
-  /// For the input of a convolution only.
-  [[nodiscard]] std::vector<Range> extremes() const;
-
  private:
   [[nodiscard]] std::vector<double> averaged(std::vector<double> totals) const;
 
@@ -57,7 +54,6 @@ class ChannelStatistics {
   std::size_t count_ = 0;  ///< Of each channel.
   std::vector<double> sums_;
   std::vector<double> squares_;
-  std::vector<Distribution> planes_;
 };
 
 /// To a few decimal digits, so that a calibration file is short and still holds the very number.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 
 #include "ops/compose.hpp"
 
@@ -206,12 +207,10 @@ WeightCodes encode_weights(const Product& product, const Tensor& weights, Precis
   Tensor filters = turned(weights);
   if (!factors.empty()) {
     filters = filters.clone();
-    const auto taps = static_cast<std::size_t>(product.taps);
-    float* weight = filters.mutable_values<float>().data();
-    for (std::int64_t filter = 0; filter < product.filters; ++filter) {
-      for (const float factor : factors.subspan(product.first_channel(filter), product.channels)) {
-        for (std::size_t tap = 0; tap < taps; ++tap) *weight++ /= factor;
-      }
+    const std::span<float> all = filters.mutable_values<float>();
+    for (std::size_t first = 0; first < all.size(); first += factors.size()) {
+      const std::span<float> filter = all.subspan(first, factors.size());
+      std::ranges::transform(filter, factors, filter.begin(), std::divides{});
     }
   }
   WeightCodes result = has_byte_weights(precision, scheme)

@@ -15,7 +15,8 @@ struct WeightCodes {
   std::vector<float> scales;  ///< For each filter; none for float16.
 };
 
-/// The weights of each input channel are first divided by its entry in `factors`, if there are any.
+/// A matrix's weights on each input channel are first divided by its entry in `factors`, if there
+/// are any.
 WeightCodes encode_weights(const Product& product, const Tensor& weights, Precision precision,
                            const Scheme& scheme, std::span<const float> factors = {});
 

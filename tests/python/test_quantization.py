@@ -83,7 +83,7 @@ CNN_FEEDS = noise(20, x=(1, 3, 16, 16))
         ("int16", {}, 1e-3),
         ("int16", {"weight_bits": 8}, 1e-2),
         ("int8", {}, 2e-2),
-        ("int8", {"ranges": "minmax", "bias_correction": 0, "weight_clipping": True}, 2e-2),
+        ("int8", {"bias_correction": 0, "weight_clipping": True}, 2e-2),
         ("int8", {"ranges": 99.99, "bias_correction": 4}, 2e-2),
         ("int8", {"symmetric": True, "power_of_two": True, "per_tensor": True}, 4e-2),
     ],
@@ -227,6 +227,27 @@ def test_patterns_choose_precisions_and_the_last_wins() -> None:
     assert error_of(engine, model, CNN_FEEDS[0]) < 0.01
 
 
+def test_an_error_budget_widens_the_layer_that_causes_the_error() -> None:
+    model = Model()
+    x = conv(model, model.input("x", [1, 16, 8, 8]), 16, 16, "first")
+    # One grid cannot serve channels of such different sizes.
+    gains = np.float32([1000] + [1] * 15)
+    spread = model.constant(np.diag(gains).reshape(16, 16, 1, 1))
+    x = model.add("Conv", x, spread, name="spreading")
+    x = model.add("Abs", x)
+    x = model.add("Conv", x, model.constant(np.diag(1 / gains).reshape(16, 16, 1, 1)), name="weak")
+    path = model.save(conv(model, x, 16, 16, "last"))
+    feeds = noise(8, x=(1, 16, 8, 8))
+    assert error_of(tachy.build(path, precision="int8", calibration=feeds), path, feeds[0]) > 0.2
+
+    engine = tachy.build(path, precision="int8", calibration=feeds, error_budget=4)
+    assert [name for name, precision in precisions(engine).items() if precision != "int8"] == [
+        "weak"
+    ]
+    assert any("widens 1 layer" in note and "'weak'" in note for note in engine.notes)
+    assert error_of(engine, path, feeds[0]) < 0.05
+
+
 @pytest.mark.parametrize(
     "flags",
     ["int8", "int8 --bias-correction 3 --error-budget 0.2", "int16 --weight-bits 8", "fp16"],
@@ -326,7 +347,8 @@ def test_a_damaged_calibration_is_refused(old: str, new: str, message: str) -> N
         ("build -o out --precision fp16 --error-budget 1", "needs --calibration"),
         ("build -o out --precision int8 --calibration saved --ranges 99", "only the data"),
         ("build -o saved --precision int8 --calibration saved", "reads that file"),
-        ("build -o out --precision fp16 --save-calibration out", "a file of its own"),
+        ("build -o out --precision fp16 --save-calibration new", "nothing to save"),
+        ("build -o out --precision int8 --calibration saved --save-calibration out", "of its own"),
         ("build -o out --precision fp16 --layer-precision stm=fp32", "matches no layer"),
         ("build -o out --precision int8 --calibration nowhere", "nowhere"),
     ],
@@ -376,3 +398,27 @@ def test_bench_compares_precisions_and_explains_any_loss() -> None:
         assert row["speedup"] == fp32["latency_ms"]["median"] / row["latency_ms"]["median"]
         assert bool(row["slower_layers"]) == (row["speedup"] < 1)
     assert "speed-up" in command(*words, "--warmup", 0).stdout
+
+
+def test_a_config_and_a_folder_of_pictures_calibrate() -> None:
+    Path("job/photos").mkdir(parents=True)
+    for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3))):
+        Path(f"job/photos/{number}.ppm").write_bytes(
+            b"P6 16 16 255 " + bytes(pixels.ravel().tolist())
+        )
+    Path("job/build.toml").write_text("""
+        precision = "int8"
+        calibration = "photos"
+        save-calibration = "saved"
+        layer-precision = ["*=int16", "stem=int8"]
+        ranges = "minmax"
+        symmetric = true
+        mean = 0
+        scale = 2
+    """)
+    command("build", small_cnn(), "--config", "job/build.toml", "-o", "out")
+    assert {"range x 0 510", "option symmetric true"} < set(
+        Path("job/saved").read_text().split("\n")
+    )
+    chosen = precisions(tachy.load("out"))
+    assert (chosen["stem"], chosen["block"]) == ("int8", "int16")
