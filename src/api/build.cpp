@@ -47,6 +47,7 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
   const FloatMode ieee(FloatMode::Denormals::keep);
   ImportedModel imported =
       import_onnx(path, {.shapes = options.shapes, .allow_unsupported = allow_unsupported});
+  const ModelForm form = form_of(imported.graph);
   const auto optimize = [&] { passes::optimize(imported.graph); };
   with_context([&] { return path.string(); },
                [&] { with_advice([&] { return imported.size_advice; }, optimize); });
@@ -71,7 +72,7 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
                      .data_files = std::move(imported.data_files),
                      .omitted = std::move(omitted),
                      .stand_ins = std::move(imported.stand_ins)};
-  quantize_model(path, options, model, record);
+  quantize_model(path, form, options, model, record);
   if (options.tactics_file) {
     model.tactics = read_tactics(*options.tactics_file, model.graph, record.notes);
   }

@@ -94,7 +94,8 @@ using InputOptions = PictureOptions::Input;
 constexpr auto graph_table = std::to_array<BuildSetting>({
     {"shape", "NAME=1x3x640x640", "The shape of an input; once per input", set_shape_from,
      SettingKind::repeated},
-    {"precision", "NAME", "The engine's arithmetic: fp32 (the default), fp16, int16 or int8",
+    {"precision", "NAME",
+     "The engine's arithmetic: fp32, fp16, int16 or int8; by default the model's",
      [](BuildOptions& options, std::string_view name) {
        options.set_precision(precision_named(name));
      }},

@@ -24,6 +24,7 @@ namespace tachy {
 struct BuildOptions::State {
   NamedShapes shapes;
   Precision precision = Precision::fp32;
+  bool is_precision_given = false;  ///< If not, a model of float16 stays so.
   QuantizationRequest quantization;
   std::optional<std::filesystem::path> tactics_file;
   std::set<std::string> exclusions;

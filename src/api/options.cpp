@@ -48,7 +48,10 @@ BuildOptions& BuildOptions::set_shape(std::string input, Shape shape) {
 }
 
 BuildOptions& BuildOptions::set_precision(Precision precision) {
-  return Internals::change(*this, [&](State& next) { next.precision = precision; });
+  return Internals::change(*this, [&](State& next) {
+    next.precision = precision;
+    next.is_precision_given = true;
+  });
 }
 
 BuildOptions& BuildOptions::set_calibration(std::filesystem::path data) {

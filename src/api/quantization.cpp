@@ -14,6 +14,7 @@
 #include "cpu/instruction_set.hpp"
 #include "graph/fixed_port.hpp"
 #include "measure/stand_in.hpp"
+#include "passes/pipeline.hpp"
 #include "quantize/estimate.hpp"
 #include "quantize/quantizer.hpp"
 
@@ -155,7 +156,27 @@ void note_speed(const Graph& before, const Graph& after, const Quantizer& quanti
   }
 }
 
+/// What float16 held in the model needs no check for overflow.
+void keep_halves(Graph& graph, std::vector<std::string>& notes) {
+  const Quantizer quantizer(graph, QuantizationRequest().applied_to({}, Precision::fp16));
+  if (!quantizer.uses(Precision::fp16)) return;
+  notes.emplace_back("the model is float16, so the engine is FP16; --precision fp32 widens it");
+  graph = quantizer.narrow({}, notes);
+}
+
 }  // namespace
+
+ModelForm form_of(const Graph& imported) {
+  if (passes::is_quantized(imported)) return ModelForm::quantized;
+  const auto has_half_weights = [&](const Layer& layer) {
+    const Node& node = layer.main();
+    if (node.op->kind() != OperatorKind::product || node.inputs.size() < 2) return false;
+    const Tensor& weights = imported.values[node.inputs[1]].constant;
+    return weights && weights.type() == DataType::float16;
+  };
+  return std::ranges::any_of(imported.layers, has_half_weights) ? ModelForm::halves
+                                                                : ModelForm::plain;
+}
 
 void check_quantization(const BuildOptions::State& options) {
   const QuantizationRequest& request = options.quantization;
@@ -167,11 +188,23 @@ void check_quantization(const BuildOptions::State& options) {
   for (const auto& [option, value] : request.options) expect_use(option);
 }
 
-void quantize_model(const std::filesystem::path& path, const BuildOptions::State& options,
-                    CompiledModel& model, BuildRecord& record) {
+void quantize_model(const std::filesystem::path& path, ModelForm form,
+                    const BuildOptions::State& options, CompiledModel& model, BuildRecord& record) {
   const QuantizationRequest& request = options.quantization;
-  if (options.precision == Precision::fp32 && request.layer_precisions.empty()) return;
   std::vector<std::string>& notes = record.notes;
+  if (options.precision == Precision::fp32 && request.layer_precisions.empty()) {
+    if (form == ModelForm::halves && !options.is_precision_given) keep_halves(model.graph, notes);
+    if (form == ModelForm::quantized && options.is_precision_given) {
+      notes.emplace_back("the model is quantized already; fp32 applies only to its other layers");
+    }
+    return;
+  }
+  if (form == ModelForm::quantized) {
+    fail_invalid(
+        "{}: the model is quantized already, and keeps its own precisions; build it without "
+        "--precision and --layer-precision, or start from the float model",
+        path.string());
+  }
   std::vector<std::filesystem::path> model_files{path};
   model_files.insert(model_files.end(), record.data_files.begin(), record.data_files.end());
 

@@ -2,17 +2,24 @@
 // or from neither, and hands the quantizer a back end.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 
 #include "api/internals.hpp"
 
 namespace tachy {
 
+/// What a model's own types say about its precision.
+enum class ModelForm : std::uint8_t { plain, halves, quantized };
+
+/// For a graph that has not been through the passes.
+ModelForm form_of(const Graph& imported);
+
 /// Throws if an option would have no effect. It needs no model, so it can fail early.
 void check_quantization(const BuildOptions::State& options);
 
 /// `model` is the optimised form of the file at `path`, and of `record.data_files`.
-void quantize_model(const std::filesystem::path& path, const BuildOptions::State& options,
-                    CompiledModel& model, BuildRecord& record);
+void quantize_model(const std::filesystem::path& path, ModelForm form,
+                    const BuildOptions::State& options, CompiledModel& model, BuildRecord& record);
 
 }  // namespace tachy

@@ -24,6 +24,7 @@ namespace {
 BenchArguments arguments_for(BenchArguments arguments, Precision precision) {
   Internals::change(arguments.model.options, [&](BuildOptions::State& next) {
     next.precision = precision;
+    next.is_precision_given = true;
     if (precision == Precision::fp32) next.quantization = {};
     const QuantizationRequest all = next.quantization;
     std::erase_if(next.quantization.options,

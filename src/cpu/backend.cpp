@@ -51,6 +51,7 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels, const WeightProofs& p
     const std::string size =
         fmt::format("{}_{}x{}", short_name(tile.arithmetic), tile.rows, tile.columns);
     add("conv.direct_" + size, propose_coded_conv, std::cref(proofs), tile);
+    add("integer.sums_" + size, propose_integer_sums, std::cref(proofs), tile);
     add("matmul.packed_" + size, propose_coded_matmul, std::cref(proofs), tile);
     add("matmul.merged_" + size, propose_merged_coded_matmuls, std::cref(proofs), tile);
     if (tile.arithmetic != Arithmetic::shorts) continue;

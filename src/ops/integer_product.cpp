@@ -84,7 +84,10 @@ struct IntegerProduct final : Builtin<IntegerProduct, OperatorKind::product> {
     const Shape& shape = real->front().shape;
     for (const std::size_t side : {0, 1}) {
       const Operand& factor = input_at(inputs, factor_at(side));
-      expect_bytes(factor, "a factor that is not int8");
+      // Bytes less their zero point, as the passes leave constant weights, may need int16.
+      const bool centered = side == 1 && factor.type == DataType::int16 && factor.constant &&
+                            optional_input(inputs, zero_at(side)) == nullptr;
+      if (!centered) expect_bytes(factor, "a factor that is not int8");
       if (const Operand* zero = optional_input(inputs, zero_at(side))) {
         expect_type(*zero, factor.type, "the zero point");
         static_cast<void>(parameter_shape(zero->shape, side, factor.shape));

@@ -140,7 +140,9 @@ bool is_inferred(const Graph& graph, const Layer& layer) {
 
 }  // namespace
 
-void fold_constants(Graph& graph) {
+void fold_constants(Graph& graph) { fold_constants_except(graph, {}); }
+
+void fold_constants_except(Graph& graph, std::string_view kept) {
   ConstantFolder folder(graph);
   BranchInliner inliner(graph);
   std::vector<Layer> waiting = std::exchange(graph.layers, {});
@@ -150,6 +152,7 @@ void fold_constants(Graph& graph) {
     waiting.pop_back();
     const bool typed = is_inferred(graph, layer) || infer_types(graph, layer);
     const auto fold = [&] {
+      if (layer.main().op->name() == kept) return false;
       return typed ? folder.fold(layer.nodes.front()) : folder.fold_late_shaped(layer.main());
     };
     if (layer.epilogue().empty() && with_context([&] { return describe(layer); }, fold)) {

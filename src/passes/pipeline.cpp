@@ -1,5 +1,9 @@
 #include "passes/pipeline.hpp"
 
+#include <algorithm>
+#include <array>
+#include <string_view>
+
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "passes/find_grids.hpp"
@@ -7,22 +11,31 @@
 #include "passes/fold_constants.hpp"
 #include "passes/fold_padding.hpp"
 #include "passes/fuse_epilogues.hpp"
+#include "passes/hoist_narrows.hpp"
 #include "passes/lower_attention.hpp"
 #include "passes/lower_batch_norm.hpp"
 #include "passes/lower_block_shuffles.hpp"
 #include "passes/lower_einsum.hpp"
 #include "passes/lower_padding.hpp"
 #include "passes/lower_products.hpp"
+#include "passes/lower_qlinear.hpp"
+#include "passes/lower_quantizers.hpp"
 #include "passes/lower_tiles.hpp"
+#include "passes/narrow_activations.hpp"
+#include "passes/narrow_weights.hpp"
 #include "passes/ports.hpp"
+#include "passes/quantization.hpp"
 #include "passes/recognize_activations.hpp"
+#include "passes/recognize_dynamic_products.hpp"
 #include "passes/recognize_group_norm.hpp"
 #include "passes/recognize_guarded_softmax.hpp"
 #include "passes/recognize_layer_norm.hpp"
 #include "passes/recognize_softmax.hpp"
 #include "passes/remove_dead_code.hpp"
 #include "passes/remove_identities.hpp"
+#include "passes/remove_idle_narrows.hpp"
 #include "passes/settle_macs.hpp"
+#include "passes/sink_dequantizers.hpp"
 #include "passes/sink_scales.hpp"
 #include "passes/subgraphs.hpp"
 #include "passes/widen_short_floats.hpp"
@@ -75,8 +88,32 @@ void specialize_bound(Graph& graph) {
   }
 }
 
+/// Before the weights' DequantizeLinear is folded, but after what exporters put around its inputs.
+void adopt_quantization(Graph& graph) {
+  recognize_softmax(graph);
+  fold_constants_except(graph, dequantize_op);
+  remove_identities(graph);
+  lower_qlinear(graph);
+  narrow_activations(graph);
+  sink_dequantizers(graph);
+  narrow_weights(graph);
+  recognize_dynamic_products(graph);
+  remove_dead_code(graph);
+  lower_quantizers(graph);
+}
+
+void place_narrows(Graph& graph) {
+  remove_idle_narrows(graph);
+  hoist_narrows(graph);
+  fold_constants(graph);
+  remove_idle_narrows(graph);
+}
+
 void optimize_widened(Graph& graph) {
+  const bool quantized = is_quantized(graph);
+  if (quantized) adopt_quantization(graph);
   simplify(graph);
+  if (quantized) place_narrows(graph);
   // Only here: a session that scaled weights could not share them with the others.
   fold_channel_maps(graph);
   fuse(graph);
@@ -84,6 +121,15 @@ void optimize_widened(Graph& graph) {
 }
 
 }  // namespace
+
+bool is_quantized(const Graph& graph) {
+  constexpr std::array<std::string_view, 7> operators{
+      quantize_op,     dequantize_op, "DynamicQuantizeLinear", "QLinearConv",
+      "QLinearMatMul", "ConvInteger", "MatMulInteger"};
+  return std::ranges::any_of(graph.layers, [&](const Layer& layer) {
+    return std::ranges::count(operators, layer.main().op->name()) != 0;
+  });
+}
 
 void optimize(Graph& graph) {
   const FloatMode mode(FloatMode::Denormals::keep);

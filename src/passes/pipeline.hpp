@@ -9,6 +9,9 @@
 
 namespace tachy::passes {
 
+/// Whether a model, as it was imported, has any of ONNX's quantized operators.
+bool is_quantized(const Graph& graph);
+
 /// Build time: folds and fuses all that can be proved without the late sizes.
 void optimize(Graph& graph);
 

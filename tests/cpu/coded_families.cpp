@@ -9,6 +9,7 @@
 #include "cpu/families.hpp"
 #include "ops/elements.hpp"
 #include "ops/narrow.hpp"
+#include "ops/type_codes.hpp"
 
 namespace tachy::test {
 namespace {
@@ -211,6 +212,40 @@ std::vector<ValueId> coded_other(RandomGraph& graph, bool large) {
   return {CodedGraph(graph, Code).other_layer(large)};
 }
 
+/// ConvInteger or MatMulInteger, whose input and zero point are both computed.
+std::vector<ValueId> integer_sums(RandomGraph& graph, bool large) {
+  const auto cast = [&](ValueId x, DataType type) {
+    return graph.add("Cast", {x}, {{"to", ops::code_of(type)}});
+  };
+  const DataType code = graph.one_in(2) ? DataType::uint8 : DataType::int8;
+  const auto bytes = [&](const Shape& shape) {
+    const ValueId reach = graph.constant(graph.random({1}, 127, 128));
+    return cast(graph.add("Mul", {graph.data(shape), reach}), code);
+  };
+  const bool convolves = graph.one_in(2);
+  const std::int64_t groups = graph.between(1, 3);
+  const std::int64_t channels = graph.between(1, convolves ? 9 : 70);
+  const std::int64_t filters = graph.between(1, convolves ? 24 : 70);
+  const std::int64_t side = large ? 16 : graph.between(3, 6);
+  const Shape shape =
+      convolves ? Shape{groups * filters, channels, 3, 2} : Shape{channels, filters};
+  const float largest = graph.pick({64.0F, 64.0F, 128.0F, 256.0F});
+  std::vector inputs{
+      bytes(convolves ? Shape{2, groups * channels, side, side} : Shape{side, side, channels}),
+      graph.constant(
+          ops::make_tensor<double>(largest > 128 ? DataType::int16 : DataType::int8, shape,
+                                   ops::load_all<double>(graph.random(shape, -largest, largest))))};
+  if (!graph.one_in(4)) inputs.push_back(bytes({1}));
+  const Attributes window{{"group", groups},
+                          {"strides", Shape{1, graph.between(1, 2)}},
+                          {"dilations", Shape{1, graph.between(1, 2)}},
+                          {"pads", Shape{1, 2, 0, 1}}};
+  graph.skip_build_passes();
+  return {cast(
+      convolves ? graph.add("ConvInteger", inputs, window) : graph.add("MatMulInteger", inputs),
+      DataType::float32)};
+}
+
 }  // namespace
 
 std::vector<Family> coded_families() {
@@ -224,6 +259,7 @@ std::vector<Family> coded_families() {
           {"int8_matmuls", 32, coded_matmuls<uint8>, true, true},
           {"int8_rounded_matmuls", 24, coded_matmuls<uint8, true>, true, true},
           {"int8_other", 48, coded_other<uint8>, true, true, byte_step / 4},
+          {"integer_sums", 32, integer_sums, true, true},
           {"int16_conv", 32, coded_conv<int16>, true, true, short_step},
           {"int16_matmuls", 16, coded_matmuls<int16>, true, true, short_step},
           {"int16_other", 24, coded_other<int16>, true, true, short_step},

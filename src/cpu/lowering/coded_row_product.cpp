@@ -1,6 +1,7 @@
 #include "cpu/lowering/coded_row_product.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/arithmetic.hpp"
 
@@ -63,7 +64,14 @@ CodedRowProduct::CodedRowProduct(StepBuilder& step, const KernelSet& kernels,
       }
     }
     weight_sums_.push_back(weights);
-    results_.emplace_back(step, kernels, graph, *layer, filters, method.input.scale);
+    if (const ValueId result = layer->main().outputs[0]; is_float32(graph, result)) {
+      results_.emplace_back(step, kernels, graph, *layer, filters, method.input.scale);
+    } else {
+      const std::size_t rank = graph.shape(result).size();
+      integer_result_ = CodedMatrix::write(
+          step, graph, result,
+          filters.depth_first ? Layout::rows(row_major_order(rank)) : Layout::pixels(rank));
+    }
     result_bytes +=
         filters.groups * filters.columns * code_bytes(graph.values[layer->outputs()[0]].grid);
     step.count_macs(checked_multiply(rows.count, layout.count() * layout.panel_weights()));
@@ -100,6 +108,23 @@ void CodedRowProduct::bind(Targets& targets, const Frame& frame) const {
     to.integer_sums &= !method_.in_runs;
     if (to.integer_sums) to.weight_sums = frame.at<std::int32_t>(weight_sums_[index]);
     to.zero = method_.rows.zero - method_.kernel.input_bias;
+  }
+}
+
+void CodedRowProduct::store_sums(const Frame& frame, const CodedProduct& product,
+                                 const Panel& panel, std::int64_t first_row,
+                                 const RowGrid* row_grids) const {
+  // Unsigned, since the terms may wrap around even though their total does not.
+  const auto* weight_sums = frame.at<std::uint32_t>(weight_sums_[0]) + panel.first_column;
+  const CodedMatrix result = integer_result_.value_or(CodedMatrix{});
+  for (std::int64_t row = 0; row < product.row_count; ++row) {
+    const auto zero = static_cast<std::uint32_t>(row_grids[row].zero - method_.kernel.input_bias);
+    auto* sums = frame.at<std::uint32_t>(result.address) + (first_row + row) * result.row_stride +
+                 panel.first_column;
+    std::memcpy(sums, product.sums + row * product.sum_stride,
+                static_cast<std::size_t>(panel.columns) * sizeof(*sums));
+    for (std::int64_t column = 0; column < panel.columns; ++column)
+      sums[column] -= zero * weight_sums[column];
   }
 }
 
@@ -142,6 +167,10 @@ void CodedRowProduct::multiply(const Frame& frame, std::int64_t task, int thread
       product.row_count = std::min(chunk_rows, rows.count - row);
       tile.run(product);
       product.ahead += product.ahead_bytes;
+      if (integer_result_) {
+        store_sums(frame, product, panel, rows.first + row, row_grids + row);
+        continue;
+      }
       kernels_->finish(
           {product.sums, tile.columns, rows.first + row, panel.first_column, product.row_count,
            panel.columns, row_grids != nullptr ? row_grids + row : nullptr},

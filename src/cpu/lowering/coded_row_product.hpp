@@ -1,5 +1,6 @@
 // Rows of codes times constant weights: what direct convolutions and matrix products share when
-// they are not FP32. A few rows at a time meet a panel, and their sums are finished at once.
+// they are not FP32. A few rows at a time meet a panel, and their sums are finished at once. A
+// layer whose result is int32 gets the sums themselves; its rows must have grids of their own.
 #pragma once
 
 #include <array>
@@ -85,6 +86,9 @@ class CodedRowProduct {
   void multiply(const Frame& frame, std::int64_t task, int thread, const Targets& targets,
                 const RowGrid* row_grids) const;
 
+  void store_sums(const Frame& frame, const CodedProduct& product, const Panel& panel,
+                  std::int64_t first_row, const RowGrid* row_grids) const;
+
   const CodedKernels* kernels_;
   CodedMethod method_;
   std::int64_t taps_ = 0;
@@ -93,6 +97,7 @@ class CodedRowProduct {
   std::int64_t chunk_rows_ = 0;
   std::vector<Panel> panels_;
   std::vector<CodedResult> results_;
+  std::optional<CodedMatrix> integer_result_;
   std::vector<Address> weight_sums_;
   RowSchedule schedule_;
   Scratch tables_;

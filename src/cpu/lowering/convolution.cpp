@@ -15,9 +15,15 @@ std::optional<Convolution> convolution_at(const Site& site, bool coded) {
     return std::nullopt;
   }
   if (computes_on_codes(graph, node, conv->narrow) != coded) return std::nullopt;
+  return Convolution::of(graph, node, *conv);
+}
+
+}  // namespace
+
+Convolution Convolution::of(const Graph& graph, const Node& node, const ops::Conv& conv) {
   const Shape& input = graph.shape(node.inputs[0]);
   const Shape& weights = graph.shape(node.inputs[1]);
-  const ops::Window window = conv->window(input, weights);
+  const ops::Window window = conv.window(input, weights);
   const auto [z, y, x] = ops::as_volume(window);
   return Convolution{node.inputs[0],
                      input.size(),
@@ -25,11 +31,9 @@ std::optional<Convolution> convolution_at(const Site& site, bool coded) {
                      z,
                      y,
                      x,
-                     {node.inputs[1], conv->group, weights[0] / conv->group, weights[1],
-                      ops::kernel_area(window), false, &conv->narrow}};
+                     {node.inputs[1], conv.group, weights[0] / conv.group, weights[1],
+                      ops::kernel_area(window), false, &conv.narrow}};
 }
-
-}  // namespace
 
 std::optional<Convolution> Convolution::of(const Site& site) { return convolution_at(site, false); }
 

@@ -7,6 +7,7 @@
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
 #include "cpu/lowering/panels.hpp"
+#include "ops/conv.hpp"
 #include "ops/window.hpp"
 
 namespace tachy::cpu {
@@ -38,6 +39,9 @@ struct Convolution {
   /// One that computes in floats, or one that computes on codes.
   static std::optional<Convolution> of(const Site& site);
   static std::optional<Convolution> coded(const Site& site);
+
+  /// Of any node whose first two inputs are convolved as `conv` says.
+  static Convolution of(const Graph& graph, const Node& node, const ops::Conv& conv);
 
   [[nodiscard]] std::int64_t input_channels() const { return filters.groups * filters.channels; }
   [[nodiscard]] std::int64_t output_channels() const { return filters.groups * filters.columns; }

@@ -95,7 +95,7 @@ LineFunction line_caster(DataType from, DataType to) {
   } else if (from == float32) {
     if (to == float16) return cast_line<float, std::uint16_t, to_float16>;
     if (to == bfloat16) return cast_line<float, std::uint16_t, to_bfloat16>;
-    if (to == uint8) return cast_line<float, std::uint8_t, to_byte>;
+    if (to == uint8 || to == int8) return cast_line<float, std::uint8_t, to_byte>;
   }
   return nullptr;
 }

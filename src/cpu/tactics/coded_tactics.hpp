@@ -21,6 +21,9 @@ Offer propose_coded_matmul(const Site& site, const KernelSet& kernels, const Wei
 Offer propose_merged_coded_matmuls(const Site& site, const KernelSet& kernels,
                                    const WeightProofs& proofs, const CodedProductKernel& tile);
 
+Offer propose_integer_sums(const Site& site, const KernelSet& kernels, const WeightProofs& proofs,
+                           const CodedProductKernel& tile);
+
 Offer propose_coded_pool(const Site& site, const KernelSet& kernels);
 
 }  // namespace tachy::cpu

@@ -14,6 +14,7 @@
 #include "import/onnx/functions.hpp"
 #include "import/onnx/graph_assembler.hpp"
 #include "import/onnx/node_order.hpp"
+#include "import/onnx/qlinear_operators.hpp"
 #include "import/onnx/subgraphs.hpp"
 #include "ops/type_codes.hpp"
 
@@ -103,6 +104,7 @@ ImportedModel import_model(onnx::ModelMessage source, const ImportOptions& optio
         checked_opset(function.opset ? function.opset : source.opset, function.nodes, model.notes);
   }
   onnx::inline_functions(source);
+  onnx::expand_qlinear_operators(source);
   onnx::close_subgraphs(source.graph, source);
   onnx::GraphAssembler assembler(source.graph, opset, options, tensors, model);
   for (const onnx::NodeMessage* node : onnx::sort_nodes(source.graph)) assembler.add_node(*node);
