@@ -19,6 +19,7 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
 include(cmake/install.cmake)
+include(cmake/tachy-plugin.cmake)
 
 if(TACHY_BUILD_PYTHON)
   add_subdirectory(python)

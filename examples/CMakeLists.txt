@@ -8,3 +8,6 @@ endif()
 
 add_executable(classify classify.cpp)
 target_link_libraries(classify PRIVATE tachy::tachy)
+
+tachy_add_plugin(leaky plugins/leaky.cpp)
+tachy_add_plugin(correlation plugins/correlation.cpp)

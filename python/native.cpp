@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <optional>
 #include <string>
@@ -195,6 +196,12 @@ void bind_engine(nb::module_& module) {
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(),
       nb::arg(), WithoutGil());
   module.def("load", &load, WithoutGil());
+  module.def("load_plugin", &load_plugin, WithoutGil());
+  module.def("register_plugin", [](const nb::bytes& fields) {
+    tachy_operator op{};
+    std::memcpy(&op, fields.c_str(), std::min(fields.size(), sizeof op));
+    register_plugin(op);
+  });
   module.def("deserialize", [](const nb::bytes& bytes) {
     const std::span view(static_cast<const std::byte*>(bytes.data()), bytes.size());
     const nb::gil_scoped_release released;

@@ -1,5 +1,5 @@
 # Each folder includes only from those before it.
-set(components base graph ops import passes engine ledger runtime cpu media evaluate quantize measure report api)
+set(components base graph ops import passes engine ledger runtime plugin cpu media evaluate quantize measure report api)
 
 # One object library per folder, so that a unity build compiles and lints a folder at a time.
 set(objects "")
@@ -20,7 +20,7 @@ target_compile_options(tachy_api PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Everything, internals included: what the command, the Python module and the tests link.
 add_library(tachy_core STATIC ${objects})
-target_link_libraries(tachy_core PUBLIC tachy_options tachy_dependencies PRIVATE ${tachy_codecs})
+target_link_libraries(tachy_core PUBLIC tachy_options tachy_dependencies ${CMAKE_DL_LIBS} PRIVATE ${tachy_codecs})
 
 # libtachy.so: the same objects, of which only include/tachy/ is exported.
 add_library(tachy_shared SHARED ${objects})

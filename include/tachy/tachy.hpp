@@ -1,9 +1,10 @@
-// The whole public API.
+// The whole public API, but for writing plugins: that is tachy/plugin.hpp.
 #pragma once
 
 #include "tachy/engine.hpp"
 #include "tachy/error.hpp"
 #include "tachy/picture.hpp"
+#include "tachy/plugins.hpp"
 #include "tachy/session.hpp"
 #include "tachy/tensor.hpp"
 #include "tachy/tuning.hpp"

@@ -9,6 +9,7 @@ from tachy import _native
 from tachy._engine import Engine, Port, build, deserialize, load
 from tachy._error import Error
 from tachy._pictures import Prediction, PreprocessingWarning, draw, read_picture, write_picture
+from tachy._plugins import load_plugin, register_plugin
 from tachy._session import Session
 from tachy._tactics import TacticWarning
 
@@ -24,7 +25,9 @@ __all__ = [
     "deserialize",
     "draw",
     "load",
+    "load_plugin",
     "read_picture",
+    "register_plugin",
     "write_picture",
 ]
 __version__: str = _native.version()

@@ -4,7 +4,7 @@ Patterns = str | Iterable[str]
 
 
 class TacticWarning(UserWarning):
-    """A pin does not apply, or exclusions leave a layer no tactic."""
+    """A pin does not apply, exclusions leave a layer no tactic, or a plugin needs conversions."""
 
 
 def plain_patterns(patterns: Patterns) -> list[str]:

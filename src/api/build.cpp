@@ -1,4 +1,5 @@
 // The way of a model: import, the passes, and the quantizer.
+#include <algorithm>
 #include <utility>
 
 #include "api/backends.hpp"
@@ -13,6 +14,7 @@
 #include "media/class_names.hpp"
 #include "media/ultralytics.hpp"
 #include "passes/pipeline.hpp"
+#include "tachy/plugins.hpp"
 #include "tachy/tuning.hpp"
 
 namespace tachy {
@@ -43,6 +45,7 @@ Engine compile(const std::filesystem::path& path, const BuildOptions::State& opt
                  path.string());
   }
 
+  std::ranges::for_each(options.plugins, load_plugin);
   const PictureOptions pictures = picture_options(options);
   const FloatMode ieee(FloatMode::Denormals::keep);
   ImportedModel imported =

@@ -107,6 +107,12 @@ constexpr auto graph_table = std::to_array<BuildSetting>({
        options.exclude_tactics(std::string(pattern));
      },
      SettingKind::repeated},
+    {"plugin", "LIB", "Load the operators of this shared library; may be repeated",
+     [](BuildOptions& options, std::string_view path) {
+       Internals::change(options,
+                         [&](BuildOptions::State& next) { next.plugins.emplace_back(path); });
+     },
+     SettingKind::files},
 });
 
 constexpr auto picture_table = std::to_array<BuildSetting>({

@@ -70,7 +70,10 @@ class ConfigReader {
   }
 
   void read_setting(const BuildSetting& setting, const toml::node& node) {
-    const bool repeated = setting.kind == BuildSetting::Kind::repeated;
+    const bool repeated = setting.repeats();
+    const auto text_of = [&](const toml::node& value) {
+      return setting.names_files() ? file_in(value) : flag_text(value);
+    };
     if (setting.name == "names" && (node.is_array() || node.is_table())) {
       setting.apply(options_, names_as_json(node));
     } else if (const toml::table* const shapes = node.as_table()) {
@@ -83,10 +86,9 @@ class ConfigReader {
                      });
       }
     } else if (repeated && node.is_array()) {
-      for (const toml::node& item : *node.as_array()) setting.apply(options_, flag_text(item));
+      for (const toml::node& item : *node.as_array()) setting.apply(options_, text_of(item));
     } else {
-      setting.apply(options_,
-                    setting.kind == BuildSetting::Kind::file ? file_in(node) : flag_text(node));
+      setting.apply(options_, text_of(node));
     }
   }
 

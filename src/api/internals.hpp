@@ -31,6 +31,7 @@ struct BuildOptions::State {
   PictureOptions pictures;
   std::optional<std::filesystem::path> names_file;  ///< Read by the build, into `pictures`.
   std::vector<std::filesystem::path> config_files;
+  std::vector<std::filesystem::path> plugins;
   /// What a config says to the command, such as "output"; see api/config.hpp.
   std::map<std::string, std::string> for_command;
 };

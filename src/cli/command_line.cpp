@@ -15,6 +15,7 @@
 #include "cli/console.hpp"
 #include "evaluate/accuracy.hpp"
 #include "media/text_file.hpp"
+#include "tachy/plugins.hpp"
 #include "tachy/version.hpp"
 
 namespace tachy::cli {
@@ -136,7 +137,7 @@ class BuildFlags {
                     }
                     given_.emplace_back(&setting, value);
                   });
-    return setting.kind == BuildSetting::Kind::repeated ? option->take_all() : option;
+    return setting.repeats() ? option->take_all() : option;
   }
 
   /// Gives a flag of the command its value from the config, unless it has one.
@@ -331,6 +332,9 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
   command.callback([arguments, flags, &command, &chosen] {
     flags->settle(command, arguments->model, arguments->session);
     if constexpr (std::is_same_v<Arguments, BuildArguments>) check(command, *arguments);
+    // Now, so that an engine finds them too.
+    for (const auto& library : Internals::settings(arguments->model.options).plugins)
+      load_plugin(library);
     chosen = *arguments;
   });
 }

@@ -43,6 +43,7 @@ void check_destinations(const Engine& engine, const ModelArguments& model,
   sources.push_back(model.path);
   const BuildOptions::State options = Internals::settings(model.options);
   sources.insert(sources.end(), options.config_files.begin(), options.config_files.end());
+  sources.insert(sources.end(), options.plugins.begin(), options.plugins.end());
   for (const auto& file : {options.tactics_file, options.names_file}) {
     if (file) sources.push_back(*file);
   }

@@ -9,6 +9,7 @@
 #include "cpu/instruction_set.hpp"
 #include "cpu/lowering/epilogue.hpp"
 #include "cpu/tactics/coded_tactics.hpp"
+#include "plugin/tactic.hpp"
 
 namespace tachy::cpu {
 namespace {
@@ -81,6 +82,8 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels, const WeightProofs& p
   add("elementwise.cast", propose_cast);
   add("elementwise.chain", propose_elementwise);
   add("gather.rows", propose_gather);
+  add("plugin.layer",
+      [](const Site& site, const KernelSet&) { return plugin::propose_plugin_layer(site); });
   return table;
 }
 

@@ -11,6 +11,7 @@
 #include "ops/conv_transpose.hpp"
 #include "ops/cumulative.hpp"
 #include "ops/einsum.hpp"
+#include "ops/external.hpp"
 #include "ops/gather.hpp"
 #include "ops/gelu.hpp"
 #include "ops/group_normalization.hpp"
@@ -112,6 +113,7 @@ const Catalog& builtins() {
 }  // namespace
 
 OperatorPtr make(std::string_view name, const Attributes& attributes) {
+  if (name.find("::") != std::string_view::npos) return make_external(name, attributes);
   const auto found = builtins().makers.find(name);
   if (found == builtins().makers.end()) fail_unsupported("the operator {} is not supported", name);
   Fields fields = Fields::reading(attributes);

@@ -11,6 +11,7 @@
 
 #include "ops/narrow.hpp"
 #include "passes/find_grids.hpp"
+#include "plugin/operator.hpp"
 #include "quantize/new_values.hpp"
 #include "quantize/weight_codes.hpp"
 
@@ -54,6 +55,32 @@ std::vector<ValueId> used_outputs(const Layer& layer) {
 std::span<const ValueId> moved_by(const Layer& layer) {
   return layer.epilogue().empty() ? passes::passed_through(layer.main())
                                   : std::span<const ValueId>();
+}
+
+bool is_plugin_layer(const Layer& layer) {
+  const auto* op = layer.main().op->as<plugin::PluginOperator>();
+  return op != nullptr && !op->is_elementwise();
+}
+
+/// A tensor of late sizes has no type yet. It counts if a convolution reads or writes it, or if it
+/// comes from one by way of layers that keep the type.
+bool is_float32(const Graph& graph, const Connections& connections, ValueId id) {
+  constexpr std::array<std::string_view, 9> keep_type{
+      "Add", "Mul", "Relu", "LeakyRelu", "Clip", "Silu", "Sigmoid", "HardSwish", "Gelu"};
+  const auto is_conv = [&](std::size_t index) {
+    return graph.layers[index].main().op->name() == "Conv";
+  };
+  while (true) {
+    if (const auto& type = graph.values[id].type) return type->type == DataType::float32;
+    if (std::ranges::any_of(connections.consumers(id), is_conv)) return true;
+    const std::optional<std::size_t> producer = connections.producer(id);
+    if (!producer) return false;
+    if (is_conv(*producer)) return true;
+    const Layer& layer = graph.layers[*producer];
+    if (moved_by(layer).empty() && std::ranges::count(keep_type, layer.main().op->name()) == 0)
+      return false;
+    id = layer.main().inputs.front();
+  }
 }
 
 bool takes_any_form(const Layer& layer) {
@@ -145,6 +172,7 @@ class GridPlacer {
     if (reads_only_shape(layer)) return;
     Wishes all;
     for (const ValueId id : used_outputs(layer)) {
+      if (is_plugin_layer(layer) && !is_float32(graph_, connections_, id)) continue;
       all.wanted.insert(tensors_[id].wanted.begin(), tensors_[id].wanted.end());
       all.coarsest = std::max(all.coarsest, tensors_[id].coarsest);
     }
@@ -161,6 +189,10 @@ class GridPlacer {
       }
       return;
     }
+    if (is_plugin_layer(layer)) {
+      give_to_plugin(index, may_be_narrow ? needed : float_form, needed);
+      return;
+    }
     if (may_be_narrow && writes_codes(index, needed)) {
       tensors_[layer.outputs().front()].own = needed;
     }
@@ -170,6 +202,30 @@ class GridPlacer {
       for (const ValueId id : layer.inputs()) {
         read_any(id, takes_any_form(layer) ? needed : float_form);
       }
+    }
+  }
+
+  /// What types a plugin takes is not for the engine to know: its tensors are narrow where those of
+  /// a built-in layer would be, and the session negotiates. Halves need no reader to ask for them.
+  void give_to_plugin(std::size_t index, Form form, Form coarsest_result) {
+    const Layer& layer = graph_.layers[index];
+    if (form == float_form && scheme_.precision == Precision::fp16) form = half_form;
+    read_forms_[index] = form;
+    for (const ValueId id : layer.main().inputs) {
+      if (id == no_value) continue;
+      if (form != float_form && is_data_[id] && is_float32(graph_, connections_, id)) {
+        consume(id, form);
+      } else {
+        read_any(id, float_form);
+      }
+    }
+    for (const ValueId id : layer.inputs() | std::views::drop(layer.main().inputs.size()))
+      read_any(id, form);
+    for (const ValueId id : used_outputs(layer)) {
+      Wishes& result = tensors_[id];
+      const bool is_safe =
+          form == half_form && coarsest_result <= form && is_float32(graph_, connections_, id);
+      if (is_safe || result.wanted.contains(form)) result.own = form;
     }
   }
 
@@ -280,9 +336,13 @@ class GridPlacer {
 
     for (const GraphPort& port : graph_.inputs) add_copies(port.value);
     for (std::size_t index = 0; index < graph_.layers.size(); ++index) {
+      const std::size_t place = layers.size();
       Layer& layer = layers.emplace_back(std::move(graph_.layers[index]));
-      const std::size_t narrow_inputs = std::max<std::size_t>(moved_by(layer).size(), 1);
+      const std::size_t narrow_inputs = is_plugin_layer(layer)
+                                            ? layer.main().inputs.size()
+                                            : std::max<std::size_t>(moved_by(layer).size(), 1);
       for (ValueId& id : layer.nodes.front().inputs | std::views::take(narrow_inputs)) {
+        if (id == no_value) continue;
         const auto copy = copies.find(slot(id, read_forms_[index]));
         if (copy != copies.end()) id = copy->second;
       }
@@ -291,7 +351,8 @@ class GridPlacer {
         const Wishes& tensor = tensors_[id];
         if (tensor.own == float_form || tensor.inherited) continue;
         if (const std::optional<Grid> grid = grid_for(id, tensor.own)) {
-          const ValueId exact = layers.back().nodes.back().outputs[0] = values.like(id, "exact");
+          const ValueId exact = values.like(id, "exact");
+          std::ranges::replace(layers[place].nodes.back().outputs, id, exact);
           add_narrow(*grid, exact, id);
         }
       }
@@ -332,6 +393,11 @@ std::vector<ValueId> tensors_with_grids(const Graph& graph, std::span<const Prod
     groups.insert(ties.group_of(product.input));
     for (const ValueId id : shortcuts_into(graph.layers[product.layer], connections)) {
       groups.insert(ties.group_of(id));
+    }
+  }
+  for (const Layer& layer : graph.layers | std::views::filter(is_plugin_layer)) {
+    for (const ValueId id : layer.inputs()) {
+      if (is_float32(graph, connections, id)) groups.insert(ties.group_of(id));
     }
   }
   const std::vector<bool> is_data = find_data_values(graph);

@@ -90,6 +90,7 @@ struct Executor::State {
     std::optional<passes::Sequel> sequel = passes::split_off_sequel(graph);
     Plan plan = make_plan(std::move(graph), *backend, threads, applied);
     report_on_rules(plan);
+    for (const std::string& warning : plan.warnings) warn(warning);
     if (cache.size() == room) cache.pop_back();
     CachedPlan& cached = cache.emplace_front();
     cached.plan = std::move(plan);

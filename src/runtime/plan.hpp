@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,7 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::int64_t arena_bytes = 0;
   RuleOutcome rule_outcome;
+  std::set<std::string> warnings;
 };
 
 /// Names of the steps that no back end's tactic runs.

@@ -27,6 +27,7 @@ class PlanBuilder final : public StepBuilder {
   Scratch thread_scratch(std::int64_t bytes) override;
   void count_macs(std::int64_t macs) override;
   void declare(const StepTypes& types) override { open_.types = types; }
+  void warn(std::string warning) override { plan_->warnings.insert(std::move(warning)); }
 
   /// Closes the step that the calls above have described.
   void add_step(std::string tactic, std::vector<std::size_t> layers, Kernel kernel);

@@ -63,6 +63,9 @@ class StepBuilder {
 
   /// For a kernel that does not compute in its result's type.
   virtual void declare(const StepTypes& types) = 0;
+
+  /// Tells the session's user of something that costs time.
+  virtual void warn(std::string warning) = 0;
 };
 
 /// The layer that a tactic is asked about. Every type is known, and no tensor of it is empty.

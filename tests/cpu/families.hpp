@@ -26,5 +26,6 @@ std::vector<Family> convolution_families();
 std::vector<Family> coded_families();
 std::vector<Family> matrix_families();
 std::vector<Family> other_families();
+std::vector<Family> plugin_families();
 
 }  // namespace tachy::test

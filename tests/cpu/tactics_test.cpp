@@ -23,8 +23,8 @@ namespace {
 
 std::vector<Family> all_families() {
   std::vector<Family> families;
-  for (const auto& some :
-       {convolution_families(), coded_families(), matrix_families(), other_families()}) {
+  for (const auto& some : {convolution_families(), coded_families(), matrix_families(),
+                           other_families(), plugin_families()}) {
     families.insert(families.end(), some.begin(), some.end());
   }
   return families;

@@ -49,6 +49,7 @@ enum class StageOp : std::uint8_t {
   nearest_byte,   ///< on the grid of scale alpha and zero beta
   nearest_short,  ///< on the grid of scale alpha
   nearest_half,
+  external,  ///< A plugin's, which brings its own function.
 };
 
 constexpr bool is_transcendental(StageOp op) {
@@ -78,6 +79,7 @@ struct Stage {
   std::int64_t column_stride;  ///< 1, or 0 to repeat one column.
   float alpha;
   float beta;
+  const void* context;  ///< Of an external stage.
 };
 
 /// A result matrix, and what happens to each sum on its way there: in registers the bias, the

@@ -44,9 +44,8 @@ CodedResult::CodedResult(StepBuilder& step, const KernelSet& kernels, const Grap
   }
   if (!bias_) zeros_.resize(filters.groups * filters.columns);
 
-  const auto find_stage = scales_.empty() ? kernels.stage : kernels.coded->exact_stage;
   for (const StageSpec& spec : specs) {
-    stages_.push_back({{.run = find_stage(spec.op), .alpha = spec.alpha, .beta = spec.beta}});
+    stages_.push_back({make_stage(kernels, spec, !scales_.empty())});
     if (spec.operand != no_value) stages_.back().operand = axes.read(step, spec.operand);
   }
   output_ = axes.write_codes(step, layer.outputs()[0]);

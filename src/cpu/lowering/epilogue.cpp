@@ -120,8 +120,7 @@ Epilogue::Epilogue(StepBuilder& step, const KernelSet& kernels, const Graph& gra
     } else if (in_registers && spec.op == StageOp::clamp) {
       clamp_ = spec;
     } else {
-      stages_.push_back(
-          {{.run = kernels.stage(spec.op), .alpha = spec.alpha, .beta = spec.beta}, operand});
+      stages_.push_back({make_stage(kernels, spec), operand});
     }
   }
 }

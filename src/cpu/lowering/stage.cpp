@@ -6,9 +6,11 @@
 #include <limits>
 #include <string_view>
 
+#include "cpu/kernels/coded_interface.hpp"
 #include "ops/elements.hpp"
 #include "ops/gelu.hpp"
 #include "ops/narrow.hpp"
+#include "plugin/operator.hpp"
 
 namespace tachy::cpu {
 namespace {
@@ -90,6 +92,10 @@ std::optional<StageSpec> parametrised_stage(const Graph& graph, const Node& node
     const bool exact = gelu->approximate == ops::Gelu::Approximation::none;
     return StageSpec{exact ? StageOp::gelu : StageOp::gelu_tanh};
   }
+  if (const auto* op = node.op->as<plugin::PluginOperator>();
+      op != nullptr && op->is_elementwise()) {
+    return StageSpec{.op = StageOp::external, .external = op};
+  }
   if (const auto* narrow = node.op->as<ops::Narrow>()) return nearest_stage(narrow->grid);
   if (name == "Clip") {
     const auto low = scalar_input(graph, node, 1, -infinity);
@@ -113,6 +119,20 @@ std::optional<StageSpec> power_stage(float exponent) {
   const bool whole = exponent == std::floor(exponent);
   return StageSpec{.op = whole ? StageOp::whole_power : StageOp::fractional_power,
                    .alpha = exponent};
+}
+
+Stage make_stage(const KernelSet& kernels, const StageSpec& spec, bool exact) {
+  if (spec.op != StageOp::external) {
+    return {.run = (exact ? kernels.coded->exact_stage : kernels.stage)(spec.op),
+            .alpha = spec.alpha,
+            .beta = spec.beta};
+  }
+  const auto run = [](const Stage& stage, const StageBlock& block) {
+    const auto& [function, state] = *static_cast<const plugin::PluginOperator::Map*>(stage.context);
+    function(state, block.source, block.source_stride, block.target, block.target_stride,
+             block.rows, block.columns);
+  };
+  return {.run = run, .context = &spec.external->as<plugin::PluginOperator>()->map(kernels.width)};
 }
 
 bool is_float32(const Graph& graph, ValueId value) {

@@ -18,7 +18,11 @@ struct StageSpec {
   ValueId operand = no_value;
   float alpha = 0;
   float beta = 0;
+  const Operator* external = nullptr;  ///< It lives as long as the plan.
 };
+
+/// The stage without its operand. An `exact` one gives the same bits on every instruction set.
+Stage make_stage(const KernelSet& kernels, const StageSpec& spec, bool exact = false);
 
 constexpr StageSpec scaling(float factor) { return {.op = StageOp::scale, .alpha = factor}; }
 

@@ -120,11 +120,10 @@ Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site
     operand_of.push_back(spec.operand == no_value ? 0 : add_input(spec.operand));
   }
   declare_precision(step, precision);
-  const auto find_stage = precision.is_integer() ? kernels.coded->exact_stage : kernels.stage;
   std::vector<Stage> stages;
   stages.reserve(specs.size());
   for (const StageSpec& spec : specs) {
-    stages.push_back({.run = find_stage(spec.op), .alpha = spec.alpha, .beta = spec.beta});
+    stages.push_back(make_stage(kernels, spec, precision.is_integer()));
   }
 
   LoopNest nest(shape, order, strides);

@@ -113,7 +113,7 @@ class GroupNorm {
   void add_to_tail(StepBuilder& step, const Graph& graph, const Shape& shape,
                    const StageSpec& spec) {
     auto& [stage, operand] = tail_.emplace_back();
-    stage = {.run = kernels_->stage(spec.op), .alpha = spec.alpha, .beta = spec.beta};
+    stage = make_stage(*kernels_, spec);
     if (spec.operand == no_value) return;
     Shape own = graph.shape(spec.operand);
     own.insert(own.begin(), shape.size() - own.size(), 1);

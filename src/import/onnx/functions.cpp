@@ -11,6 +11,7 @@
 #include "graph/late_shaped.hpp"
 #include "import/onnx/node_order.hpp"
 #include "import/unique_names.hpp"
+#include "ops/external.hpp"
 
 namespace tachy::onnx {
 namespace {
@@ -69,7 +70,8 @@ class Inliner {
 
   void expand(NodeMessage node, std::size_t depth, std::vector<NodeMessage>& nodes) {
     const auto called = functions_.find({node.domain, node.op, node.overload});
-    if (called == functions_.end()) {
+    // A plugin takes the place of the function that spells its operator out.
+    if (called == functions_.end() || ops::is_external(ops::external_name(node.domain, node.op))) {
       for (AttributeMessage& attribute : node.attributes) {
         if (!attribute.graph) continue;
         GraphMessage inner = *attribute.graph;

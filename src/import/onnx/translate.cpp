@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "ops/external.hpp"
 #include "ops/registry.hpp"
 
 namespace tachy::onnx {
@@ -243,9 +244,13 @@ Attributes read_attributes(const NodeMessage& node, TensorReader& tensors) {
 
 TranslatedNode translate(const NodeMessage& node, std::int64_t opset, std::size_t needed_outputs,
                          TensorReader& tensors) {
-  if (!is_default_domain(node.domain))
-    fail_unsupported("the domain '{}' is not supported", node.domain);
-  if (!ops::is_known(node.op) && node.op != "Upsample" && node.op != "Scatter")
+  const std::string plugin = ops::external_name(node.domain, node.op);
+  const bool is_plugin = ops::is_external(plugin);
+  if (!is_plugin && !is_default_domain(node.domain)) {
+    fail_unsupported("the domain '{}' is not supported, and no --plugin has this operator",
+                     node.domain);
+  }
+  if (!is_plugin && !ops::is_known(node.op) && node.op != "Upsample" && node.op != "Scatter")
     fail_unsupported("the operator is not supported");
   if (node.outputs.empty()) fail_invalid("it has no outputs");
 
@@ -253,6 +258,8 @@ TranslatedNode translate(const NodeMessage& node, std::int64_t opset, std::size_
       node.op, read_attributes(node, tensors), {}, std::max<std::size_t>(needed_outputs, 1)};
   for (const std::string_view name : node.inputs) draft.inputs.push_back({name});
   while (!draft.inputs.empty() && draft.inputs.back().name.empty()) draft.inputs.pop_back();
+  if (is_plugin)
+    return {ops::make(plugin, draft.attributes), std::move(draft.inputs), draft.output_count};
   drop_idle_attributes(draft);
   keep_old_meanings(draft, opset);
   make_canonical(draft, node, opset);

@@ -1,0 +1,2 @@
+include(${CMAKE_CURRENT_LIST_DIR}/tachy-targets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/tachy-plugin.cmake)

@@ -1,0 +1,147 @@
+#include "plugin/tactic.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "ops/narrow.hpp"
+#include "plugin/operator.hpp"
+
+namespace tachy::plugin {
+namespace {
+
+/// A tensor of the node. Real numbers that are computed all come in one type; the rest as they are.
+struct PluginPort {
+  ValueId value = no_value;
+  bool is_real = false;
+  Grid grid;                          ///< What it lies on, or what a Narrow then moves it to.
+  std::optional<std::size_t> narrow;  ///< That Narrow's layer.
+};
+
+struct PlacedPort {
+  TensorType type;
+  Placement placement;
+};
+
+using PlacedPorts = std::vector<std::optional<PlacedPort>>;
+
+std::vector<PluginPort> ports_of(const Site& site, const std::vector<ValueId>& values,
+                                 bool are_outputs) {
+  const Graph& graph = site.graph;
+  std::vector<PluginPort> ports;
+  for (const ValueId id : values) {
+    PluginPort& port = ports.emplace_back(PluginPort{id});
+    if (id == no_value || graph.values[id].constant) continue;
+    port.is_real = graph.type(id).type == DataType::float32;
+    port.grid = graph.values[id].grid;
+    const auto next = are_outputs ? site.connections.sole_consumer(id) : std::nullopt;
+    if (!next || !graph.layers[*next].epilogue().empty()) continue;
+    if (const auto* narrow = graph.layers[*next].main().op->as<ops::Narrow>()) {
+      port.grid = narrow->grid;
+      port.narrow = next;
+    }
+  }
+  return ports;
+}
+
+/// The type that leaves the fewest tensors to convert. Anything converts to halves, but an integer
+/// needs its grid.
+DataType negotiate(const PluginOperator& op, const std::vector<PluginPort>& ports) {
+  const auto conversions = [&](DataType code) {
+    return std::ranges::count_if(
+        ports, [&](const PluginPort& port) { return port.is_real && port.grid.code != code; });
+  };
+  for (const DataType code : {DataType::uint8, DataType::int16}) {
+    if (op.takes(code) && conversions(code) == 0) return code;
+  }
+  const auto has_halves = [](const PluginPort& port) {
+    return port.grid.code == DataType::float16;
+  };
+  const bool halves = op.takes(DataType::float16) && std::ranges::any_of(ports, has_halves) &&
+                      conversions(DataType::float16) <= conversions(DataType::float32);
+  return halves ? DataType::float16 : DataType::float32;
+}
+
+TensorList list_of(const PlacedPorts& ports, const Frame& frame) {
+  TensorList list;
+  for (const std::optional<PlacedPort>& port : ports) {
+    if (!port) {
+      list.add_absent();
+      continue;
+    }
+    const auto& [address, strides, grid] = port->placement;
+    list.add(port->type, frame.at<void>(address), strides, grid);
+  }
+  return list;
+}
+
+Kernel lower_plugin(StepBuilder& step, const Site& site, const std::vector<PluginPort>& ports,
+                    DataType code) {
+  const Graph& graph = site.graph;
+  const Node& node = site.layer().main();
+  const auto& op = *node.op->as<PluginOperator>();
+  const Strides first = step.strides(node.inputs[0]);
+  const bool channels_last = op.wants_channels_last(first.size() >= 3 && first[1] == 1 &&
+                                                    graph.shape(node.inputs[0])[1] > 1);
+
+  PlacedPorts inputs;
+  PlacedPorts outputs;
+  for (const PluginPort& port : ports) {
+    const bool is_input = inputs.size() < node.inputs.size();
+    std::optional<PlacedPort>& placed = (is_input ? inputs : outputs).emplace_back();
+    if (port.value == no_value) continue;
+    const TensorType& type = graph.type(port.value);
+    const Layout layout = dense_layout(type.shape.size(), channels_last);
+    Grid grid;
+    if (port.is_real) grid = port.grid.code == code ? port.grid : Grid{code};
+    const bool is_narrowed = port.narrow && port.grid.code == code;
+    const ValueId id = is_narrowed ? graph.layers[*port.narrow].outputs()[0] : port.value;
+    placed = {type, is_input ? step.read(id, layout, grid) : step.write(id, layout, grid)};
+    // Those of axes of size one mean nothing to the planner, but a plugin may look at them.
+    placed->placement.strides = dense_strides(type.shape, layout.order());
+  }
+
+  const auto refused = std::ranges::find_if(
+      ports, [&](const PluginPort& port) { return !op.takes(port.grid.code); });
+  if (refused != ports.end()) {
+    step.warn(fmt::format("the plugin {} does not take {}, so its tensors are converted", op.name(),
+                          name_of(precision_type(refused->grid))));
+  }
+  const DataType precision = precision_type({code});
+  step.declare({precision, precision, precision});
+  const auto operands = graph.operands(node);
+  TACHY_ASSERT(operands.has_value());
+  const Inferred inferred = op.ask(*operands);
+  step.count_macs(inferred.work.macs);
+  const Scratch scratch = step.thread_scratch(inferred.scratch_bytes);
+
+  return [=, op = std::static_pointer_cast<const PluginOperator>(node.op)](const Frame& frame) {
+    std::vector<void*> memory(frame.pool().size());
+    for (int thread = 0; thread < frame.pool().size(); ++thread) {
+      memory[thread] = frame.at<void>(scratch, thread);
+    }
+    op->run(list_of(inputs, frame), list_of(outputs, frame), frame.pool(), memory);
+  };
+}
+
+}  // namespace
+
+std::optional<Proposal> propose_plugin_layer(const Site& site) {
+  const Node& node = site.layer().main();
+  const auto* op = node.op->as<PluginOperator>();
+  if (op == nullptr || op->is_elementwise()) return std::nullopt;
+
+  std::vector<PluginPort> ports = ports_of(site, node.inputs, false);
+  std::ranges::copy(ports_of(site, node.outputs, true), std::back_inserter(ports));
+  const DataType code = negotiate(*op, ports);
+  Proposal proposal{
+      .cycles = static_cast<double>(site.graph.work(node).macs + site.graph.work(node).other_ops),
+      .lower = [=](StepBuilder& step) { return lower_plugin(step, site, ports, code); },
+      .runs_first = true};
+  for (const PluginPort& port : ports) {
+    if (port.narrow && port.grid.code == code) proposal.also_covers.push_back(*port.narrow);
+  }
+  std::ranges::sort(proposal.also_covers);
+  return proposal;
+}
+
+}  // namespace tachy::plugin

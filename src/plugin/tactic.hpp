@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/tactic.hpp"
+
+namespace tachy::plugin {
+
+/// Runs a plugin that is not element-wise on the host, in the type and layout that its tensors have
+/// if it takes those.
+std::optional<Proposal> propose_plugin_layer(const Site& site);
+
+}  // namespace tachy::plugin
