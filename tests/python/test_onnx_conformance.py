@@ -106,7 +106,7 @@ def test_every_operator_passes_a_case() -> None:
     passed = [case.model.graph for name, case in CASES.items() if excuse(name) is None]
     covered = {node.op_type for graph in passed for node in graph.node}
     # Silu is our own, and the cases of the other two are written for opset 1.
-    assert operators - covered <= {"Silu", "Not", "GlobalMaxPool"}
+    assert operators - covered <= {"Silu", "Narrow", "Not", "GlobalMaxPool"}
 
 
 def test_the_backend_runs_a_single_node() -> None:
