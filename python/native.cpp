@@ -240,12 +240,17 @@ void bind_session(nb::module_& module) {
           WithoutGil())
       .def(
           "predict",
-          [](Session& session, const Picture& picture, int top, float confidence, float iou,
-             int max_boxes) {
+          [](Session& session, const Picture& picture, std::optional<int> top,
+             std::optional<float> confidence, std::optional<float> iou,
+             std::optional<int> max_boxes) {
             PredictOptions options;
-            options.set_top(top).set_confidence(confidence).set_iou(iou).set_max_boxes(max_boxes);
+            if (top) options.set_top(*top);
+            if (confidence) options.set_confidence(*confidence);
+            if (iou) options.set_iou(*iou);
+            if (max_boxes) options.set_max_boxes(*max_boxes);
             return session.predict(picture, options);
           },
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
           WithoutGil())
       .def("preprocess", &Session::preprocess, WithoutGil())
       .def("prepare", &Session::prepare, WithoutGil())

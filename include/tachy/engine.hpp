@@ -73,7 +73,7 @@ class TACHY_API BuildOptions {
 /// One axis of a port: a fixed size, or a late one, which each run sets.
 struct Axis {
   std::optional<std::int64_t> size;
-  std::string symbol;  ///< Late axes with the same symbol have the same size. May be empty.
+  std::string symbol;  ///< The model's name for a late size. May be empty.
 };
 
 /// An input or output of an engine.

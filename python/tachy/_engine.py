@@ -143,6 +143,7 @@ def build(
     scale: PerChannel | None = None,
     task: Literal["classify", "detect", "segment", "pose", "none"] | None = None,
     head: Literal["yolov5", "yolov8", "end-to-end", "rt-detr"] | None = None,
+    answers_from: str | None = None,
     names: Names | None = None,
 ) -> Engine:
     """Compile an ONNX model. `shapes` fixes or overrides the shapes of inputs, by name.
@@ -191,6 +192,7 @@ def build(
         "scale": scale,
         "task": task,
         "head": head,
+        "answers_from": answers_from,
         "names": names,
     }
     settings = [(name, spell(name, value)) for name, value in given.items() if value is not None]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -66,6 +66,9 @@ def native_picture(picture: PictureLike, order: Order | None) -> _native.Picture
             raise Error("'order' is for arrays; a file knows its own")
         return _native.read_picture(picture)
 
+    if hasattr(picture, "mode") and hasattr(picture, "convert"):
+        picture, order = _pillow_pixels(picture, order), "rgb"
+
     array = np.asarray(picture)
     if array.ndim == 2:
         array = array[:, :, None]
@@ -84,6 +87,16 @@ def native_picture(picture: PictureLike, order: Order | None) -> _native.Picture
     if not packed or abs(array.strides[0]) < width * channels:
         array = np.ascontiguousarray(array)
     return _native.Picture.reading(_native.PixelFormat[name], array)
+
+
+def _pillow_pixels(image: Any, order: Order | None) -> NDArray[Any]:
+    """RGB or grey: the image's own array may hold palette indices, inks or other colour spaces."""
+    if order not in (None, "rgb", "rgba", "grey"):
+        raise Error(f"a Pillow image knows its order, which is not {order!r}")
+    if image.mode.startswith("I;16"):
+        return np.asarray(np.asarray(image) >> 8, np.uint8)
+    # Converting integers and floats would clip them.
+    return np.asarray(image if image.mode in ("RGB", "L", "I", "F") else image.convert("RGB"))
 
 
 def _format_name(channels: int, order: str | None) -> str:

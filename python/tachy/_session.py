@@ -94,16 +94,17 @@ class Session:
         picture: PictureLike,
         *,
         order: Order | None = None,
-        top: int = 5,
-        confidence: float = 0.25,
-        iou: float = 0.45,
-        max_boxes: int = 300,
+        top: int | None = None,
+        confidence: float | None = None,
+        iou: float | None = None,
+        max_boxes: int | None = None,
     ) -> list[Prediction]:
         """Prepare the picture as the engine says, run, and return its classes or boxes, best first.
 
-        `picture` is a file, or a uint8 array of height x width x channels with any strides. A
-        colour array needs its `order`. A classifier gives `top` classes. A detector gives up to
-        `max_boxes` that score above `confidence` and overlap no better one by more than `iou`.
+        `picture` is a file, a Pillow image, or a uint8 array of height x width x channels with any
+        strides. A colour array needs its `order`. A classifier gives `top` classes (5). A detector
+        gives up to `max_boxes` (300) that score above `confidence` (0.25) and overlap no better one
+        by more than `iou` (0.45). A limit of the other kind of model is an error.
         """
         source = native_picture(picture, order)
         found = self._native.predict(source, top, confidence, iou, max_boxes)

@@ -88,6 +88,10 @@ void set_answer(BuildOptions& options, std::string_view text) {
       options, [&](BuildOptions::State& next) { next.pictures.answers.*Member = Parse(text); });
 }
 
+void set_answers_from(BuildOptions& options, std::string_view name) {
+  Internals::change(options, [&](BuildOptions::State& next) { next.pictures.answers_from = name; });
+}
+
 using SettingKind = BuildSetting::Kind;
 using InputOptions = PictureOptions::Input;
 
@@ -139,6 +143,7 @@ constexpr auto picture_table = std::to_array<BuildSetting>({
      set_answer<&AnswerSettings::task, parse_setting_word<ModelTask>>},
     {"head", "NAME", "yolov5, yolov8, end-to-end or rt-detr",
      set_answer<&AnswerSettings::head, parse_setting_word<Head>>},
+    {"answers-from", "OUTPUT", "The output that holds the scores or boxes", set_answers_from},
     {"names", "FILE", R"(The classes' names, one a line; or the list itself, as ["cat", "dog"])",
      set_names_from, SettingKind::file},
 });

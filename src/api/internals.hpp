@@ -38,6 +38,8 @@ struct BuildOptions::State {
 
 struct PredictOptions::State {
   AnswerLimits limits;
+  bool limits_classes = false;  ///< Whether the user set such a limit.
+  bool limits_boxes = false;
 };
 
 struct SessionOptions::State {

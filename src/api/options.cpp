@@ -122,23 +122,31 @@ SessionOptions& SessionOptions::expose(std::string tensor) {
 }
 
 PredictOptions& PredictOptions::set_top(int count) {
-  return Internals::change(*this,
-                           [&](State& next) { next.limits.top = expect_count("top", count); });
+  return Internals::change(*this, [&](State& next) {
+    next.limits.top = expect_count("top", count);
+    next.limits_classes = true;
+  });
 }
 
 PredictOptions& PredictOptions::set_confidence(float score) {
-  return Internals::change(
-      *this, [&](State& next) { next.limits.confidence = expect_share("confidence", score); });
+  return Internals::change(*this, [&](State& next) {
+    next.limits.confidence = expect_share("confidence", score);
+    next.limits_boxes = true;
+  });
 }
 
 PredictOptions& PredictOptions::set_iou(float overlap) {
-  return Internals::change(*this,
-                           [&](State& next) { next.limits.iou = expect_share("iou", overlap); });
+  return Internals::change(*this, [&](State& next) {
+    next.limits.iou = expect_share("iou", overlap);
+    next.limits_boxes = true;
+  });
 }
 
 PredictOptions& PredictOptions::set_max_boxes(int count) {
-  return Internals::change(
-      *this, [&](State& next) { next.limits.most_boxes = expect_count("max_boxes", count); });
+  return Internals::change(*this, [&](State& next) {
+    next.limits.most_boxes = expect_count("max_boxes", count);
+    next.limits_boxes = true;
+  });
 }
 
 }  // namespace tachy

@@ -204,10 +204,18 @@ std::vector<Prediction> Session::predict(const Picture& picture, const PredictOp
   session->executor.run_reusing({&prepared.tensor, 1}, session->picture_outputs);
 
   const auto outputs = std::span(session->picture_outputs).first(session->model_outputs);
+  const PredictOptions::State wanted = Internals::settings(options);
   Answers answers = read_answers(engine.model->answers,
                                  outputs_of_sample(outputs, 0, prepared.tensor.shape().front()),
-                                 prepared.framings.front(), Internals::settings(options).limits);
+                                 prepared.framings.front(), wanted.limits);
   expect_answers(answers);
+  if (answers.format.task == ModelTask::detect && wanted.limits_classes) {
+    fail_invalid("'top' is for classifiers, but this model detects");
+  }
+  if (answers.format.task == ModelTask::classify && wanted.limits_boxes) {
+    fail_invalid(
+        "'confidence', 'iou' and 'max_boxes' are for detectors, but this model classifies");
+  }
   return std::move(answers.predictions);
 }
 

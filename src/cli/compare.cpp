@@ -77,13 +77,17 @@ ComparisonOptions comparison_options(const CompareArguments& arguments) {
                             .threads = session.threads ? *session.threads : available_cpus(),
                             .layers = !arguments.outputs_only,
                             .limits = limits_from(arguments.answers),
-                            .answers = pictures.answers};
+                            .answers = pictures.answers,
+                            .answers_from = pictures.answers_from};
   options.input = pictures.input.size.value_or(options.input);
   if (arguments.data) options.data = list_with_notes({&*arguments.data, 1});
   return options;
 }
 
 void check_tolerance(const Comparison& comparison, double tolerance) {
+  if (!comparison.missing.empty()) {
+    fail_invalid("output '{}': only the reference has it", comparison.missing.front());
+  }
   for (const auto& [name, difference] : comparison.outputs) {
     if (difference.non_finite() != 0)
       fail_invalid("output '{}': one side has NaN or infinity", name);
@@ -125,14 +129,18 @@ void execute(const CompareArguments& arguments) {
     for (const Contender* side : {&reference, &actual}) {
       if (side->model) note_default_preprocessing(*side->model);
     }
-  } else if (!options.data && reference.model) {
-    tell("note", "without --data, floats are uniform in [0, 1) and other inputs are zero");
+  } else if (reference.model || actual.model) {
+    warn_of_unused_preprocessing(given);
+    if (!options.data) {
+      tell("note", "without --data, floats are uniform in [0, 1) and other inputs are zero");
+    }
   }
 
   const Comparison comparison = compare_with_bar(reference, actual, std::move(options));
   check_limits_apply(arguments.answers, {comparison.agreement.task});
   tell_notes(comparison.notes);
-  if (!arguments.outputs_only && reference.model && actual.model && comparison.layers.size() <= 1) {
+  if (!arguments.outputs_only && !comparison.inputs_differ && reference.model && actual.model &&
+      comparison.layers.size() <= 1) {
     tell("note", "the two share no inner tensor's name, so their layers are not compared");
   }
   print(arguments.json ? format_json(comparison) : format_comparison(comparison, console_width()));

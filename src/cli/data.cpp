@@ -19,13 +19,24 @@ void note_default_preprocessing(const CompiledModel& model) {
   if (!model.preprocessing) tell("note", note_on_default(required_preprocessing(model)));
 }
 
+void warn_of_unused_preprocessing(const BuildOptions& options) {
+  if (Internals::settings(options).pictures.input == PictureOptions::Input{}) return;
+  tell("warning",
+       "tensors are fed as they are, so the options that prepare pictures, such as --preset and "
+       "--mean, do not apply to them");
+}
+
 DataRun::DataRun(const Engine& engine, const ModelArguments& model, const SessionOptions& session,
                  DataListing listing)
     : engine_(engine),
       shapes_(model.shapes),
       session_(engine, session),
       source_(std::move(listing), *Internals::state(engine)->model) {
-  if (source_.holds_pictures()) note_default_preprocessing(*Internals::state(engine)->model);
+  if (source_.holds_pictures()) {
+    note_default_preprocessing(*Internals::state(engine)->model);
+  } else {
+    warn_of_unused_preprocessing(model.options);
+  }
 }
 
 std::span<const Tensor> DataRun::run(const Batch& batch) {
@@ -69,8 +80,7 @@ void check_limits_apply(const AnswerArguments& arguments, const OutputFormat& fo
     if (arguments.confidence || arguments.iou || arguments.max_boxes) {
       fail_invalid(
           "--confidence, --iou and --max-boxes are for detectors, and this model is not known to "
-          "be "
-          "one");
+          "be one");
     }
   } else if (arguments.iou && !needs_suppression(format.head)) {
     tell("note", "--iou has no effect, since this model gives each object one box by itself");

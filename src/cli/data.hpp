@@ -18,6 +18,9 @@ DataListing list_with_notes(std::span<const std::filesystem::path> places);
 /// For when pictures are about to be prepared.
 void note_default_preprocessing(const CompiledModel& model);
 
+/// For when none are.
+void warn_of_unused_preprocessing(const BuildOptions& options);
+
 /// An engine's session and data, batch by batch.
 class DataRun {
  public:

@@ -1,13 +1,17 @@
+#include <algorithm>
+
 #include "api/ports.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/data.hpp"
 #include "cli/destinations.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model.hpp"
 #include "cli/result_files.hpp"
 #include "cli/run_pictures.hpp"
 #include "cli/tactics.hpp"
+#include "media/picture_file.hpp"
 #include "report/summary.hpp"
 
 namespace tachy::cli {
@@ -19,6 +23,18 @@ void expect_every_input(const Engine& engine, const NamedTensors& inputs) {
       fail_invalid("input {} is missing; give it with --input {}=FILE.npy", describe(port),
                    port.name);
     }
+  }
+}
+
+void warn_of_unused_options(const BuildOptions& options, std::span<const InputFile> files) {
+  const auto is_picture = [](const InputFile& file) {
+    return kind_of_file(file.path) == FileKind::picture;
+  };
+  if (std::ranges::none_of(files, is_picture)) warn_of_unused_preprocessing(options);
+  const PictureOptions pictures = picture_options(Internals::settings(options));
+  if (pictures.answers != AnswerSettings{} || pictures.answers_from) {
+    tell("warning",
+         "--input gives tensors, not answers; for those, name the file without the flag");
   }
 }
 
@@ -40,6 +56,7 @@ void execute(const RunArguments& arguments) {
   check_destinations(engine, arguments.model, arguments.save_input, files);
   const NamedTensors inputs = read_inputs(engine, files);
   expect_every_input(engine, inputs);
+  warn_of_unused_options(arguments.model.options, files);
 
   const NamedShapes shapes = merge_shapes(arguments.model.shapes, inputs);
   engine = tune_if_asked(engine, arguments.model, arguments.session, shapes);

@@ -43,20 +43,19 @@ class RunResults {
     if (outputs_) write_tensors(outputs_->next(name + ".npz"), named(ports, outputs));
 
     const std::size_t own = engine_.outputs().size();
-    const Answers answers = answers_for(sample, std::span(outputs).first(own));
+    const std::vector<Answers> answers = answers_for(batch, sample, std::span(outputs).first(own));
     if (drawings_ && sample.picture) {
       const bool is_jpeg = extension_of(path).starts_with(".j");
       write_picture(drawings_->next(name + (is_jpeg ? ".jpg" : ".png")),
-                    draw(*sample.picture, answers.predictions));
+                    draw(*sample.picture, answers.front().predictions));
     }
-    if (arguments_.json) {
-      print(document_.add(path, sample.framing.picture, answers));
-      return;
+    for (const Answers& each : answers) {
+      print(arguments_.json ? document_.add(path, sample.framing.picture, each)
+                            : format_answers(path, sample.framing.picture, each));
     }
-    print(format_answers(path, sample.framing.picture, answers));
-    if (outputs_) return;
-    for (std::size_t port = answers.format.task == ModelTask::none ? 0 : own; port < ports.size();
-         ++port) {
+    if (arguments_.json || outputs_) return;
+    const bool has_answers = answers.front().format.task != ModelTask::none;
+    for (std::size_t port = has_answers ? own : 0; port < ports.size(); ++port) {
       print(format_summary(ports[port].name, outputs[port]));
     }
   }
@@ -81,15 +80,27 @@ class RunResults {
     return result;
   }
 
-  Answers answers_for(const Sample& sample, std::span<const Tensor> outputs) {
-    Answers answers =
+  /// A feed of tensors may be a batch of its own.
+  std::vector<Answers> answers_for(const Batch& batch, const Sample& sample,
+                                   std::span<const Tensor> outputs) {
+    const AnswerSettings& settings = Internals::state(engine_)->model->answers;
+    std::vector<Shape> feed;
+    if (!sample.picture && !batch.inputs.empty()) feed.push_back(batch.inputs.front().shape());
+    std::vector<Answers> answers =
         with_context([&] { return sample.item->path; },
                      [&] {
-                       return read_answers(Internals::state(engine_)->model->answers, outputs,
-                                           sample.framing, limits_from(arguments_.answers));
+                       return read_batch_answers(settings, feed, outputs, sample.framing,
+                                                 limits_from(arguments_.answers));
                      });
-    if (arguments_.json || arguments_.draw) expect_answers(answers);
-    if (!std::exchange(is_checked_, true)) check_limits_apply(arguments_.answers, answers.format);
+    if (arguments_.json || arguments_.draw) expect_answers(answers.front());
+    if (!std::exchange(is_checked_, true)) {
+      const OutputFormat& format = answers.front().format;
+      check_limits_apply(arguments_.answers, format);
+      const bool expects_answers = sample.picture && !outputs_ && !inputs_;
+      if (format.task == ModelTask::none && !settings.task && expects_answers) {
+        tell("note", no_answers_advice);
+      }
+    }
     return answers;
   }
 

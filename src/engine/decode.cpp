@@ -42,6 +42,15 @@ class Decoder {
     for (const auto each : reader.texts(Field::class_name)) {
       model.answers.class_names.emplace_back(each);
     }
+    if (reader.has(Field::answers_from)) {
+      const std::int64_t output = reader.integer(Field::answers_from);
+      if (output < 0 || output >= std::ssize(model.graph.outputs)) {
+        fail_invalid("the answers come from output {}, which does not exist", output);
+      }
+      model.answers.output = static_cast<std::size_t>(output);
+    }
+    model.answers.gives_logit =
+        reader.has(Field::gives_logit) && reader.integer(Field::gives_logit) != 0;
     return model;
   }
 

@@ -32,6 +32,10 @@ class Encoder {
     if (model.answers.task) writer.text(Field::task, word_for(*model.answers.task));
     if (model.answers.head) writer.text(Field::head, word_for(*model.answers.head));
     for (const std::string& name : model.answers.class_names) writer.text(Field::class_name, name);
+    if (model.answers.output) {
+      writer.integer(Field::answers_from, static_cast<std::int64_t>(*model.answers.output));
+    }
+    if (model.answers.gives_logit) writer.integer(Field::gives_logit, 1);
     return writer;
   }
 

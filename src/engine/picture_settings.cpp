@@ -50,8 +50,8 @@ void check_per_channel(std::string_view name, std::span<const float> values, Col
 void check_port(const Preprocessing& preprocessing, const GraphPort& port) {
   if (port.type == DataType::boolean) fail_invalid("a bool input cannot take pictures");
   if (!port.axes) return;
-  const std::vector<PortAxis>& axes = *port.axes;
-  if (axes.size() != 4) fail_invalid("a picture takes 4 axes, but it has {}", axes.size());
+  const std::vector<PortAxis> axes = picture_axes(port, preprocessing.order);
+  if (axes.size() != 4) fail_invalid("a picture takes 3 or 4 axes, but it has {}", axes.size());
   if (axes[0].size == 0) fail_invalid("its batch is empty");
   const auto expect = [&](std::size_t axis, std::int64_t size, std::string_view what) {
     if (const auto fixed = axes[axis].size; fixed && (*fixed != size || size == 0)) {
@@ -81,6 +81,14 @@ std::size_t position_of_word(std::span<const std::string_view> words, std::strin
                  words.back(), word);
   }
   return static_cast<std::size_t>(found - words.begin());
+}
+
+std::vector<PortAxis> picture_axes(const GraphPort& port, PictureLayout order) {
+  std::vector<PortAxis> axes = port.axes.value_or(std::vector<PortAxis>());
+  if (axes.size() == 3) {
+    axes.insert(axes.begin() + static_cast<std::ptrdiff_t>(axes_of(order).channel), {.size = 1});
+  }
+  return axes;
 }
 
 const GraphPort& checked_picture_port(const Preprocessing& preprocessing, const Graph& graph) {

@@ -96,9 +96,14 @@ struct AnswerSettings {
   std::optional<ModelTask> task;
   std::optional<Head> head;
   std::vector<std::string> class_names;
+  std::optional<std::size_t> output;  ///< The position of the one that holds the answers.
+  bool gives_logit = false;  ///< A classifier's lone score is a logit even between 0 and 1.
 
   bool operator==(const AnswerSettings&) const = default;
 };
+
+/// The port's axes. One of batch, height and width alone gains a single channel.
+std::vector<PortAxis> picture_axes(const GraphPort& port, PictureLayout order);
 
 /// The port that takes the pictures. Throws unless the settings are sound and suit it.
 const GraphPort& checked_picture_port(const Preprocessing& preprocessing, const Graph& graph);

@@ -21,6 +21,8 @@ enum class Model : std::uint8_t {
   task,
   head,
   class_name,
+  answers_from,
+  gives_logit,
   end
 };
 enum class Subgraph : std::uint8_t { value = 1, layer, input, output, retired, end };

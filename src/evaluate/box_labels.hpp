@@ -42,7 +42,8 @@ std::unique_ptr<BoxLabels> open_yolo_labels(const DataListing& listing,
                                             const ModelClasses& classes,
                                             std::vector<std::string>& notes);
 
-/// Categories are matched to classes by name, or else by order if they are as many.
+/// Categories are matched to classes by name, or else by order if they are as many and that
+/// contradicts no name.
 std::unique_ptr<BoxLabels> open_coco_labels(const DataListing& listing,
                                             const std::filesystem::path& file,
                                             const ModelClasses& classes,

@@ -78,8 +78,13 @@ std::map<std::string, std::int64_t> classes_of_labels(const DataListing& listing
   };
   const bool by_name =
       all_labels([&](const std::string& label) { return index.find(label).has_value(); });
+  std::int64_t position = 0;
+  const bool names_allow_order = all_labels([&](const std::string& label) {
+    const std::int64_t place = position++;
+    return index.find(label).value_or(place) == place;
+  });
   const bool by_order = !by_name && !all_labels(in_range) && listing.items.front().line == 0 &&
-                        std::ssize(first_uses) == classes;
+                        std::ssize(first_uses) == classes && names_allow_order;
   if (by_order) {
     notes.push_back(
         fmt::format("the {} folders are taken for the classes in sorted order, from '{}'", classes,

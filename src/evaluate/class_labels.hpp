@@ -25,7 +25,8 @@ class ClassIndex {
 };
 
 /// The class of each label in the listing. Labels are names, or numbers from 0, or one folder per
-/// class in sorted order, which adds a note. Throws if an item has no such label.
+/// class in sorted order, which adds a note and must contradict no name. Throws if an item has no
+/// such label.
 std::map<std::string, std::int64_t> classes_of_labels(const DataListing& listing,
                                                       const std::vector<std::string>& names,
                                                       std::int64_t classes,

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -41,6 +43,12 @@ const CocoJson& coco_field(const CocoJson& entry, const char* key) {
 
 class CocoLabels final : public BoxLabels {
  public:
+  struct Image {  // NOLINT(bugprone-exception-escape): a JSON value's destructor may allocate
+    std::string name;
+    CocoJson id;
+    Extent size;
+  };
+
   /// Each entry is taken as soon as it is parsed, so that outlines never fill the memory.
   explicit CocoLabels(const std::string& text) {
     std::string section;
@@ -88,17 +96,25 @@ class CocoLabels final : public BoxLabels {
           "categories by order; set 'names'",
           categories_[*unmatched], classes.count, categories_.size());
     }
+    std::map<std::int64_t, std::int64_t> by_order;
+    for (const auto& [id, name] : categories_) by_order.emplace(id, std::ssize(by_order));
+    for (const auto& [id, named] : classes_) {
+      if (by_order[id] == named) continue;
+      fail_invalid(
+          "the model has no class '{}', and the categories' order is not that of its classes, "
+          "where '{}' is number {}; correct the label, or set 'names'",
+          categories_[*unmatched], categories_[id], named);
+    }
     notes.emplace_back(
         "the categories are taken for the model's classes in the order of their ids");
-    classes_.clear();
-    for (const auto& [id, name] : categories_) classes_.emplace(id, std::ssize(classes_));
+    classes_ = std::move(by_order);
   }
 
   /// The entry whose file name is the longest end of the picture's path.
-  [[nodiscard]] const CocoJson* id_of(const std::filesystem::path& picture) const {
+  [[nodiscard]] const Image* image_of(const std::filesystem::path& picture) const {
     const std::string path = '/' + picture.generic_string();
     const auto [first, last] = images_.equal_range(picture.filename().string());
-    if (first != last && std::next(first) == last) return &first->second.id;
+    if (first != last && std::next(first) == last) return &first->second;
     const Image* best = nullptr;
     for (auto entry = first; entry != last; ++entry) {
       const Image& image = entry->second;
@@ -107,14 +123,24 @@ class CocoLabels final : public BoxLabels {
         best = &image;
       }
     }
-    return best == nullptr ? nullptr : &best->id;
+    return best;
   }
 
   [[nodiscard]] std::optional<std::vector<LabelledBox>> objects_in(
-      const std::filesystem::path& picture, Extent) const override {
-    const CocoJson* const id = id_of(picture);
-    if (id == nullptr) return std::nullopt;
-    const auto found = objects_.find(coco_key(*id));
+      const std::filesystem::path& picture, Extent size) const override {
+    const Image* const image = image_of(picture);
+    if (image == nullptr) return std::nullopt;
+    // Some tools leave the size 0, and some are off by one.
+    const auto differs = [](std::int64_t stated, std::int64_t side) {
+      return stated > 0 && std::abs(stated - side) > 1;
+    };
+    if (differs(image->size.width, size.width) || differs(image->size.height, size.height)) {
+      fail_invalid(
+          "{}: the upright picture is {} wide and {} high, but its labels are for one that is {} "
+          "wide and {} high",
+          picture.string(), size.width, size.height, image->size.width, image->size.height);
+    }
+    const auto found = objects_.find(coco_key(image->id));
     std::vector<LabelledBox> objects;
     if (found != objects_.end()) objects = found->second;
     for (LabelledBox& object : objects) object.class_id = classes_.at(object.class_id);
@@ -122,7 +148,7 @@ class CocoLabels final : public BoxLabels {
   }
 
   [[nodiscard]] std::string image_id(const std::filesystem::path& picture) const override {
-    return id_of(picture)->dump();
+    return image_of(picture)->id.dump();
   }
 
   [[nodiscard]] std::optional<std::int64_t> category_id(std::int64_t class_id) const override {
@@ -134,16 +160,16 @@ class CocoLabels final : public BoxLabels {
   [[nodiscard]] std::size_t image_count() const { return images_.size(); }
 
  private:
-  struct Image {  // NOLINT(bugprone-exception-escape): a JSON value's destructor may allocate
-    std::string name;
-    CocoJson id;
-  };
-
   void add_entry(std::string_view section, const CocoJson& entry) {
     if (section == "images") {
       std::string name = coco_key(coco_field(entry, "file_name"));
       std::ranges::replace(name, '\\', '/');
-      images_.emplace(name.substr(name.rfind('/') + 1), Image{name, coco_field(entry, "id")});
+      const auto side = [&](const char* key) {
+        const CocoJson value = entry.value(key, CocoJson());
+        return value.is_null() ? 0 : coco_integer(value);
+      };
+      images_.emplace(name.substr(name.rfind('/') + 1),
+                      Image{name, coco_field(entry, "id"), {side("height"), side("width")}});
     } else if (section == "categories") {
       categories_[coco_integer(coco_field(entry, "id"))] = coco_key(coco_field(entry, "name"));
     } else if (section == "annotations") {
@@ -169,7 +195,9 @@ std::unique_ptr<BoxLabels> coco_labels_for(const DataListing& listing, const std
                                            std::vector<std::string>& notes) {
   auto labels = std::make_unique<CocoLabels>(text);
   labels->match_classes(classes, notes);
-  const auto is_known = [&](const DataItem& item) { return labels->id_of(item.path) != nullptr; };
+  const auto is_known = [&](const DataItem& item) {
+    return labels->image_of(item.path) != nullptr;
+  };
   const auto known = static_cast<std::size_t>(std::ranges::count_if(listing.items, is_known));
   if (known == 0) {
     fail_invalid("it names none of the pictures, such as '{}'", listing.items.front().path);

@@ -55,6 +55,12 @@ std::vector<std::string> common_names(std::vector<std::string> names,
   return names;
 }
 
+std::string format_input_shapes(std::span<const Shape> shapes) {
+  std::string text;
+  for (const Shape& shape : shapes) text += (text.empty() ? "" : ", ") + format_shape(shape);
+  return text;
+}
+
 /// The boxes of `ours` above `confidence`, and how many of them `theirs` has with an IoU of 0.5.
 void count_boxes(std::span<const Prediction> ours, std::vector<Prediction> theirs, float confidence,
                  Agreement& agreement) {
@@ -73,12 +79,37 @@ void count_boxes(std::span<const Prediction> ours, std::vector<Prediction> their
 
 class Tally {
  public:
-  Tally(const AnswerSettings& settings, const AnswerLimits& limits)
-      : settings_(settings), limits_(limits) {}
+  /// `answers_from` stands for `settings.output`, since each side has its own order.
+  Tally(AnswerSettings settings, std::optional<std::string> answers_from,
+        const AnswerLimits& limits)
+      : settings_(std::move(settings)), answers_from_(std::move(answers_from)), limits_(limits) {
+    settings_.output.reset();
+  }
+
+  /// Before the outputs are aligned.
+  void note_unpaired(const NamedTensors& reference, const NamedTensors& actual) {
+    const auto lacking = [](const NamedTensors& ours, const NamedTensors& theirs) {
+      std::vector<std::string> names;
+      for (const auto& [name, tensor] : ours) {
+        if (tensor_named(theirs, name) == nullptr) names.push_back(name);
+      }
+      return names;
+    };
+    const std::vector<std::string> missing = lacking(reference, actual);
+    if (missing.size() == reference.size()) return;  // They are paired by position.
+    for (const std::string& name : missing) {
+      if (note(fmt::format("only the reference has '{}', so it is not compared", name))) {
+        result_.missing.push_back(name);
+      }
+    }
+    for (const std::string& name : lacking(actual, reference)) {
+      note(fmt::format("the reference has no '{}', so it is not compared", name));
+    }
+  }
 
   /// The outputs of both are aligned, and so are their inner tensors.
   void add(const Observation& reference, const Observation& actual) {
-    ++result_.samples;
+    check_inputs(reference.inputs, actual.inputs);
     result_.outputs.resize(std::max(result_.outputs.size(), reference.outputs.size()));
     for (std::size_t index = 0; index < reference.outputs.size(); ++index) {
       const auto& [name, tensor] = reference.outputs[index];
@@ -99,21 +130,31 @@ class Tally {
       result_.layers[index].difference.add(reference.inner[index].second,
                                            actual.inner[index].second);
     }
-    add_answers(answers_of(reference), answers_of(actual));
+    std::vector<Answers> expected = answers_of(reference, actual);
+    std::vector<Answers> found = answers_of(actual, reference);
+    const std::size_t samples = std::max(expected.size(), found.size());
+    expected.resize(samples);
+    found.resize(samples);
+    for (std::size_t slot = 0; slot < samples; ++slot) add_answers(expected[slot], found[slot]);
+    result_.samples += static_cast<std::int64_t>(samples);
   }
 
   /// `graph` names the layers; it is null if neither side is a model.
   Comparison finish(const Graph* graph) && {
-    std::erase_if(result_.outputs, [&](const OutputDifference& row) {
-      const bool unpaired = row.difference.is_empty() && row.difference.other_shapes() == 0;
-      if (unpaired) result_.notes.push_back(fmt::format("only one side has '{}'", row.name));
-      return unpaired;
+    std::erase_if(result_.outputs, [](const OutputDifference& row) {
+      return row.difference.is_empty() && row.difference.other_shapes() == 0;
     });
     const auto is_empty = [](const auto& row) { return row.difference.is_empty(); };
     // The number of boxes may rightly differ.
     if (std::ranges::all_of(result_.outputs, is_empty) &&
         result_.agreement.task != ModelTask::detect) {
-      fail_invalid("no output can be compared: {}", other_shapes_);
+      fail_invalid("no output can be compared: {}{}", other_shapes_,
+                   other_inputs_.empty() ? "" : "; " + other_inputs_);
+    }
+    result_.inputs_differ = !other_inputs_.empty();
+    if (result_.inputs_differ) {
+      note(other_inputs_ + ", so no layer is blamed; --size or --shape can make them alike");
+      result_.layers.clear();
     }
     std::erase_if(result_.layers, is_empty);
     if (graph != nullptr) trace_errors(*graph, result_.layers);
@@ -122,19 +163,38 @@ class Tally {
   }
 
  private:
-  /// Without predictions if the outputs make no sense, which is then a disagreement.
-  [[nodiscard]] Answers answers_of(const Observation& seen) const {
+  /// Whether it is new.
+  bool note(const std::string& text) {
+    if (std::ranges::count(result_.notes, text) != 0) return false;
+    result_.notes.push_back(text);
+    return true;
+  }
+
+  void check_inputs(const std::vector<Shape>& reference, const std::vector<Shape>& actual) {
+    if (reference.empty() || actual.empty() || !other_inputs_.empty()) return;
+    if (std::ranges::is_permutation(reference, actual)) return;
+    other_inputs_ = fmt::format("the two sides get inputs of different shapes ({} and {})",
+                                format_input_shapes(reference), format_input_shapes(actual));
+  }
+
+  /// From the outputs that `other` has too. Without predictions if they make no sense, which is
+  /// then a disagreement.
+  [[nodiscard]] std::vector<Answers> answers_of(const Observation& seen,
+                                                const Observation& other) const {
     std::vector<Tensor> outputs;
-    for (const auto& [name, tensor] : seen.outputs) {
-      if (tensor) outputs.push_back(tensor);
+    for (std::size_t index = 0; index < seen.outputs.size(); ++index) {
+      const auto& [name, tensor] = seen.outputs[index];
+      const bool is_wanted = answers_from_.value_or(name) == name;
+      if (is_wanted && tensor && other.outputs[index].second) outputs.push_back(tensor);
     }
     // A box just above the threshold on one side may be just below it on the other.
     AnswerLimits lenient = limits_;
     lenient.confidence /= 2;
     try {
-      return read_answers(settings_, outputs, seen.framing, lenient);
+      return read_batch_answers(settings_, seen.inputs.empty() ? other.inputs : seen.inputs,
+                                outputs, seen.framing, lenient);
     } catch (const Error&) {
-      return {};
+      return {Answers{}};
     }
   }
 
@@ -153,11 +213,34 @@ class Tally {
     }
   }
 
-  const AnswerSettings& settings_;
+  AnswerSettings settings_;
+  std::optional<std::string> answers_from_;
   AnswerLimits limits_;
   Comparison result_;
   std::string other_shapes_;
+  std::string other_inputs_;
 };
+
+Tally tally_for(const CompiledModel& model, const AnswerLimits& limits) {
+  std::optional<std::string> answers_from;
+  if (const auto output = model.answers.output) answers_from = model.graph.outputs[*output].name;
+  return {model.answers, answers_from, limits};
+}
+
+/// The saved arrays that stand for outputs. A dump of inner tensors also holds some that were fused
+/// away, so there only the model's own outputs count.
+NamedTensors outputs_among(NamedTensors arrays, const Graph& graph) {
+  const auto is_in = [](const auto& named, const auto& array) {
+    return std::ranges::any_of(named, [&](const auto& each) { return each.name == array.first; });
+  };
+  std::erase_if(arrays, [&](const auto& array) { return is_in(graph.inputs, array); });
+  const auto is_no_output = [&](const auto& array) { return !is_in(graph.outputs, array); };
+  const auto is_inner = [&](const auto& array) {
+    return is_no_output(array) && is_in(graph.values, array);
+  };
+  if (std::ranges::any_of(arrays, is_inner)) std::erase_if(arrays, is_no_output);
+  return arrays;
+}
 
 Comparison compare_models(const Contender& reference, const Contender& actual,
                           const ComparisonOptions& options) {
@@ -169,12 +252,14 @@ Comparison compare_models(const Contender& reference, const Contender& actual,
   second.watch(names);
 
   const AnswerSettings& settings = second.model().answers;
-  Tally tally(settings.task ? settings : first.model().answers, options.limits);
+  Tally tally =
+      tally_for(settings.task || settings.output ? second.model() : first.model(), options.limits);
   while (true) {
     std::optional<Observation> expected = first.next();
     const std::optional<Observation> seen = second.next();
     if (!expected && !seen) break;
     if (!expected || !seen) fail_invalid("the two models split the data into different samples");
+    tally.note_unpaired(expected->outputs, seen->outputs);
     expected->outputs = aligned_to(seen->outputs, expected->outputs);
     tally.add(*expected, *seen);
     options.progress(second.done());
@@ -192,9 +277,12 @@ Comparison compare_with_saved(const Contender& model, const Contender& saved,
   }
   running.watch(names);
 
-  Tally tally(running.model().answers, options.limits);
+  Tally tally = tally_for(running.model(), options.limits);
   while (const std::optional<Observation> seen = running.next()) {
     const NamedTensors arrays = files.next(seen->source);
+    const NamedTensors outputs = outputs_among(arrays, running.model().graph);
+    tally.note_unpaired(saved_is_reference ? outputs : seen->outputs,
+                        saved_is_reference ? seen->outputs : outputs);
     const auto parts_like = [&](const NamedTensors& partners) {
       NamedTensors parts = aligned_to(partners, arrays);
       for (std::size_t index = 0; index < parts.size(); ++index) {
@@ -218,6 +306,7 @@ Comparison compare_with_saved(const Contender& model, const Contender& saved,
 /// The samples of a single output go one by one, so that their answers count.
 void add_saved(Tally& tally, const NamedTensors& reference, const NamedTensors& actual,
                const ComparisonOptions& options) {
+  tally.note_unpaired(reference, actual);
   const Framing framing{options.input, options.input, options.input};
   Observation expected{.outputs = aligned_to(actual, reference), .framing = framing};
   Observation seen{.outputs = actual, .framing = framing};
@@ -241,7 +330,7 @@ Comparison compare_saved(const Contender& reference, const Contender& actual,
   }
   SavedSide first(reference.path);
   SavedSide second(actual.path);
-  Tally tally(options.answers, options.limits);
+  Tally tally(options.answers, options.answers_from, options.limits);
   const DataListing listing = list_data(reference.path);
   if (list_data(actual.path).items.size() != listing.items.size()) {
     fail_invalid("the two folders hold different numbers of files");

@@ -32,6 +32,7 @@ struct ComparisonOptions {
   AnswerLimits limits;
   /// For when neither side is a model.
   AnswerSettings answers;
+  std::optional<std::string> answers_from;
   Extent input{640, 640};
   std::function<void(double done)> progress = [](double) {};
 };
@@ -59,6 +60,8 @@ struct Agreement {
 struct Comparison {
   std::int64_t samples = 0;
   std::vector<OutputDifference> outputs;
+  std::vector<std::string> missing;  ///< The reference's outputs that the other side lacks.
+  bool inputs_differ = false;        ///< In shape; then no layers are compared.
   Agreement agreement;
   std::vector<LayerDifference> layers;  ///< The tensors that both plans keep, in running order.
   std::optional<std::size_t> entry;     ///< The layer that multiplies the error most.

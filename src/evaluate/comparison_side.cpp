@@ -61,6 +61,9 @@ std::optional<Observation> RunningSide::next() {
   if (!batch_) return std::nullopt;
 
   Observation seen{.source = upcoming_source(), .framing = batch_->samples[slot_].framing};
+  for (const Tensor& input : batch_->inputs) {
+    seen.inputs.push_back(sample_of(input, 0, batch_->size).shape());
+  }
   if (slot_ == 0) {
     result_ = probe_->run(batch_->inputs);
     for (std::size_t index = 0; index < watched_.size(); ++index) {

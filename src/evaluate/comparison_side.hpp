@@ -19,6 +19,7 @@ struct Observation {
   NamedTensors inner;  ///< Of a whole batch, so only its first sample has them.
   std::string source;  ///< The sample's file; empty without data.
   Framing framing;
+  std::vector<Shape> inputs;  ///< None for saved outputs.
 };
 
 class RunningSide {

@@ -26,11 +26,20 @@ void take_softmax(std::span<double> scores) {
   for (double& score : scores) score /= sum;
 }
 
-std::vector<Prediction> best_classes(const Tensor& output, std::int64_t top) {
+/// From the score of the second.
+std::vector<double> scores_of_two(double score, bool is_logit) {
+  if (!is_logit && score >= 0 && score <= 1) return {1 - score, score};
+  std::vector<double> scores{0, score};
+  take_softmax(scores);  // which is the sigmoid
+  return scores;
+}
+
+std::vector<Prediction> best_classes(const Tensor& output, bool gives_logit, std::int64_t top) {
   std::vector<double> scores = ops::load_all<double>(output);
   if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); })) {
     fail_invalid("the model's scores are NaN");
   }
+  if (scores.size() == 1) scores = scores_of_two(scores.front(), gives_logit);
   std::vector<std::int64_t> ranking(scores.size());
   std::iota(ranking.begin(), ranking.end(), 0);
   const auto end = ranking.begin() + std::min(top, std::ssize(ranking));
@@ -38,7 +47,7 @@ std::vector<Prediction> best_classes(const Tensor& output, std::int64_t top) {
                             [&](std::int64_t id) { return std::pair(-scores[id], id); });
   ranking.erase(end, ranking.end());
 
-  if (scores.size() > 1 && !is_distribution(scores)) take_softmax(scores);
+  if (!is_distribution(scores)) take_softmax(scores);
   std::vector<Prediction> predictions(ranking.size());
   std::ranges::transform(ranking, predictions.begin(), [&](std::int64_t id) {
     return Prediction{.class_id = id, .score = static_cast<float>(scores[id])};
@@ -68,10 +77,30 @@ Answers read_answers(const AnswerSettings& settings, std::span<const Tensor> out
     fail_invalid("expected the answer for one picture, found {}", format_shape(output.shape()));
   }
   answers.predictions = answers.format.task == ModelTask::classify
-                            ? best_classes(output, limits.top)
+                            ? best_classes(output, settings.gives_logit, limits.top)
                             : detect_boxes(as_floats(output), answers.format, framing, limits);
   for (Prediction& prediction : answers.predictions) {
     prediction.name = name_of_class(settings.class_names, prediction.class_id);
+  }
+  return answers;
+}
+
+std::vector<Answers> read_batch_answers(const AnswerSettings& settings,
+                                        std::span<const Shape> inputs,
+                                        std::span<const Tensor> outputs, const Framing& framing,
+                                        const AnswerLimits& limits) {
+  const std::int64_t size = inputs.empty() || inputs[0].size() < 2 ? 1 : inputs[0].front();
+  const auto is_batched = [&](const Tensor& output) {
+    return !output.shape().empty() && output.shape().front() == size;
+  };
+  if (size <= 1 || !std::ranges::all_of(outputs, is_batched)) {
+    return {read_answers(settings, outputs, framing, limits)};
+  }
+  std::vector<Answers> answers;
+  for (std::int64_t slot = 0; slot < size; ++slot) {
+    answers.push_back(
+        read_answers(settings, outputs_of_sample(outputs, slot, size), framing, limits));
+    if (answers.back().format.task == ModelTask::none) break;
   }
   return answers;
 }
@@ -85,10 +114,7 @@ std::vector<Tensor> outputs_of_sample(std::span<const Tensor> outputs, std::int6
 }
 
 void expect_answers(const Answers& answers) {
-  if (answers.format.task != ModelTask::none) return;
-  fail_invalid(
-      "the outputs are not known to be class scores or boxes; if they are, set the option 'task' "
-      "to classify or detect");
+  if (answers.format.task == ModelTask::none) fail_invalid("{}", no_answers_advice);
 }
 
 }  // namespace tachy

@@ -6,7 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "media/picture_file.hpp"
 #include "media/text_file.hpp"
+#include "media/yaml_names.hpp"
 
 namespace tachy {
 namespace {
@@ -50,6 +52,29 @@ std::string respell_as_json(std::string_view rest) {
   return json;
 }
 
+/// Keras' index of ImageNet has a code and a name, which become "n01440764 tench".
+std::string name_in(const nlohmann::json& value, std::size_t number) {
+  if (value.is_string()) return value.get<std::string>();
+  if (!value.is_array() || value.size() != 2 || !value[0].is_string() || !value[1].is_string()) {
+    fail_invalid("the name of class {} is not text", number);
+  }
+  return value[0].get<std::string>() + ' ' + value[1].get<std::string>();
+}
+
+std::vector<std::string> names_in_file(std::string_view text, std::string_view extension) {
+  if (text.empty()) fail_invalid("the file holds no names");
+  if (text.starts_with('{') || (text.starts_with('[') && text.ends_with(']'))) {
+    return parse_class_names(text);
+  }
+  if (const auto json = yaml_names_as_json(text)) return parse_class_names(*json);
+  if (extension == ".yaml" || extension == ".yml") fail_invalid("it has no key 'names'");
+  std::vector<std::string> names;
+  for (const std::string_view line : split_lines(text)) {
+    if (!trim(line).empty()) names.emplace_back(trim(line));
+  }
+  return names;
+}
+
 }  // namespace
 
 std::vector<std::string> parse_class_names(std::string_view literal) {
@@ -62,8 +87,7 @@ std::vector<std::string> parse_class_names(std::string_view literal) {
   for (const auto& entry : document.items()) {
     const auto number = number_in<std::size_t>(entry.key());
     if (!number) fail_invalid("expected the number of a class, found '{}'", entry.key());
-    if (!entry.value().is_string()) fail_invalid("the name of class {} is not text", *number);
-    by_number[*number] = entry.value().get<std::string>();
+    by_number[*number] = name_in(entry.value(), *number);
   }
   std::vector<std::string> names;
   for (const auto& [number, name] : by_number) {
@@ -77,18 +101,7 @@ std::vector<std::string> read_class_names(const std::filesystem::path& path) {
   const std::string whole = read_text(path);
   const std::string_view text = trim(whole, " \t\r\n");
   return with_context([&] { return path.string(); },
-                      [&] {
-                        if (text.empty()) fail_invalid("the file holds no names");
-                        if (text.ends_with(']') && text.starts_with('[')) {
-                          return parse_class_names(text);
-                        }
-                        if (text.starts_with('{')) return parse_class_names(text);
-                        std::vector<std::string> names;
-                        for (const std::string_view line : split_lines(text)) {
-                          if (!trim(line).empty()) names.emplace_back(trim(line));
-                        }
-                        return names;
-                      });
+                      [&] { return names_in_file(text, extension_of(path)); });
 }
 
 std::string name_of_class(const std::vector<std::string>& names, std::int64_t id) {

@@ -10,7 +10,7 @@ namespace tachy {
 /// From a list or a dictionary by class number, as Python prints it or as JSON.
 std::vector<std::string> parse_class_names(std::string_view literal);
 
-/// From a file that holds the same, or a name on each line.
+/// From a file that holds the same, a YOLO data set's YAML, or a name on each line.
 std::vector<std::string> read_class_names(const std::filesystem::path& path);
 
 /// The class's name, or its number if it has none.

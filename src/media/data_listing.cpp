@@ -179,6 +179,22 @@ class ListReader {
     return std::nullopt;
   }
 
+  /// Of any kind; such a line is no heading.
+  [[nodiscard]] bool names_a_file(std::string_view line) const {
+    const auto exists = [&](std::string_view name) {
+      return locate(std::string(unquoted(name))).has_value();
+    };
+    if (label_column_) {
+      return std::ranges::any_of(split_cells(line, label_column_->delimiter), exists);
+    }
+    line = trim(line, separators);
+    for (std::size_t end = 0; end < line.size();) {
+      end = std::min(line.find_first_of(separators, end + 1), line.size());
+      if (exists(line.substr(0, end))) return true;
+    }
+    return false;
+  }
+
   void add(std::string_view line, std::size_t number) {
     if (trim(line, separators).empty()) return;  // a spreadsheet's empty row
     if (auto item = label_column_ ? item_in_row(line, *label_column_) : item_in_line(line)) {
@@ -186,6 +202,10 @@ class ListReader {
       listing_.items.push_back(std::move(*item));
       has_items_ = true;
       return;
+    }
+    if (names_a_file(line)) {
+      fail_invalid("expected a JPEG, PNG, BMP, PGM, PPM, .npy or .npz file, found '{}'",
+                   line.substr(0, 80));
     }
     if (has_items_ || ++headings_ > most_headings) {
       fail_invalid("expected the path of a picture or a NumPy file, found '{}'",

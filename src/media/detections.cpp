@@ -81,11 +81,22 @@ std::vector<BoxCandidate> by_given_class(const BoxTable& table, float least) {
   return candidates;
 }
 
+/// RT-DETR's rows of 6 end in a score and a class, or in the scores of two classes.
+bool ends_in_two_scores(const BoxTable& table, std::int64_t classes) {
+  if (classes != 0 && classes != 2) return false;
+  for (std::int64_t box = 0; box < table.boxes; ++box) {
+    if (table.at(box, 5) > 0 && table.at(box, 5) < 1) return true;
+  }
+  return false;
+}
+
 std::vector<BoxCandidate> find_candidates(const BoxTable& table, const OutputFormat& format,
                                           float least) {
   if (format.head == Head::yolov5) return by_objectness(table, format.classes, least);
-  if (format.head == Head::end_to_end || (format.head == Head::rt_detr && table.fields == 6)) {
-    return by_given_class(table, least);
+  if (format.head == Head::end_to_end) return by_given_class(table, least);
+  if (format.head == Head::rt_detr && table.fields == 6) {
+    return ends_in_two_scores(table, format.classes) ? by_class_scores(table, 2, least)
+                                                     : by_given_class(table, least);
   }
   return by_class_scores(table, format.classes, least);
 }

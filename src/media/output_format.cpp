@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
@@ -35,11 +37,13 @@ std::optional<Head> evident_head(const Shape& shape, Extent input) {
 
 /// For a model that is known to detect.
 std::optional<Head> likely_head(const Shape& shape, Extent input, std::int64_t named) {
-  // End-to-end heads keep a few hundred boxes; a YOLOv5 of one class also has rows of 6.
-  if (shape[2] == 6 && shape[1] <= 1000 && named > 2) return Head::end_to_end;
+  // End-to-end heads keep a few hundred rows of 6. Other heads have such rows with one class or
+  // two, but then as many as their grids have cells.
+  const bool has_few_rows_of_6 = shape[2] == 6 && shape[1] <= 1000;
+  if (has_few_rows_of_6 && named > 2) return Head::end_to_end;
   if (named != 0 && shape[1] == 4 + named) return Head::yolov8;
   if (const auto head = evident_head(shape, input)) return head;
-  if (shape[2] == 6 && shape[1] <= 1000) return Head::end_to_end;
+  if (has_few_rows_of_6 && !counts_grid_cells(shape[1], input)) return Head::end_to_end;
   if (named != 0 && shape[2] == 5 + named) return Head::yolov5;
   if (named != 0 && shape[2] == 4 + named) return Head::yolov8;
   if (shape[1] > 4 && shape[1] < shape[2]) return Head::yolov8;
@@ -73,45 +77,87 @@ std::optional<OutputFormat> as_detector(const AnswerSettings& settings, const Sh
   return format;
 }
 
-std::optional<OutputFormat> as_classifier(const Shape& shape, bool is_declared) {
+/// A lone score is that of the second of two classes.
+std::optional<OutputFormat> as_classifier(const AnswerSettings& settings, const Shape& shape) {
   if (shape.empty()) return std::nullopt;
   const auto sample = std::span(shape).subspan(shape.size() == 1 ? 0 : 1);
-  const std::int64_t classes = element_count(sample);
-  if (classes < (is_declared ? 1 : 2) || std::ranges::count(sample, classes) == 0) {
+  const std::int64_t scores = element_count(sample);
+  const bool may_be_lone = settings.task || settings.class_names.size() == 2;
+  if (scores < (may_be_lone ? 1 : 2) || std::ranges::count(sample, scores) == 0) {
     return std::nullopt;
   }
+  const std::int64_t classes = std::max<std::int64_t>(scores, 2);
   return OutputFormat{.task = ModelTask::classify, .classes = classes};
 }
 
 std::optional<OutputFormat> format_of(const AnswerSettings& settings, const Shape& shape,
                                       Extent input) {
-  if (settings.task == ModelTask::classify) return as_classifier(shape, /*is_declared=*/true);
+  if (settings.task == ModelTask::classify) return as_classifier(settings, shape);
   const auto detector = as_detector(settings, shape, input);
-  return detector || settings.task ? detector : as_classifier(shape, /*is_declared=*/false);
+  return detector || settings.task ? detector : as_classifier(settings, shape);
+}
+
+/// Beside these, what follows a box's class scores would be taken for more of them.
+bool holds_mask_prototypes(const Shape& shape, Extent input) {
+  return shape.size() == 4 && shape[2] == input.height / 4 && shape[3] == input.width / 4;
+}
+
+/// Every output that could hold the answers.
+std::vector<OutputFormat> possible_formats(const AnswerSettings& settings,
+                                           std::span<const Shape> outputs, Extent input) {
+  const bool is_guess = !settings.task && !settings.output && outputs.size() > 1;
+  const auto has_masks = [&](const Shape& shape) { return holds_mask_prototypes(shape, input); };
+  if (is_guess && std::ranges::any_of(outputs, has_masks)) return {};
+  std::vector<OutputFormat> formats;
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
+    if (settings.output.value_or(index) != index) continue;
+    std::optional<OutputFormat> format = format_of(settings, outputs[index], input);
+    if (!format) continue;
+    format->output = index;
+    // An embedding is a row of numbers too.
+    const bool is_unnamed_row =
+        format->task == ModelTask::classify && format->classes != std::ssize(settings.class_names);
+    if (!is_guess || !is_unnamed_row) formats.push_back(*format);
+  }
+  return formats;
+}
+
+std::string list_shapes(std::span<const Shape> shapes) {
+  std::string text;
+  for (const Shape& shape : shapes) text += (text.empty() ? "" : ", ") + format_shape(shape);
+  return text;
 }
 
 }  // namespace
 
 OutputFormat output_format(const AnswerSettings& settings, std::span<const Shape> outputs,
                            Extent input) {
-  if (settings.task == ModelTask::none || (!settings.task && outputs.size() != 1)) return {};
-  std::string shapes;
-  for (std::size_t index = 0; index < outputs.size(); ++index) {
-    shapes += (shapes.empty() ? "" : ", ") + format_shape(outputs[index]);
-    std::optional<OutputFormat> format = format_of(settings, outputs[index], input);
-    if (!format) continue;
-    format->output = index;
-    const std::int64_t named = std::ssize(settings.class_names);
-    if (named != 0 && named != format->classes) {
-      fail_invalid("there are {} names, but the output {} has {} classes", named,
-                   format_shape(outputs[index]), format->classes);
-    }
-    return *format;
+  if (settings.task == ModelTask::none) return {};
+  const std::vector<OutputFormat> formats = possible_formats(settings, outputs, input);
+  if (formats.empty()) {
+    if (!settings.task) return {};
+    fail_invalid("the task is '{}', but no output has a shape for that: {}{}",
+                 word_for(*settings.task),
+                 list_shapes(settings.output ? outputs.subspan(*settings.output, 1) : outputs),
+                 settings.task == ModelTask::classify ? "" : "; set 'head' or 'names'");
   }
-  if (!settings.task) return {};
-  fail_invalid("the task is '{}', but no output has a shape for that: {}{}",
-               word_for(*settings.task), shapes,
-               settings.task == ModelTask::classify ? "" : "; set 'head' or 'names'");
+
+  const std::int64_t named = std::ssize(settings.class_names);
+  const OutputFormat best = std::ranges::max(formats, {}, [&](const OutputFormat& format) {
+    return std::pair(named != 0 && format.classes == named,
+                     format.task == ModelTask::detect &&
+                         evident_head(outputs[format.output], input).has_value());
+  });
+  if (named != 0 && named != best.classes) {
+    fail_invalid("there are {} names, but the output {} has {} classes", named,
+                 format_shape(outputs[best.output]), best.classes);
+  }
+  if (named == 0 && best.task == ModelTask::classify &&
+      std::ranges::count(formats, best.classes, &OutputFormat::classes) != std::ssize(formats)) {
+    fail_invalid("several outputs could be the class scores: {}; set 'answers-from' or 'names'",
+                 list_shapes(outputs));
+  }
+  return best;
 }
 
 }  // namespace tachy

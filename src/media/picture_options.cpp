@@ -7,8 +7,9 @@
 
 #include "base/data_type.hpp"
 #include "base/error.hpp"
-#include "graph/fixed_port.hpp"
 #include "media/output_format.hpp"
+#include "media/output_survey.hpp"
+#include "ops/elements.hpp"
 
 namespace tachy {
 namespace {
@@ -37,8 +38,28 @@ const GraphPort* find_picture_port(const Graph& graph) {
   return found == graph.inputs.end() ? nullptr : &*found;
 }
 
-[[noreturn]] void refuse_pictures() {
-  fail_invalid("no input takes pictures: that needs 4 axes, with 1 or 3 channels second or last");
+/// Keras' form for grey pictures, which is also that of any sequence.
+bool may_be_grey(const GraphPort& port) {
+  if (!port.axes || port.axes->size() != 3) return false;
+  const std::vector<PortAxis>& axes = *port.axes;
+  return (is_floating(port.type) || port.type == DataType::uint8 || port.type == DataType::int8) &&
+         axes[0].size.value_or(1) == 1 && axes[1].size && axes[2].size > 4;
+}
+
+/// For when the user has brought pictures, or options for them.
+const GraphPort& required_picture_port(const CompiledModel& model,
+                                       std::optional<PictureLayout> order) {
+  const Graph& graph = model.graph;
+  if (model.preprocessing) return checked_picture_port(*model.preprocessing, graph);
+  if (const GraphPort* const port = find_picture_port(graph)) return *port;
+  for (const GraphPort& port : graph.inputs) {
+    const bool has_late_channels =
+        order && port.axes && port.axes->size() == 4 && !fixed_size(port, axes_of(*order).channel);
+    if (has_late_channels || may_be_grey(port)) return port;
+  }
+  fail_invalid(
+      "no input takes pictures: that needs 4 axes, with 1 or 3 channels second or last, or late "
+      "ones and a 'layout'; or 1 x height x width");
 }
 
 /// Stretched, in the port's own size; floats go from 0 to 1, and integers stay pixels.
@@ -47,9 +68,10 @@ Preprocessing plain_preprocessing(const GraphPort& port, std::optional<PictureLa
       .input = port.name,
       .order = order.value_or(evident_order(port).value_or(PictureLayout::nchw))};
   const PictureAxes axes = axes_of(settings.order);
-  settings.size = {fixed_size(port, axes.height).value_or(0),
-                   fixed_size(port, axes.width).value_or(0)};
-  if (fixed_size(port, axes.channel) == 1) settings.colours = Colours::grey;
+  if (const std::vector<PortAxis> sizes = picture_axes(port, settings.order); sizes.size() == 4) {
+    settings.size = {sizes[axes.height].size.value_or(0), sizes[axes.width].size.value_or(0)};
+    if (sizes[axes.channel].size == 1) settings.colours = Colours::grey;
+  }
   const auto channels = static_cast<std::size_t>(channels_of(settings.colours));
   settings.mean.assign(channels, port.type == DataType::int8 ? 128.0F : 0.0F);
   settings.scale.assign(channels, is_floating(port.type) ? per_white : 1.0F);
@@ -77,24 +99,12 @@ void apply_preset(Preset preset, const GraphPort& port, Preprocessing& settings)
   }
 }
 
-/// `nullopt` while an output has late sizes.
-std::optional<OutputFormat> fixed_output_format(const Graph& graph, const AnswerSettings& answers,
-                                                Extent input) {
-  std::vector<Shape> shapes;
-  for (const GraphPort& port : graph.outputs) {
-    const std::optional<TensorType> type = fixed_type(port);
-    if (!type) return std::nullopt;
-    shapes.push_back(type->shape);
-  }
-  return output_format(answers, shapes, input);
-}
-
 /// Detectors get a letterbox, since the heads that we read were all trained on one.
-bool expects_letterbox(const Graph& graph, const AnswerSettings& answers, Extent input) {
+bool expects_letterbox(const Graph& graph, const AnswerSettings& answers,
+                       const Preprocessing& trial) {
   if (answers.head == Head::rt_detr) return false;
   if (answers.task) return answers.task != ModelTask::none && answers.task != ModelTask::classify;
-  const auto format = fixed_output_format(graph, {}, input);
-  return format && format->task == ModelTask::detect;
+  return evidently_detects(graph, trial, answers.output);
 }
 
 /// What the options then amend.
@@ -102,12 +112,9 @@ Preprocessing starting_point(const Graph& graph, const AnswerSettings& answers,
                              const GraphPort& port, const PictureOptions::Input& options) {
   Preprocessing settings = plain_preprocessing(port, options.order);
   if (options.size) settings.size = *options.size;
-  if (options.preset) {
-    apply_preset(*options.preset, port, settings);
-  } else if (expects_letterbox(graph, answers, settings.size)) {
-    apply_preset(Preset::ultralytics, port, settings);
-  }
-  return settings;
+  Preprocessing preset = settings;
+  apply_preset(options.preset.value_or(Preset::ultralytics), port, preset);
+  return options.preset || expects_letterbox(graph, answers, preset) ? preset : settings;
 }
 
 void resize_to(Extent size, Preprocessing& settings) {
@@ -147,7 +154,46 @@ void amend(const PictureOptions::Input& options, Preprocessing& settings) {
   set_per_channel(options.scale, settings.scale);
 }
 
-AnswerSettings amended(AnswerSettings answers, const AnswerSettings& options) {
+/// Integers are rounded and saturated, which can leave little of the picture.
+void check_levels(const Preprocessing& settings, DataType type, std::vector<std::string>& notes) {
+  if (is_floating(type)) return;
+  constexpr double fewest_levels = 16;
+  const auto [lowest, highest] = ops::limits_of<double>(type);
+  bool saturates = false;
+  for (std::size_t channel = 0; channel < settings.mean.size(); ++channel) {
+    const double black = std::nearbyint((0 - settings.mean[channel]) * settings.scale[channel]);
+    const double white = std::nearbyint((255 - settings.mean[channel]) * settings.scale[channel]);
+    const double levels =
+        1 + std::abs(std::clamp(white, lowest, highest) - std::clamp(black, lowest, highest));
+    if (levels < fewest_levels) {
+      fail_invalid(
+          "input '{}' is {}, so this 'mean' and 'scale' leave {} of a pixel's 256 levels; such a "
+          "model usually takes the pixels as they are",
+          settings.input, name_of(type), levels);
+    }
+    saturates |= std::min(black, white) < lowest || std::max(black, white) > highest;
+  }
+  if (saturates) {
+    notes.push_back(fmt::format("with this 'mean' and 'scale', some pixels are clipped to fit {}",
+                                name_of(type)));
+  }
+}
+
+std::size_t position_of_output(const Graph& graph, const std::string& name) {
+  const auto found = std::ranges::find(graph.outputs, name, &GraphPort::name);
+  if (found == graph.outputs.end()) {
+    std::string known;
+    for (const GraphPort& port : graph.outputs) {
+      known += fmt::format("{}'{}'", known.empty() ? "" : ", ", port.name);
+    }
+    fail_invalid("'answers-from': there is no output '{}'; the model has {}", name, known);
+  }
+  return static_cast<std::size_t>(found - graph.outputs.begin());
+}
+
+AnswerSettings amended_answers(const CompiledModel& model, const PictureOptions& given) {
+  AnswerSettings answers = model.answers;
+  const AnswerSettings& options = given.answers;
   if (options.task) answers.task = options.task;
   if (options.head) {
     answers.head = options.head;
@@ -157,6 +203,10 @@ AnswerSettings amended(AnswerSettings answers, const AnswerSettings& options) {
     }
   }
   if (!options.class_names.empty()) answers.class_names = options.class_names;
+  if (given.answers_from) answers.output = position_of_output(model.graph, *given.answers_from);
+  const bool may_be_binary =
+      answers.task ? answers.task == ModelTask::classify : answers.class_names.size() == 2;
+  answers.gives_logit = may_be_binary && gives_lone_logit(model.graph, answers.output);
   return answers;
 }
 
@@ -183,19 +233,26 @@ std::span<const std::string_view> words_for(Preset) { return preset_words; }
 void apply_picture_options(const PictureOptions& options, CompiledModel& model,
                            std::vector<std::string>& notes) {
   if (options == PictureOptions{}) return;
-  const AnswerSettings answers = amended(model.answers, options.answers);
+  const AnswerSettings answers = amended_answers(model, options);
   std::optional<Preprocessing> settings = model.preprocessing;
-  const GraphPort* const port = find_picture_port(model.graph);
   if (options.input != PictureOptions::Input{}) {
-    if (port == nullptr) refuse_pictures();
+    const GraphPort& port = required_picture_port(model, options.input.order);
     if (!settings || options.input.preset) {
-      settings = starting_point(model.graph, answers, *port, options.input);
+      PictureOptions::Input input = options.input;
+      // A preset says nothing of the layout, which late channels do not show.
+      if (settings && !input.order) input.order = settings->order;
+      settings = starting_point(model.graph, answers, port, input);
     }
     amend(options.input, *settings);
     checked_picture_port(*settings, model.graph);
+    check_levels(*settings, port.type, notes);
   }
-  const Extent size = port == nullptr ? Extent{} : plain_preprocessing(*port, {}).size;
-  fixed_output_format(model.graph, answers, size);  // Throws now what a run would.
+  if (const auto shapes = fixed_output_shapes(model.graph)) {
+    const GraphPort* const port = find_picture_port(model.graph);
+    Extent size = port == nullptr ? Extent{} : plain_preprocessing(*port, {}).size;
+    if (settings) size = settings->size;
+    output_format(answers, *shapes, size);  // Throws now what a run would.
+  }
 
   const std::vector<float>& mean = options.input.mean;
   if (!mean.empty() && std::ranges::all_of(mean, [](float x) { return x > 0 && x < 1; })) {
@@ -215,9 +272,8 @@ std::optional<Preprocessing> preprocessing_of(const CompiledModel& model) {
 }
 
 Preprocessing required_preprocessing(const CompiledModel& model) {
-  const std::optional<Preprocessing> settings = preprocessing_of(model);
-  if (!settings) refuse_pictures();
-  return *settings;
+  if (model.preprocessing) return *model.preprocessing;
+  return starting_point(model.graph, model.answers, required_picture_port(model, {}), {});
 }
 
 std::vector<std::pair<std::string, std::string>> spell_out(const Preprocessing& settings) {

@@ -32,6 +32,7 @@ struct PictureOptions {
 
   Input input;
   AnswerSettings answers;
+  std::optional<std::string> answers_from;  ///< The name of an output.
 
   bool operator==(const PictureOptions&) const = default;
 };
@@ -44,7 +45,8 @@ void apply_picture_options(const PictureOptions& options, CompiledModel& model,
 /// The model's own preprocessing, or else the default; `nullopt` if no input looks like a picture.
 std::optional<Preprocessing> preprocessing_of(const CompiledModel& model);
 
-/// The same for when there is a picture: it throws if the model takes none.
+/// The same for when there is a picture: then an input of batch, height and width will do too.
+/// Throws if the model takes none.
 Preprocessing required_preprocessing(const CompiledModel& model);
 
 /// The options that make these settings, in the order of the manual.

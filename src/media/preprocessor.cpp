@@ -7,6 +7,7 @@
 #include "base/data_type.hpp"
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
+#include "media/tensor_feeds.hpp"
 #include "ops/elements.hpp"
 
 namespace tachy {
@@ -46,6 +47,7 @@ Preprocessor::Preprocessor(Preprocessing settings, const Graph& graph)
   const GraphPort& port = checked_picture_port(settings_, graph);
   type_ = port.type;
   if (port.axes) batch_size_ = port.axes->front().size.value_or(1);
+  has_channel_axis_ = !port.axes || port.axes->size() == 4;
 }
 
 Preprocessor::Result Preprocessor::prepare(std::span<const Picture> pictures, ThreadPool& pool) {
@@ -63,8 +65,9 @@ Preprocessor::Result Preprocessor::prepare(std::span<const Picture> pictures, Th
     written_[slot] = framing;
     write(picture, framing, target, pool);
   }
-  return {converted_to(type_, floats_),
-          {written_.begin(), written_.begin() + std::ssize(pictures)}};
+  Tensor tensor = converted_to(type_, floats_);
+  if (!has_channel_axis_) tensor = part_of(tensor, {batch_size_, input.height, input.width}, 0);
+  return {std::move(tensor), {written_.begin(), written_.begin() + std::ssize(pictures)}};
 }
 
 void Preprocessor::allocate(Extent input) {

@@ -40,6 +40,7 @@ class Preprocessor {
   Preprocessing settings_;
   DataType type_;
   std::int64_t batch_size_ = 1;
+  bool has_channel_axis_ = true;
   Tensor floats_;
   std::vector<Framing> written_;  ///< What each slot of `floats_` holds.
   Framing resampled_;             ///< What `resampling_` is for.

@@ -113,7 +113,8 @@ TEST_F(Specialize, ChecksShapesAgainstThePorts) {
   EXPECT_THAT(binding({{2, 5}, {2, 4}}),
               is_invalid("input 'a': expected the shape [batch, 4], found 2x5"));
   EXPECT_THAT(binding({{2, 4}, {4}}), is_invalid("input 'b'"));
-  EXPECT_THAT(binding({{2, 4}, {1, 4}}), is_invalid("'batch' to be 2, as in input 'a', found 1"));
+  EXPECT_THAT(binding({{2, 4}, {3, 4}}), is_invalid("broadcast"));
+  EXPECT_NO_THROW(binding({{2, 4}, {1, 4}})());
   EXPECT_THAT(binding({{-2, 4}, {-2, 4}}), is_invalid("negative size"));
 }
 

@@ -50,6 +50,17 @@ def fixed_answer(answer: Any, side: int = 64, **metadata: str) -> Path:
     return path
 
 
+def fixed_answers(shape: Shape = (1, 3, 64, 64), path: str = "model.onnx", **answers: Any) -> Path:
+    """Gives each of `answers`, under its name, for every picture of a batch."""
+    model = Model()
+    means = model.add("ReduceMean", model.input("images", shape), axes=[1, 2, 3], keepdims=0)
+    zeros = model.add("Mul", means, model.constant(0))
+    for name, answer in answers.items():
+        column = model.add("Reshape", zeros, model.integers(-1, *[1] * (np.ndim(answer) - 1)))
+        model.add("Add", column, model.constant(answer), name=name)
+    return model.save(*answers, path=path)
+
+
 def head_output(head: str, boxes: Sequence[tuple[float, ...]], classes: int = 3) -> Any:
     """What a detector of 64x64 pixels gives for (left, top, right, bottom, score, class) rows."""
     cells = 8 * 8 + 4 * 4 + 2 * 2

@@ -16,6 +16,7 @@ from picture_models import (
     RED,
     colour_classifier,
     fixed_answer,
+    fixed_answers,
     head_output,
     save_plain,
 )
@@ -66,6 +67,108 @@ def test_a_plain_yolo_is_known_by_its_shape(head: str) -> None:
     )
     found = command_json("run", model, "wide.png")["pictures"][0]["predictions"]
     assert_boxes(found, [("2", *EXPECTED[0][1:]), ("1", *EXPECTED[1][1:])])
+
+
+def run_predictions(*words: object) -> Any:
+    return command_json("run", *words)["pictures"][0]["predictions"]
+
+
+def test_late_sizes_do_not_hide_a_detector() -> None:
+    model = fixed_answers(("batch", 3, 64, 64), boxes=head_output("yolov8", BOXES[:1]))
+    assert_boxes(run_predictions(model, wide_picture()), [("1", *EXPECTED[1][1:])])
+
+    graph = Model()
+    x = graph.input("x", ("batch", 3, "height", "width"))
+    levels = [graph.add("Conv", x, graph.weight(7, 3, 1, 1), strides=[s, s]) for s in (8, 16, 32)]
+    rows = [graph.add("Reshape", level, graph.integers(0, 7, -1)) for level in levels]
+    late = graph.save(graph.add("Concat", *rows, axis=2))
+    assert "--size 640x640 --resize letterbox" in command("run", late, "wide.png").stderr
+
+
+def test_rows_of_six_may_hold_two_classes() -> None:
+    tagged: dict[str, Any] = {"names": "['a', 'b']", "stride": "32"}
+    output = head_output("yolov8", BOXES[:1], classes=2).transpose(0, 2, 1)
+    assert_boxes(predictions_of(fixed_answer(output, **tagged)), [("b", *EXPECTED[1][1:])])
+    assert "'head'" in refusal("run", fixed_answer(output), "wide.png", "--task", "detect")
+    rows = head_output("rt-detr", BOXES[:1])
+    for last_two in [(0.64, 1), (0.01, 0.64)]:
+        rows[0, 0, 4:] = last_two
+        found = predictions_of(fixed_answer(rows, head="RTDETRDecoder", **tagged))
+        assert_boxes(found, [("b", 0.64, [32, 48, 96, 80])])
+
+
+def test_the_answer_is_found_among_several_outputs() -> None:
+    model, picture = fixed_answers(features=np.eye(16)[[11]], logits=[[0, 3, 1]]), wide_picture()
+    assert "'answers-from'" in refusal("run", model, picture, "--task", "classify")
+    assert "no output 'logit'" in refusal("run", model, picture, "--answers-from", "logit")
+    assert run_predictions(model, picture, "--names", "['a', 'b', 'c']")[0]["name"] == "b"
+    tachy.build(model, answers_from="logits").save("m.engine")
+    assert run_predictions("m.engine", picture)[0]["class_id"] == 1
+    assert run_predictions("m.engine", picture, "--answers-from", "features")[0]["class_id"] == 11
+
+    model = fixed_answers(p3=np.zeros((1, 3, 8, 8, 8)), boxes=head_output("yolov5", BOXES[:1]))
+    assert_boxes(run_predictions(model, picture), [("1", *EXPECTED[1][1:])])
+    # Mask coefficients would pass for class scores.
+    model = fixed_answers(boxes=head_output("yolov8", []), masks=np.zeros((1, 2, 16, 16)))
+    assert "set the option 'task'" in command("run", model, picture).stderr
+
+
+@pytest.mark.parametrize("logit", [-2, 0.25])
+@pytest.mark.parametrize("ends_in_sigmoid", [False, True])
+def test_a_lone_score_is_that_of_the_second_class(logit: float, ends_in_sigmoid: bool) -> None:
+    model = Model()
+    pixels = model.add("Flatten", model.input("x", (1, 3, 2, 2)))
+    score = model.add("Gemm", pixels, model.constant(np.zeros((12, 1))), model.constant([logit]))
+    path = model.save(model.add("Sigmoid", score) if ends_in_sigmoid else score)
+    command("build", path, "--task", "classify", "-o", "m.engine")
+    found = {
+        each["class_id"]: each["score"] for each in run_predictions("m.engine", wide_picture())
+    }
+    second = 1 / (1 + np.exp(-logit))
+    assert found == pytest.approx({0: 1 - second, 1: second}, abs=1e-4)
+    Path("list.txt").write_text("wide.png yes")
+    scored = command_json("eval", path, "--data", "list.txt", "--names", "['no', 'yes']")
+    assert scored["top1"] == (100 if logit > 0 else 0)
+
+
+def test_a_batch_of_tensors_has_an_answer_for_each_sample() -> None:
+    logits = np.eye(3, dtype=np.float32)[[2, 0, 1, 1]]
+    np.save("x.npy", logits[:, :, None, None] * np.ones((8, 8), np.float32))
+    model = colour_classifier(4)
+    found = command_json("run", model, "x.npy", "--task", "classify", "-o", "y.npy")["pictures"]
+    assert [each["predictions"][0]["class_id"] for each in found] == [2, 0, 1, 1]
+    np.testing.assert_array_equal(np.load("y.npy"), logits)
+    np.save("theirs.npy", logits[[0, 1, 2, 0]])
+    compared = command_json("compare", "theirs.npy", model, "--data", "x.npy")
+    assert (compared["samples"], compared["top1_agreement"]) == (4, 75)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "names:  # all\r\n  0: cat\r\n\r\n  2: 'a, b: #c'\r\n  1: dog's toy # old\r\nnc: 3",
+        "names:\n- cat\n- 'dog''s toy'\n- \"a, b: #c\"\ndownload: |\n  - no",
+        "nc: 3\nnames: [cat, dog's toy,  # more\n  'a, b: #c',\n]\n",
+        "names:\n  {0: cat, 1: \"dog's toy\", 2: 'a, b: #c'}",
+    ],
+)
+def test_names_from_a_data_sets_yaml(text: str) -> None:
+    Path("data.yaml").write_bytes(text.encode())
+    engine = tachy.build(colour_classifier(), names="data.yaml")
+    assert engine.class_names == ["cat", "dog's toy", "a, b: #c"]
+
+
+def test_other_files_of_names() -> None:
+    model = colour_classifier()
+    Path("index.json").write_text('{"0": ["n1", "a"], "1": ["n2", "b"], "2": ["n3", "c"]}')
+    assert tachy.build(model, names="index.json").class_names == ["n1 a", "n2 b", "n3 c"]
+    for text, cause in [
+        ("a: 1\nb: 2\nc: 3", "no key 'names'"),
+        ("names: a.txt", "expected a list"),
+    ]:
+        Path("data.yaml").write_text(text)
+        with pytest.raises(tachy.Error, match=cause):
+            tachy.build(model, names="data.yaml")
 
 
 def predictions_of(model: Path, **options: Any) -> list[dict[str, Any]]:
@@ -158,6 +261,14 @@ def test_no_limit_is_silently_ignored() -> None:
     assert "0 to 1" in refusal("run", detector, picture, "--confidence", 25, status=2)
     assert "requires PICTURE" in refusal("run", detector, "--draw", "out", status=2)
     assert "'task'" in refusal("run", fixed_answer(np.zeros((1, 5, 7))), picture, "--json")
+
+
+def test_predict_refuses_the_limits_of_the_other_task() -> None:
+    for limit in ({"confidence": 0.25}, {"iou": 0.5}, {"max_boxes": 1}):
+        with pytest.raises(tachy.Error, match="for detectors"):
+            tachy.Session(tachy.build(colour_classifier())).predict(wide_picture(), **limit)
+    with pytest.raises(tachy.Error, match="for classifiers"):
+        predictions_of(fixed_answer(head_output("yolov8", BOXES)), top=5)
 
 
 def test_names_stay_text_on_a_terminal() -> None:

@@ -13,6 +13,7 @@ from picture_models import (
     RED,
     colour_classifier,
     fixed_answer,
+    fixed_answers,
     head_output,
     save_plain,
 )
@@ -126,3 +127,43 @@ def test_box_agreement() -> None:
     theirs = fixed_answer(head_output("yolov8", [shared, (30, 31, 50, 50, 0.24, 1)]))
     # Three of four: the box that only just misses the threshold still counts as a match.
     assert command_json("compare", "a.onnx", theirs)["box_agreement"] == 75
+
+
+def test_unpaired_outputs_are_noted_and_a_missing_one_is_out_of_tolerance() -> None:
+    logits, other = [[0, 3, 1]], np.eye(16)[[11]]
+    a = fixed_answers(path="a.onnx", features=other, logits=logits)
+    b = fixed_answers(path="b.onnx", logits=logits, boxes=other)
+    assert command_json("compare", a, b)["top1_agreement"] == 100
+    notes = command("compare", a, b, "--tolerance", 1e-4, status=1).stderr
+    assert "output 'features': only the reference has it" in notes
+    assert "the reference has no 'boxes'" in notes
+
+    data = ("--data", save_plain("a.png", RED), "--tolerance", 0)
+    np.savez("part.npz", logits=np.float32(logits))
+    np.savez("all.npz", logits=np.float32(logits), features=np.float32(other))
+    assert "has no 'features'" in command("compare", "part.npz", a, *data).stderr
+    for call in [(a, "part.npz", *data), ("all.npz", b, *data), ("all.npz", "part.npz", *data[2:])]:
+        assert "only the reference has it" in command("compare", *call, status=1).stderr
+
+
+def test_inputs_of_different_shapes_blame_no_layer() -> None:
+    late = fixed_answers(("batch", 3, "height", "width"), "late.onnx", y=[[0, 1]])
+    call = ("compare", late, fixed_answers(y=[[0, 2]]), "--data", save_plain("a.png", RED))
+    assert "different shapes (1x3x8x8 and 1x3x64x64)" in command(*call).stderr
+    assert command_json(*call)["error_enters_at"] is None
+    assert command_json(*call, "--size", 64)["error_enters_at"] == "y"
+
+
+def test_an_int8_layer_is_where_the_error_enters() -> None:
+    model = chain("a.onnx")
+    np.save("x.npy", random_array(8, 3, 8, 8))
+    narrow = ["--precision", "int8", "--calibration", "x.npy", "--layer-precision", "conv0=fp32"]
+    command("build", model, *narrow, "-o", "b.engine")
+    found = command_json("compare", model, model, *narrow, "--data", "x.npy")
+    assert found == command_json("compare", model, "b.engine", "--data", "x.npy")
+    errors = {row["tensor"]: row["relative_l2"] for row in found["layers"]}
+    assert errors.pop("x") == 0
+    # Rounding to 256 levels costs about a hundredth.
+    assert errors["act3"] > 1e-3
+    assert max(errors.values()) < 0.05
+    assert found["error_enters_at"] in ("conv0", "conv1")

@@ -67,6 +67,27 @@ def test_a_wrong_list_names_the_line(text: str, cause: str) -> None:
     assert cause in refusal("eval", colour_classifier(), "--data", "list.txt")
 
 
+@pytest.mark.parametrize("text", ["my b.webp 0\na.png 0", "label,file\n0,my b.webp\n0,a.png"])
+def test_a_line_that_names_a_file_is_no_heading(text: str) -> None:
+    save_plain("a.png", RED)
+    Path("my b.webp").touch()
+    Path("list.txt").write_text(text)
+    assert "my b.webp" in refusal("eval", colour_classifier(), "--data", "list.txt")
+
+
+def test_options_that_tensors_do_not_use_get_a_warning() -> None:
+    model = colour_classifier()
+    np.save("x.npy", one_hot_pictures(0))
+    for call in (
+        ("run", model, "x.npy"),
+        ("run", model, "--input", "x.npy"),
+        ("compare", model, model, "--data", "x.npy"),
+    ):
+        assert "do not apply" in command(*call, "--mean", 100).stderr
+        assert "do not apply" not in command(*call).stderr
+    assert "not answers" in command("run", model, "--input", "x.npy", "--task", "classify").stderr
+
+
 def one_hot_pictures(*classes: int) -> Any:
     return np.eye(3, dtype=np.float32)[list(classes), :, None, None] * np.ones((8, 8), np.float32)
 

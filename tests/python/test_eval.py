@@ -58,6 +58,32 @@ def test_too_few_folders_are_not_guessed_at() -> None:
     assert "found 'ant'" in refusal("eval", colour_classifier(), "--data", "val")
 
 
+def test_the_order_of_folders_must_not_contradict_a_name() -> None:
+    for folder, colour in zip(("cat", "dog", "emu"), (RED, GREEN, BLUE), strict=True):
+        save_plain(f"val/{folder}/a.png", colour)
+    call = ("eval", colour_classifier(), "--data", "val", "--names")
+    assert "found 'emu'" in refusal(*call, "['dog', 'cat', 'emus']")
+    assert command_json(*call, "['cat', 'dog', 'emus']")["top1"] == 100
+
+
+def test_coco_labels_that_do_not_suit_are_refused() -> None:
+    def call(names: list[str], **size: int) -> list[object]:
+        labels = {
+            "images": [{"id": 1, "file_name": "a.png", **size}],
+            "categories": [{"id": id_, "name": name} for id_, name in enumerate(names, 1)],
+            "annotations": [{"image_id": 1, "category_id": 1, "bbox": [8, 8, 16, 16]}],
+        }
+        Path("labels.json").write_text(json.dumps(labels))
+        output = head_output("yolov8", [(8, 8, 24, 24, 0.9, 0)])
+        model = fixed_answer(output, names="['cat', 'dog', 'emu']", stride="32")
+        return ["eval", model, "--data", "a.png", "--labels", "labels.json"]
+
+    save_plain("a.png", RED, (64, 64))
+    assert command_json(*call(["cats", "dog", "emu"], width=64, height=64))["map50"] == 100
+    assert "no class 'emus'" in refusal(*call(["emus", "dog", "cat"]))
+    assert "is 128 wide and 128 high" in refusal(*call(["cat"], width=128, height=128))
+
+
 def painted_detector() -> Path:
     """Reads 300 boxes of 3 classes from a grey picture of 300x6 pixels."""
     model = Model()

@@ -138,3 +138,13 @@ def test_the_habits_of_other_runtimes_get_clear_errors() -> None:
     names: Any = ["out"]
     with pytest.raises(tachy.Error, match="output buffers by name, found list"):
         tachy.Session(tachy.build(path)).run({"x": random_array(1, 3, 8, 8)}, names)
+
+
+def test_sizes_that_share_a_symbol_may_differ() -> None:
+    model = Model()
+    halves = [model.input(name, ("batch", "length")) for name in "ab"]
+    session = tachy.Session(tachy.build(model.save(model.add("Concat", *halves, axis=1, name="y"))))
+    a, b = np.zeros((1, 3), np.float32), np.ones((1, 5), np.float32)
+    np.testing.assert_array_equal(session.run({"a": a, "b": b})["y"], np.hstack([a, b]))
+    with pytest.raises(tachy.Error, match="Concat"):
+        session.run({"a": a, "b": np.vstack([b, b])})

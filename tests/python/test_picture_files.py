@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 import tachy
 from harness import command, command_json, refusal
+from networks import Model
 from picture_models import BLUE, RED, colour_classifier, identity, noise, save_plain
 
 
@@ -100,6 +101,22 @@ def test_every_route_sees_the_upright_picture() -> None:
         assert np.abs(tensor[0, :, 16:].T - BLUE).max() <= 2
     compared = command_json("compare", "y.npy", model, "--scale", 1, "--data", "folder")
     assert compared["outputs"][0]["largest_error"] == 0
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_calibration_sees_the_upright_picture(orientation: int) -> None:
+    save_turned(Image.fromarray(noise(16, 32, 3)), "turned.jpg", orientation)
+    ImageOps.exif_transpose(Image.open("turned.jpg")).save("upright.png")
+    Image.fromarray(np.asarray(Image.open("turned.jpg"))).save("stored.png")
+    model = Model()  # The range of its result depends on where each pixel is.
+    x = model.add("Conv", model.input("x", (1, 3, "height", "width")), model.weight(4, 3, 5, 5))
+    path = model.save(model.add("Conv", x, model.weight(4, 4, 1, 1)))
+    turned, upright, stored = (
+        tachy.build(path, precision="int8", calibration=name).serialize()
+        for name in ("turned.jpg", "upright.png", "stored.png")
+    )
+    assert turned == upright
+    assert (turned == stored) == (orientation == 1)
 
 
 def encoded(kind: str, **options: Any) -> bytes:

@@ -234,7 +234,8 @@ def test_options_amend_an_engine_for_one_run() -> None:
         ('resize = "squash"', "expected stretch, letterbox or crop, found 'squash'"),
         ("mean = [1, 2]", "1 number or 3"),
         ("mean = nan", "'nan'"),
-        ("mean = true", "expected text, a number"),
+        ("mean = true", "expected a number or a fraction"),
+        ("mean = 2020-01-01", "expected text, a number"),
         ('tune = "yes"', "true or false"),
         ("threads = 0", "line 1: threads: expected 1 to"),
         ("crop-from = 9\ncrop_from = 9", "twice"),
@@ -273,3 +274,37 @@ def test_a_picture_beside_other_inputs() -> None:
     command("run", path, "--input", "x=a.png", "--input", "k=k.npy", "-o", "y.npy")
     assert np.load("y.npy")[0, :, 0, 0].tolist() == [2, 0, 0]
     assert "2 inputs" in refusal("run", path, "a.png")
+
+
+def test_settings_must_leave_an_integer_input_its_levels() -> None:
+    model = identity((1, 8, 8, 3), TensorProto.UINT8)
+    with pytest.raises(tachy.Error, match="leave 2 of a pixel's 256 levels"):
+        tachy.build(model, mean=127.5, scale="1/127.5")
+    assert "clipped" in tachy.build(model, mean=100).notes[0]
+    assert not tachy.build(model, mean=255, scale=-1).notes
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P", "CMYK", "YCbCr", "L", "1"])
+def test_a_pillow_image_needs_no_order(mode: str) -> None:
+    image = Image.fromarray(noise(8, 8, 3)).convert(mode)
+    session = tachy.Session(tachy.build(identity((1, 8, 8, 3)), scale=1))
+    np.testing.assert_array_equal(session.preprocess(image)[0], image.convert("RGB"))
+    with pytest.raises(tachy.Error, match="knows its order"):
+        session.preprocess(image, order="bgr")
+
+
+def test_late_channels_go_where_the_layout_says() -> None:
+    pixels = noise(8, 8, 3)
+    engine = tachy.build(identity(("batch", 8, 8, "channels")), layout="nhwc", scale=1)
+    np.testing.assert_array_equal(tachy.Session(engine).preprocess(pixels, order="rgb"), [pixels])
+
+
+@pytest.mark.parametrize("batch", [1, "batch"])
+def test_a_grey_input_needs_no_channel_axis(batch: int | str) -> None:
+    pixels, model = noise(6, 8), identity((batch, 6, 8))
+    Image.fromarray(pixels).save("a.png")
+    command("run", model, "a.png", "-o", "y.npy")
+    np.testing.assert_allclose(np.load("y.npy"), [pixels / 255], atol=1e-6)
+    engine = tachy.deserialize(tachy.build(model, scale=1).serialize())
+    np.testing.assert_array_equal(tachy.Session(engine).preprocess("a.png"), [pixels])
+    assert not tachy.build(model).preprocessing  # It may as well be a sequence.
