@@ -52,9 +52,10 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels, const WeightProofs& p
     const std::string size =
         fmt::format("{}_{}x{}", short_name(tile.arithmetic), tile.rows, tile.columns);
     add("conv.direct_" + size, propose_coded_conv, std::cref(proofs), tile);
-    add("integer.sums_" + size, propose_integer_sums, std::cref(proofs), tile);
     add("matmul.packed_" + size, propose_coded_matmul, std::cref(proofs), tile);
     add("matmul.merged_" + size, propose_merged_coded_matmuls, std::cref(proofs), tile);
+    if (weight_type(tile.arithmetic) == DataType::float16) continue;
+    add("integer.sums_" + size, propose_integer_sums, std::cref(proofs), tile);
     if (tile.arithmetic != Arithmetic::shorts) continue;
     for (const auto& form : std::span(kernels.coded->integer_winograd, kernels.winograd_count)) {
       add(fmt::format("conv.winograd_f{}_{}", form.form.tile, size), propose_integer_winograd,
