@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <set>
 
 #include "runtime/probe.hpp"
 
@@ -54,9 +55,8 @@ Means shortfall(Narrower& narrower, std::size_t index, Precision precision,
 std::vector<Means> measure_means(const Graph& graph, std::span<const Product> readers,
                                  std::span<const ValueId> inputs, std::span<const Feed> feeds,
                                  const Workbench& bench) {
-  std::vector<ValueId> distinct(inputs.begin(), inputs.end());
-  std::ranges::sort(distinct);
-  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+  const std::set<ValueId> sorted(inputs.begin(), inputs.end());
+  const std::vector<ValueId> distinct(sorted.begin(), sorted.end());
   std::vector<ChannelStatistics> channels(readers.begin(), readers.end());
   Probe probe(graph, distinct, bench.backend, bench.threads);
   for (const Feed& feed : feeds) {

@@ -163,10 +163,11 @@ bool Narrower::has_bias(std::size_t product) const {
 }
 
 void narrow_tables(Graph& graph, const Scheme& scheme) {
-  const std::vector<std::size_t> look_ups = find_look_ups(graph);
+  std::vector<std::size_t> look_ups = find_look_ups(graph);
   // From the last, so that the earlier ones stay where they are.
-  for (auto index = look_ups.rbegin(); index != look_ups.rend(); ++index) {
-    const auto place = graph.layers.begin() + static_cast<std::ptrdiff_t>(*index);
+  std::ranges::reverse(look_ups);
+  for (const std::size_t index : look_ups) {
+    const auto place = graph.layers.begin() + static_cast<std::ptrdiff_t>(index);
     const Precision precision = precision_by_name(graph, *place, scheme).value_or(scheme.precision);
     if (precision == Precision::fp32) continue;
     const std::vector<Layer> layers = narrow_look_up(graph, *place, precision);

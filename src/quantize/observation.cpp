@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "base/error.hpp"
@@ -52,13 +53,13 @@ void expect_numbers(const Graph& graph, const Feed& feed) {
 Observation observe(const Graph& graph, std::span<const Product> products,
                     std::span<const Precision> precisions, const Scheme& scheme,
                     const FeedStream& data, const Workbench& bench) {
-  std::vector<ValueId> tensors = tensors_with_grids(graph, products);
+  std::set<ValueId> wanted;
+  for (const ValueId id : tensors_with_grids(graph, products)) wanted.insert(id);
   for (std::size_t index = 0; index < products.size(); ++index) {
     if (precisions[index] != Precision::fp16) continue;
-    tensors.push_back(graph.layers[products[index].layer].outputs().front());
+    wanted.insert(graph.layers[products[index].layer].outputs().front());
   }
-  std::ranges::sort(tensors);
-  tensors.erase(std::unique(tensors.begin(), tensors.end()), tensors.end());
+  const std::vector<ValueId> tensors(wanted.begin(), wanted.end());
 
   // Only 8 bits are so few that it pays to give up the rarest values.
   const bool clips =

@@ -18,8 +18,8 @@ namespace tachy::quantize {
 
 Quantizer::Quantizer(const Graph& graph, Scheme scheme)
     : graph_(graph), scheme_(std::move(scheme)), products_(find_products(graph)) {
-  std::vector<std::size_t> layers;
-  for (const Product& product : products_.narrowable) layers.push_back(product.layer);
+  std::vector<std::size_t> layers(products_.narrowable.size());
+  std::ranges::transform(products_.narrowable, layers.begin(), &Product::layer);
   for (const std::size_t layer : find_look_ups(graph)) layers.push_back(layer);
   for (const KeptLayer& kept : products_.kept) layers.push_back(kept.layer);
   check_patterns(graph, layers, scheme_);

@@ -93,7 +93,7 @@ TEST(WeightCodes, TheTapsOfAChannelKeepTheirSum) {
 
 TEST(WeightCodes, ClippingGivesUpAnOutlierForAllTheOthers) {
   Filters filters(20000, 1, -1);
-  for (int filter = 0; filter < 4; ++filter)
+  for (std::size_t filter = 0; filter < 4; ++filter)
     filters.weights.mutable_values<float>()[filter * 20000] = 3;
   EXPECT_LT(filters.error(Precision::int8, {.weight_clipping = true}),
             filters.error(Precision::int8, {.weight_clipping = false}));
