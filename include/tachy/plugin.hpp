@@ -95,6 +95,8 @@ void map_block(const Op& op, Block block) {
 }
 
 // Flattening compiles the operator's function into each of these, for that one's instruction set.
+// Nothing below may be always_inline: if flattening is off, as at -O0, vectors must pass only
+// between functions of the baseline.
 #define TACHY_DETAIL_MAP(name, bytes, ...)                                               \
   template <class Op>                                                                    \
   __attribute__((flatten __VA_OPT__(, target(__VA_ARGS__)))) void name(                  \

@@ -71,7 +71,7 @@ class Attributes {
 /// An IEEE half, for storage.
 #if defined(__aarch64__)
 using Half = __fp16;
-#else
+#elif defined(__FLT16_MANT_DIG__)
 using Half = _Float16;
 #endif
 

@@ -141,8 +141,11 @@ void PluginOperator::evaluate(std::span<const tachy::Tensor> inputs,
   std::vector<tachy::Tensor> copies;
   const auto add_copy = [&](TensorList& list, const tachy::Tensor& tensor) {
     copies.push_back(tensor ? tachy::Tensor(tensor.type(), tensor.shape()) : tachy::Tensor());
-    if (!tensor) return list.add_absent();
-    list.add(type_of(tensor), elements_of(copies.back()), strides_of(tensor));
+    if (tensor) {
+      list.add(type_of(tensor), elements_of(copies.back()), strides_of(tensor));
+    } else {
+      list.add_absent();
+    }
   };
   TensorList written;
   TensorList read;

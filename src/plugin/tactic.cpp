@@ -1,6 +1,7 @@
 #include "plugin/tactic.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
 #include "ops/narrow.hpp"
@@ -43,22 +44,14 @@ std::vector<PluginPort> ports_of(const Site& site, const std::vector<ValueId>& v
   return ports;
 }
 
-/// The type that leaves the fewest tensors to convert. Anything converts to halves, but an integer
-/// needs its grid.
+/// The codes that all its real tensors lie on, if it takes those. One that the quantizer left in
+/// floats may not fit anything else.
 DataType negotiate(const PluginOperator& op, const std::vector<PluginPort>& ports) {
-  const auto conversions = [&](DataType code) {
-    return std::ranges::count_if(
-        ports, [&](const PluginPort& port) { return port.is_real && port.grid.code != code; });
-  };
-  for (const DataType code : {DataType::uint8, DataType::int16}) {
-    if (op.takes(code) && conversions(code) == 0) return code;
+  std::set<DataType> codes;
+  for (const PluginPort& port : ports) {
+    if (port.is_real) codes.insert(port.grid.code);
   }
-  const auto has_halves = [](const PluginPort& port) {
-    return port.grid.code == DataType::float16;
-  };
-  const bool halves = op.takes(DataType::float16) && std::ranges::any_of(ports, has_halves) &&
-                      conversions(DataType::float16) <= conversions(DataType::float32);
-  return halves ? DataType::float16 : DataType::float32;
+  return codes.size() == 1 && op.takes(*codes.begin()) ? *codes.begin() : DataType::float32;
 }
 
 TensorList list_of(const PlacedPorts& ports, const Frame& frame) {
@@ -91,8 +84,7 @@ Kernel lower_plugin(StepBuilder& step, const Site& site, const std::vector<Plugi
     if (port.value == no_value) continue;
     const TensorType& type = graph.type(port.value);
     const Layout layout = dense_layout(type.shape.size(), channels_last);
-    Grid grid;
-    if (port.is_real) grid = port.grid.code == code ? port.grid : Grid{code};
+    const Grid grid = port.grid.code == code ? port.grid : Grid{};
     const bool is_narrowed = port.narrow && port.grid.code == code;
     const ValueId id = is_narrowed ? graph.layers[*port.narrow].outputs()[0] : port.value;
     placed = {type, is_input ? step.read(id, layout, grid) : step.write(id, layout, grid)};

@@ -28,6 +28,12 @@ Form form_of(DataType code) {
   return static_cast<Form>(std::ranges::find(forms, code) - forms.begin());
 }
 
+/// How much wider than its own range a tensor's shared grid may be, for each integer form: two of 8
+/// bits may go, and five of 16.
+constexpr std::array most_widening{4.0F, 32.0F};
+
+float span_of(const Range& range) { return std::max(range.high, 0.0F) - std::min(range.low, 0.0F); }
+
 /// Disjoint sets of numbers.
 class Ties {
  public:
@@ -73,6 +79,8 @@ bool is_float32(const Graph& graph, const Connections& connections, ValueId id) 
   while (true) {
     if (const auto& type = graph.values[id].type) return type->type == DataType::float32;
     if (std::ranges::any_of(connections.consumers(id), is_conv)) return true;
+    const auto port = std::ranges::find(graph.outputs, id, &GraphPort::value);
+    if (port != graph.outputs.end()) return port->type == DataType::float32;
     const std::optional<std::size_t> producer = connections.producer(id);
     if (!producer) return false;
     if (is_conv(*producer)) return true;
@@ -87,6 +95,18 @@ bool takes_any_form(const Layer& layer) {
   const Operator& op = *layer.main().op;
   return op.kind() == OperatorKind::elementwise || op.name() == "AveragePool" ||
          op.name() == "GlobalAveragePool";
+}
+
+/// Whether half a step of a grid can change the result of one of its nodes out of all proportion.
+bool is_steep(const Graph& graph, const Layer& layer) {
+  constexpr std::array<std::string_view, 17> steep{
+      "Log",   "Reciprocal", "Sqrt",        "Pow",     "Exp",           "Tan",
+      "Sign",  "Round",      "Floor",       "Ceil",    "Mod",           "Cast",
+      "Equal", "Less",       "LessOrEqual", "Greater", "GreaterOrEqual"};
+  return std::ranges::any_of(layer.nodes, [&](const Node& node) {
+    return std::ranges::count(steep, node.op->name()) != 0 ||
+           (node.op->name() == "Div" && !graph.values[node.inputs[1]].constant);
+  });
 }
 
 /// What the Adds of a layer's epilogue add, where another layer computes it for them alone.
@@ -118,8 +138,9 @@ Grid integer_grid(DataType code, Range range, const Scheme& scheme) {
 class GridPlacer {
  public:
   GridPlacer(Graph& graph, std::span<const InputWish> wishes, const Scheme& scheme,
-             const Ranges& ranges)
+             const Ranges& ranges, const std::set<std::size_t>& untied)
       : graph_(graph),
+        untied_(untied),
         scheme_(scheme),
         ranges_(ranges),
         connections_(graph),
@@ -129,14 +150,33 @@ class GridPlacer {
         tensors_(graph.values.size()),
         ties_(graph.values.size() * forms.size()) {
     for (const InputWish& wish : wishes) wishes_[wish.layer] = wish;
-  }
-
-  void place() && {
     for (const GraphPort& port : graph_.outputs) tensors_[port.value].coarsest = float_form;
     for (std::size_t index = graph_.layers.size(); index-- > 0;) pass_on_wishes(index);
     for (ValueId id = 0; id < tensors_.size(); ++id) join_groups(id);
-    insert_layers();
   }
+
+  /// The layers that tie a tensor to a grid on which it would lose too many bits.
+  [[nodiscard]] std::set<std::size_t> harmful_ties() {
+    std::set<std::size_t> harmful;
+    for (std::size_t index = 0; index < graph_.layers.size(); ++index) {
+      const Layer& layer = graph_.layers[index];
+      const Form form = read_forms_[index];
+      if (moved_by(layer).empty() || form >= half_form) continue;
+      const auto suffers = [&](ValueId id) {
+        const Range* range = range_of(id);
+        if (range == nullptr || !is_read(id, form)) return false;
+        const Range shared = groups_[ties_.group_of(slot(id, form))].range.value_or(*range);
+        return span_of(shared) > most_widening.at(form) * span_of(*range) && span_of(*range) > 0;
+      };
+      if (std::ranges::any_of(moved_by(layer), suffers) ||
+          std::ranges::any_of(used_outputs(layer), suffers)) {
+        harmful.insert(index);
+      }
+    }
+    return harmful;
+  }
+
+  void place() && { insert_layers(); }
 
  private:
   struct Wishes {
@@ -182,7 +222,7 @@ class GridPlacer {
     if (const std::span<const ValueId> moved = moved_by(layer); !moved.empty()) {
       // A session would fold the Narrow of a constant, and so lose its grid.
       const auto is_data = [&](ValueId id) { return bool{is_data_[id]}; };
-      if (may_be_narrow && std::ranges::all_of(moved, is_data)) {
+      if (may_be_narrow && !untied_.contains(index) && std::ranges::all_of(moved, is_data)) {
         move_codes(index, needed);
       } else {
         for (const ValueId id : moved) read_any(id, needed);
@@ -190,7 +230,7 @@ class GridPlacer {
       return;
     }
     if (is_plugin_layer(layer)) {
-      give_to_plugin(index, may_be_narrow ? needed : float_form, needed);
+      give_to_plugin(index, may_be_narrow ? needed : float_form);
       return;
     }
     if (may_be_narrow && writes_codes(index, needed)) {
@@ -200,14 +240,14 @@ class GridPlacer {
       read_as_product(index, *wish, needed);
     } else {
       for (const ValueId id : layer.inputs()) {
-        read_any(id, takes_any_form(layer) ? needed : float_form);
+        read_any(id, takes_any_form(layer) && !is_steep(graph_, layer) ? needed : float_form);
       }
     }
   }
 
   /// What types a plugin takes is not for the engine to know: its tensors are narrow where those of
   /// a built-in layer would be, and the session negotiates. Halves need no reader to ask for them.
-  void give_to_plugin(std::size_t index, Form form, Form coarsest_result) {
+  void give_to_plugin(std::size_t index, Form form) {
     const Layer& layer = graph_.layers[index];
     if (form == float_form && scheme_.precision == Precision::fp16) form = half_form;
     read_forms_[index] = form;
@@ -223,9 +263,8 @@ class GridPlacer {
       read_any(id, form);
     for (const ValueId id : used_outputs(layer)) {
       Wishes& result = tensors_[id];
-      const bool is_safe =
-          form == half_form && coarsest_result <= form && is_float32(graph_, connections_, id);
-      if (is_safe || result.wanted.contains(form)) result.own = form;
+      const bool is_half = form == half_form && is_float32(graph_, connections_, id);
+      if (is_half || result.wanted.contains(form)) result.own = form;
     }
   }
 
@@ -291,12 +330,17 @@ class GridPlacer {
     for (const Form form : forms_of(id)) {
       Group& group = groups_[ties_.group_of(slot(id, form))];
       group.needs_conversion |= form != tensor.own;
-      const bool serves_others = tensor.has_other_readers || forms_of(id).size() > 1;
-      const bool is_read = tensor.consumed.contains(form) || (form == tensor.own && serves_others);
-      if (const Range* range = range_of(id); range != nullptr && is_read) {
+      if (const Range* range = range_of(id); range != nullptr && is_read(id, form)) {
         group.range = group.range.value_or(*range).joined(*range);
       }
     }
+  }
+
+  [[nodiscard]] bool is_read(ValueId id, Form form) const {
+    const Wishes& tensor = tensors_[id];
+    const bool serves_others =
+        tensor.has_other_readers || forms_of(id).size() > 1 || connections_.is_output(id);
+    return tensor.consumed.contains(form) || (form == tensor.own && serves_others);
   }
 
   /// The narrow forms in which the tensor exists.
@@ -362,6 +406,7 @@ class GridPlacer {
   }
 
   Graph& graph_;
+  const std::set<std::size_t>& untied_;  ///< Layers that could move codes, and must not.
   const Scheme& scheme_;
   const Ranges& ranges_;
   Connections connections_;
@@ -377,7 +422,16 @@ class GridPlacer {
 
 void place_grids(Graph& graph, std::span<const InputWish> wishes, const Scheme& scheme,
                  const Ranges& ranges) {
-  GridPlacer(graph, wishes, scheme, ranges).place();
+  std::set<std::size_t> untied;
+  while (true) {
+    GridPlacer placer(graph, wishes, scheme, ranges, untied);
+    const std::set<std::size_t> harmful = placer.harmful_ties();
+    if (harmful.empty()) {
+      std::move(placer).place();
+      return;
+    }
+    untied.insert(harmful.begin(), harmful.end());
+  }
 }
 
 std::vector<ValueId> tensors_with_grids(const Graph& graph, std::span<const Product> products) {
@@ -396,7 +450,9 @@ std::vector<ValueId> tensors_with_grids(const Graph& graph, std::span<const Prod
     }
   }
   for (const Layer& layer : graph.layers | std::views::filter(is_plugin_layer)) {
-    for (const ValueId id : layer.inputs()) {
+    std::vector<ValueId> ports = layer.inputs();
+    std::ranges::copy(used_outputs(layer), std::back_inserter(ports));
+    for (const ValueId id : ports) {
       if (is_float32(graph, connections, id)) groups.insert(ties.group_of(id));
     }
   }

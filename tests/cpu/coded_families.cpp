@@ -36,21 +36,8 @@ class CodedGraph {
 
     Shape input{graph_.pick({1, 1, 2}), groups * channels};
     Shape weights{groups * filters, channels};
-    Shape strides;
-    Shape dilations;
-    Shape pads(2 * (rank - 2));
-    const std::int64_t side = form == 4 ? 1 : graph_.pick({2, 3, 3, 3, 5});
-    for (std::size_t axis = 0; axis + 2 < rank; ++axis) {
-      input.push_back(large ? graph_.between(9, 16) : graph_.between(1, rank == 5 ? 3 : 7));
-      weights.push_back(winograd ? 3 : std::min<std::int64_t>(side, rank == 5 ? 2 : 5));
-      strides.push_back(winograd ? 1 : graph_.pick({1, 1, 2}));
-      dilations.push_back(winograd ? 1 : graph_.pick({1, 1, 1, 2}));
-      const std::int64_t reach = (weights.back() - 1) * dilations.back() + 1;
-      pads[axis] = graph_.one_in(4) ? graph_.between(0, reach) : reach / 2;
-      pads[axis + rank - 2] = std::max(reach / 2, reach - input.back() - pads[axis]);
-    }
-    Attributes attributes{
-        {"group", groups}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+    Attributes attributes = add_window(input, weights, rank, winograd, form == 4, large);
+    attributes["group"] = groups;
     std::vector inputs{first_layer ? narrowed(graph_.data(input)) : operand(input, 1),
                        weight_codes(weights, 0, attributes)};
     if (!graph_.one_in(3)) inputs.push_back(fractions({groups * filters}));
@@ -123,6 +110,25 @@ class CodedGraph {
   }
 
  private:
+  /// Adds the spatial axes to both shapes.
+  Attributes add_window(Shape& input, Shape& weights, std::size_t rank, bool winograd,
+                        bool pointwise, bool large) {
+    Shape strides;
+    Shape dilations;
+    Shape pads(2 * (rank - 2));
+    const std::int64_t side = pointwise ? 1 : graph_.pick({2, 3, 3, 3, 5});
+    for (std::size_t axis = 0; axis + 2 < rank; ++axis) {
+      input.push_back(large ? graph_.between(9, 16) : graph_.between(1, rank == 5 ? 3 : 7));
+      weights.push_back(winograd ? 3 : std::min<std::int64_t>(side, rank == 5 ? 2 : 5));
+      strides.push_back(winograd ? 1 : graph_.pick({1, 1, 2}));
+      dilations.push_back(winograd ? 1 : graph_.pick({1, 1, 1, 2}));
+      const std::int64_t reach = (weights.back() - 1) * dilations.back() + 1;
+      pads[axis] = graph_.one_in(4) ? graph_.between(0, reach) : reach / 2;
+      pads[axis + rank - 2] = std::max(reach / 2, reach - input.back() - pads[axis]);
+    }
+    return {{"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+  }
+
   Grid any_grid(float reach) {
     if (code_ == DataType::float16) return {code_};
     if (code_ == DataType::int16) return {code_, reach / 32768};

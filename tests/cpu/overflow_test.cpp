@@ -45,7 +45,7 @@ std::set<std::string> tactics_exact_on(const Extreme& layer) {
                   graph.constant(filled(layer.weight_type, weights, layer.weight))},
                  {{"weight_scales", std::vector<float>(filters, 1)}, {"group", filters}})});
   const auto sum = static_cast<float>(layer.code * layer.weight *
-                                      static_cast<double>(element_count(weights) / filters));
+                                      static_cast<double>(weights[1] * layer.side * layer.side));
 
   std::set<std::string> names;
   ThreadPool pool(1);

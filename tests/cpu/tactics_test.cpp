@@ -11,7 +11,7 @@
 #include <gtest/gtest.h>
 
 #include "cpu/backend.hpp"
-#include "cpu/counting/counting.hpp"
+#include "cpu/counting/twins.hpp"
 #include "cpu/families.hpp"
 #include "cpu/forcing_backend.hpp"
 #include "cpu/tested_sets.hpp"

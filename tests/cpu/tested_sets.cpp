@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "cpu/counting/counting.hpp"
+#include "cpu/counting/twins.hpp"
 #include "cpu/extended_set.hpp"
 #include "cpu/instruction_set.hpp"
 

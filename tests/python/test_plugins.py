@@ -245,3 +245,13 @@ def test_the_benchmark_runs():
         *(sys.executable, ROOT / "benchmarks/plugins.py", LEAKY, "--threads", 1, "--seconds", 0)
     )
     assert len(re.findall(r"^\| (fp32|fp16|int8) \|", table.stdout, re.MULTILINE)) == 3
+
+
+def test_a_result_too_large_for_halves_stays_float():
+    tachy.register_plugin("py", "Enlarge", lambda x: x * 1e6)
+    model = Model()
+    x = model.add("Conv", model.input("x", FEED["x"].shape), model.weight(4, 3, 1, 1))
+    x = model.add("Conv", model.add("Enlarge", x, domain="py"), model.weight(4, 4, 1, 1))
+    wanted = first_output(tachy.Session(tachy.build(model.save(x))))
+    with pytest.warns(tachy.TacticWarning):
+        assert distance(first_output(tachy.Session(build("model.onnx", "fp16"))), wanted) < 2e-3

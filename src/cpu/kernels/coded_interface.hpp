@@ -89,7 +89,7 @@ constexpr DataType plain_code(Arithmetic arithmetic) {
 }
 
 /// A step of depth is so much of a row.
-inline constexpr int step_bytes = 4;
+inline constexpr std::int64_t step_bytes = 4;
 
 /// Sums that could overflow, or drift, move to floats after so many steps: 64 weights.
 inline constexpr std::int64_t run_steps = 32;

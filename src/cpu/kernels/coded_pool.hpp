@@ -62,7 +62,8 @@ class CodedPixels {
 
   template <bool Maximum, class Lanes>
   static Lanes combine(Lanes total, Lanes x) {
-    return Maximum ? (x > total ? x : total) : total + x;
+    if constexpr (Maximum) return x > total ? x : total;
+    return total + x;
   }
 
   template <class From, bool Maximum>

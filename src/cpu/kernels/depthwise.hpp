@@ -114,7 +114,7 @@ class Depthwise {
       const std::int64_t count = row.channels - channel;
       const auto add_line = [&](Lanes(&sums)[tile][1], const Element* line, const float* weights) {
         for (std::int64_t tap = 0; tap < row.kernel_width; ++tap) {
-          const Lanes weight = load_as<Lanes>(weights + tap * width);
+          const auto weight = load_as<Lanes>(weights + tap * width);
           std::int64_t at = x * row.stride + tap * row.dilation - row.pad_left;
           TACHY_UNROLL for (int out = 0; out < tile; ++out, at += row.stride) {
             const Lanes value = at >= 0 && at < row.input_width

@@ -62,15 +62,14 @@ class TileTransform {
       const auto transform_next = [&](auto load_at) {
         apply<span, span, Line>(corner + channel, row_stride, pixel_stride, load_at,
                                 scatter(target, position_stride));
-        channel += Channels;
         target += Simd::width;
       };
 
       const std::uint64_t real = real_pixels(run, left);
-      while (real == all_pixels && channel + Channels <= channels) {
+      for (; real == all_pixels && channel + Channels <= channels; channel += Channels) {
         transform_next([&](const Element* pixel, int, int) { return load(pixel, Channels); });
       }
-      while (channel < channels) {
+      for (; channel < channels; channel += Channels) {
         std::uint64_t remaining = real;
         asm("" : "+r"(remaining));  // or each test is hoisted into a flag of its own
         transform_next([&](const Element* pixel, int y, int x) {

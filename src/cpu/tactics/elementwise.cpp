@@ -68,9 +68,9 @@ struct ElementwiseChain {
     }
     alignas(64) Buffer running_buffer;
     alignas(64) Buffer operand_buffer;
-    const CodedRows target = floats_for(output, running_buffer);
+    const CodedRows floats = floats_for(output, running_buffer);
     CodedRows source = widened(corner(1), running_buffer);
-    for (std::size_t index = 0; index < stages.size(); ++index, source = target) {
+    for (std::size_t index = 0; index < stages.size(); ++index, source = floats) {
       Stage stage = stages[index];
       if (const std::size_t tensor = operand_of[index]; tensor != 0) {
         const CodedRows operand = widened(corner(tensor), operand_buffer);
@@ -79,10 +79,10 @@ struct ElementwiseChain {
         stage.column_stride = columns.strides[tensor];
       }
       stage.run(stage, {static_cast<const float*>(source.data), source.stride,
-                        static_cast<float*>(target.data), target.stride, 0, 0, block_rows.count,
+                        static_cast<float*>(floats.data), floats.stride, 0, 0, block_rows.count,
                         block_columns.count});
     }
-    if (output.grid.is_narrow()) move(target, output);
+    if (output.grid.is_narrow()) move(floats, output);
   }
 };
 

@@ -2,15 +2,10 @@
 // of every multiply-accumulate.
 #pragma once
 
-#include <cstdint>
-
-#include "cpu/kernels/coded_interface.hpp"
+#include "cpu/counting/twins.hpp"
 #include "cpu/simd/vector.hpp"
 
 namespace tachy::test {
-
-/// Not a std::atomic, whose functions the twins would each compile for their own set.
-inline std::int64_t issued_macs = 0;
 
 template <class Simd>
 struct Counting : Simd {
@@ -34,15 +29,5 @@ struct Counting : Simd {
     return Simd::template dot<Dot, Lane>(quad, weights, sum);
   }
 };
-
-extern const cpu::KernelSet counting_portable;
-extern const cpu::KernelSet counting_avx2;
-extern const cpu::KernelSet counting_avx512;  ///< Emulated, so any CPU runs it.
-extern const cpu::KernelSet counting_neon;
-
-extern const cpu::DotKernels counting_avxvnni;
-extern const cpu::DotKernels counting_avx512vnni;  ///< Emulated too.
-extern const cpu::DotKernels counting_neonfp16;
-extern const cpu::DotKernels counting_neondot;
 
 }  // namespace tachy::test

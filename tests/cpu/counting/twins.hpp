@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/kernels/coded_interface.hpp"
+
+namespace tachy::test {
+
+/// Not a std::atomic, whose functions the twins would each compile for their own set.
+inline std::int64_t issued_macs = 0;
+
+extern const cpu::KernelSet counting_portable;
+extern const cpu::KernelSet counting_avx2;
+extern const cpu::KernelSet counting_avx512;  ///< Emulated, so any CPU runs it.
+extern const cpu::KernelSet counting_neon;
+
+extern const cpu::DotKernels counting_avxvnni;
+extern const cpu::DotKernels counting_avx512vnni;  ///< Emulated too.
+extern const cpu::DotKernels counting_neonfp16;
+extern const cpu::DotKernels counting_neondot;
+
+}  // namespace tachy::test
