@@ -34,9 +34,9 @@ quantize::FeedStream stream_of_feeds(const NextFeed& next, const Graph& graph) {
 
 }  // namespace
 
-quantize::FeedStream open_calibration_data(const QuantizationRequest& request,
-                                           const CompiledModel& model, BuildRecord& record) {
-  if (!request.data) return stream_of_feeds(request.feeds, model.graph);
+CalibrationData open_calibration_data(const QuantizationRequest& request,
+                                      const CompiledModel& model, BuildRecord& record) {
+  if (!request.data) return {stream_of_feeds(request.feeds, model.graph)};
 
   const auto source = std::make_shared<DataSource>(list_data(*request.data), model);
   const DataListing& listing = source->listing();
@@ -45,12 +45,13 @@ quantize::FeedStream open_calibration_data(const QuantizationRequest& request,
   if (source->holds_pictures() && !model.preprocessing) {
     record.notes.push_back(note_on_default(required_preprocessing(model)));
   }
-  return [source]() -> std::optional<StreamedFeed> {
+  const auto next = [source]() -> std::optional<StreamedFeed> {
     std::optional<Batch> batch = source->next();
     if (!batch) return std::nullopt;
     return StreamedFeed{std::move(batch->inputs), batch->samples.front().item->path,
                         source->done()};
   };
+  return {next, source->holds_pictures()};
 }
 
 }  // namespace tachy

@@ -5,9 +5,14 @@
 
 namespace tachy {
 
+struct CalibrationData {
+  quantize::FeedStream feeds;
+  bool holds_pictures = false;
+};
+
 /// The request's files or feeds, as the model takes them. `model` must outlive the stream. Adds to
 /// `record` the files, and what the user should know of them.
-quantize::FeedStream open_calibration_data(const QuantizationRequest& request,
-                                           const CompiledModel& model, BuildRecord& record);
+CalibrationData open_calibration_data(const QuantizationRequest& request,
+                                      const CompiledModel& model, BuildRecord& record);
 
 }  // namespace tachy

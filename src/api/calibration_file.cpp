@@ -8,11 +8,13 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include "api/build_settings.hpp"
 #include "api/precision.hpp"
 #include "api/quantization_options.hpp"
 #include "api/words.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/shape.hpp"
 #include "media/text_file.hpp"
 #include "report/text.hpp"
 
@@ -62,7 +64,8 @@ class CalibrationParser {
     if (!seen_.insert(subject).second && keyword != "layer") {
       fail_invalid("'{}' is given twice", subject);
     }
-    if (seen_.size() > 1 && !read_setting(words) && !read_decision(words)) {
+    if (seen_.size() > 1 && !read_setting(words) && !read_input_flag(words) &&
+        !read_decision(words)) {
       fail_invalid("a line cannot start with '{}'", elide(keyword, 40));
     }
   }
@@ -109,11 +112,36 @@ class CalibrationParser {
     return true;
   }
 
+  bool read_input_flag(Words words) {
+    InputFlags& inputs = file_.inputs;
+    if (words[0] == "shape") {
+      expect_syntax(words, "shape INPUT SIZES");
+      inputs.shapes[words[1]] = format_shape(parse_shape(words[2]));
+    } else if (words[0] == "picture" || words[0] == "default-picture") {
+      expect_syntax(words, words[0] + " NAME VALUE");
+      const std::span<const BuildSetting> settings = picture_settings();
+      const auto setting = std::ranges::find(settings, words[1], &BuildSetting::name);
+      if (setting == settings.end()) {
+        fail_invalid("'{}' is no option for pictures", elide(words[1], 40));
+      }
+      BuildOptions trial;
+      setting->apply(trial, words[2]);
+      inputs.pictures[words[1]] = words[2];
+      inputs.are_pictures_default = words[0] != "picture";
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   bool read_decision(Words words) {
     quantize::Calibration& calibration = file_.calibration;
     if (words[0] == "error") {
       expect_syntax(words, "error PERCENT");
-      calibration.error = bound_of_range(words[1]);
+      calibration.error = finite_number(words[1]);
+    } else if (words[0] == "constant") {
+      expect_syntax(words, "constant INPUT");
+      calibration.constant_inputs.insert(words[1]);
     } else if (words[0] == "widen") {
       expect_syntax(words, "widen PRODUCT PRECISION");
       calibration.widened[words[1]] = precision_named(words[2]);
@@ -165,7 +193,7 @@ bool is_calibration_file(const std::filesystem::path& path) {
 }
 
 std::string format_calibration(const CalibrationFile& file) {
-  const auto& [hash, scheme, calibration] = file;
+  const auto& [hash, scheme, calibration, inputs] = file;
   std::string text = fmt::format("{} {}\nmodel {}\nprecision {}\n", calibration_signature,
                                  calibration_version, hash, name_of(scheme.precision));
   // Defaults too, so that the file outlives them.
@@ -174,6 +202,16 @@ std::string format_calibration(const CalibrationFile& file) {
   }
   for (const auto& [pattern, precision] : scheme.layer_precisions) {
     text += fmt::format("layer {} {}\n", quote_word(pattern), name_of(precision));
+  }
+  for (const auto& [input, sizes] : inputs.shapes) {
+    text += fmt::format("shape {} {}\n", quote_word(input), sizes);
+  }
+  for (const auto& [name, value] : inputs.pictures) {
+    text += fmt::format("{} {} {}\n", inputs.are_pictures_default ? "default-picture" : "picture",
+                        name, quote_word(value));
+  }
+  for (const std::string& input : calibration.constant_inputs) {
+    text += fmt::format("constant {}\n", quote_word(input));
   }
   if (calibration.error) text += fmt::format("error {}\n", *calibration.error);
   for (const auto& [product, precision] : calibration.widened) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 
@@ -10,10 +11,20 @@
 
 namespace tachy {
 
+/// What a build said about the model's inputs, as the values of its flags.
+struct InputFlags {
+  std::map<std::string, std::string> shapes;    ///< By input.
+  std::map<std::string, std::string> pictures;  ///< By flag; empty if pictures played no part.
+  bool are_pictures_default = false;            ///< No flag or metadata said how to prepare them.
+
+  bool operator==(const InputFlags&) const = default;
+};
+
 struct CalibrationFile {
   std::string model_hash;
   quantize::Scheme scheme;
   quantize::Calibration calibration;
+  InputFlags inputs;
 
   bool operator==(const CalibrationFile&) const = default;
 };

@@ -1,6 +1,8 @@
 #include "api/quantization.hpp"
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <utility>
 
 #include "api/backends.hpp"
@@ -10,10 +12,12 @@
 #include "api/precision.hpp"
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
+#include "base/shape.hpp"
 #include "cpu/backend.hpp"
 #include "cpu/instruction_set.hpp"
 #include "graph/fixed_port.hpp"
 #include "measure/stand_in.hpp"
+#include "media/picture_options.hpp"
 #include "passes/pipeline.hpp"
 #include "quantize/estimate.hpp"
 #include "quantize/quantizer.hpp"
@@ -61,19 +65,86 @@ void adapt(CalibrationFile& file, Scheme scheme, std::vector<std::string>& notes
   file.scheme = std::move(scheme);
 }
 
+InputFlags input_flags(const NamedShapes& shapes, const CompiledModel& model,
+                       const std::optional<Preprocessing>& pictures) {
+  InputFlags flags{.are_pictures_default = pictures && !model.preprocessing};
+  for (const auto& [input, shape] : shapes) flags.shapes[input] = format_shape(shape);
+  if (pictures) {
+    for (const auto& [name, value] : spell_out(*pictures)) flags.pictures[name] = value;
+  }
+  return flags;
+}
+
+/// "with --shape x=1x8", or "without --shape".
+std::string describe_shapes(const InputFlags& flags) {
+  if (flags.shapes.empty()) return "without --shape";
+  std::string text = "with";
+  for (const auto& [input, sizes] : flags.shapes) {
+    text += fmt::format(" --shape {}={}", input, sizes);
+  }
+  return text;
+}
+
+/// Throws if pictures would now become other numbers than those that the ranges were taken from.
+void compare_pictures(const InputFlags& saved, const InputFlags& now,
+                      std::vector<std::string>& notes) {
+  constexpr std::array<std::string_view, 4> decisive{"colour", "layout", "mean", "scale"};
+  if (saved.pictures.empty() || (saved.are_pictures_default && now.pictures.empty())) return;
+  std::string all;
+  std::string lacking;
+  std::string instead;
+  bool changes_numbers = false;
+  for (const auto& [name, value] : saved.pictures) {
+    const std::string flag = fmt::format(" --{} {}", name, value);
+    all += flag;
+    const std::string* current = quantize::entry_for(now.pictures, name);
+    if (current != nullptr && *current == value) continue;
+    lacking += flag;
+    if (current != nullptr) instead += fmt::format(" --{} {}", name, *current);
+    changes_numbers |= std::ranges::count(decisive, name) != 0;
+  }
+  if (changes_numbers) {
+    fail_invalid(
+        "its ranges are for pictures prepared with{}, but this build has{}; give the former, or "
+        "calibrate again",
+        lacking, instead.empty() ? " no such flags" : instead);
+  }
+  const bool is_left_out = now.are_pictures_default && !saved.are_pictures_default;
+  if (lacking.empty() && !is_left_out) return;
+  notes.push_back(fmt::format(
+      "the calibration file was made with{}; its ranges apply, but the same engine needs the same "
+      "flags",
+      lacking.empty() ? all : lacking));
+}
+
 CalibrationFile calibration_from_file(const std::filesystem::path& path, const std::string& hash,
-                                      const BuildOptions::State& options, const Graph& graph,
-                                      std::vector<std::string>& notes) {
+                                      const BuildOptions::State& options,
+                                      const CompiledModel& model, std::vector<std::string>& notes) {
   CalibrationFile file = read_calibration(path);
+  const InputFlags inputs =
+      input_flags(options.shapes, model,
+                  file.inputs.pictures.empty() ? model.preprocessing : preprocessing_of(model));
   const auto check = [&] {
     if (file.model_hash != hash) {
       fail_invalid("it was made for the model {}, but this one is {}; calibrate again",
                    file.model_hash, hash);
     }
     adapt(file, options.quantization.applied_to(file.scheme, options.precision), notes);
-    Quantizer(graph, {}).check(file.calibration);
+    compare_pictures(file.inputs, inputs, notes);
+    Quantizer(model.graph, {}).check(file.calibration);
   };
-  with_context([&] { return path.string(); }, check);
+  // Other shapes may give the graph other tensors, so an error names them too.
+  const bool shapes_differ = inputs.shapes != file.inputs.shapes;
+  const std::string made = describe_shapes(file.inputs);
+  with_context([&] { return path.string() + (shapes_differ ? ", made " + made : ""); }, check);
+  if (shapes_differ) {
+    notes.push_back(fmt::format(
+        "the calibration file was made {}; its ranges apply, but the same engine needs the same "
+        "flags",
+        made));
+  }
+  file.inputs.shapes = inputs.shapes;
+  if (!inputs.pictures.empty()) file.inputs = inputs;
   return file;
 }
 
@@ -211,7 +282,7 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
   CalibrationFile file{hash_of_files(model_files), request.applied_to({}, options.precision)};
   const bool is_recorded = request.data && is_calibration_file(*request.data);
   if (is_recorded) {
-    file = calibration_from_file(*request.data, file.model_hash, options, model.graph, notes);
+    file = calibration_from_file(*request.data, file.model_hash, options, model, notes);
     record.data_files.push_back(*request.data);
   }
   const Quantizer quantizer(model.graph, file.scheme);
@@ -221,7 +292,11 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
   if (!has_data) {
     file.calibration = calibration_without_data(quantizer, model.graph, request, bench, notes);
   } else if (!is_recorded) {
-    file.calibration = quantizer.calibrate(open_calibration_data(request, model, record), bench);
+    const CalibrationData data = open_calibration_data(request, model, record);
+    std::optional<Preprocessing> pictures = model.preprocessing;
+    if (data.holds_pictures) pictures = required_preprocessing(model);
+    file.inputs = input_flags(options.shapes, model, pictures);
+    file.calibration = quantizer.calibrate(data.feeds, bench);
   }
 
   Graph narrow = quantizer.narrow(file.calibration, notes);

@@ -164,7 +164,7 @@ bool QuantizationRequest::has_use_for(std::string_view option, Precision precisi
   if (option == "calibration" || option == "error-budget") {
     return int8 || int16 || asks_for(Precision::fp16);
   }
-  if (option == "ranges") return int8;
+  if (option == "ranges" || option == "symmetric") return int8;
   if (option == "weight-bits") return int16;
   if (option == "bias-correction" || option == "weight-clipping") {
     return int8 || (int16 && scheme.weight_bits == 8);

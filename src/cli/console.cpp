@@ -33,7 +33,14 @@ void tell(std::string_view severity, std::string_view message) {
 }
 
 void tell_notes(std::span<const std::string> notes) {
-  for (const std::string& note : notes) tell("note", note);
+  constexpr std::string_view grave = "warning: ";
+  for (const std::string& note : notes) {
+    if (note.starts_with(grave)) {
+      tell("warning", note.substr(grave.size()));
+    } else {
+      tell("note", note);
+    }
+  }
 }
 
 std::size_t console_width() {

@@ -23,6 +23,17 @@ bool matches_layer(const std::string& pattern, const Graph& graph, const Layer& 
          std::ranges::any_of(layer.nodes, writes_match);
 }
 
+/// INT16 has one grid for all columns. Its further bits make up for that only while the factors
+/// that would smooth them stay within this ratio; beyond it even INT8 is more accurate.
+bool has_uneven_columns(const Graph& graph, const Product& product, const Scheme& scheme,
+                        const Calibration& calibration) {
+  const float most_spread = scheme.weight_bits == 8 ? 16 : 32;
+  const auto* factors = entry_for(calibration.smoothing, graph.values[product.input].name);
+  if (factors == nullptr || product.is_convolution || scheme.mirrors_hardware()) return false;
+  const auto [least, greatest] = std::ranges::minmax(*factors);
+  return greatest > most_spread * least;
+}
+
 /// Empty if there is none.
 std::string_view reason_against(Precision precision, const Graph& graph, const Product& product,
                                 const Scheme& scheme, const Calibration& calibration) {
@@ -37,6 +48,9 @@ std::string_view reason_against(Precision precision, const Graph& graph, const P
     return reason_against_halves(graph.values[product.weights].constant);
   }
   if (precision == Precision::fp32) return {};
+  if (precision == Precision::int16 && has_uneven_columns(graph, product, scheme, calibration)) {
+    return "the columns of their input differ too much in size for one INT16 grid";
+  }
   if (input != nullptr) return std::isfinite(input->magnitude()) ? "" : "their input is not finite";
   return rounds_rows(product, precision, scheme) ? "" : "calibration has no range for their input";
 }

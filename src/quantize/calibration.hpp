@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,7 @@ struct Calibration {
   std::map<std::string, BiasCorrection> bias_corrections;
   std::map<std::string, Precision> widened;  ///< The products that the error budget widened.
   std::optional<float> error;                ///< Of the engine on the data, in percent.
+  std::set<std::string> constant_inputs;     ///< The float inputs that the data did not vary.
 
   bool operator==(const Calibration&) const = default;
 };

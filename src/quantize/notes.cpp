@@ -8,6 +8,9 @@
 namespace tachy::quantize {
 namespace {
 
+/// In percent.
+constexpr float most_usable_error = 10;
+
 using LayerNames = std::vector<std::string_view>;
 
 std::string count_layers(std::size_t count) {
@@ -35,12 +38,48 @@ std::string summarize(const Assignment& assignment, const Calibration& calibrati
                                        : "");
 }
 
+void warn_of_bad_results(const Calibration& calibration, std::vector<std::string>& notes) {
+  for (const std::string& input : calibration.constant_inputs) {
+    notes.push_back(
+        fmt::format("warning: input '{}' is constant over all calibration samples; unless it is so "
+                    "in use too, the "
+                    "ranges are wrong and the error means nothing: calibrate on real data",
+                    input));
+  }
+  if (calibration.error > most_usable_error) {
+    notes.push_back(
+        fmt::format("warning: with an error above {}% the engine is probably unusable; check its "
+                    "results, and give "
+                    "--error-budget PERCENT or a wider precision",
+                    most_usable_error));
+  }
+}
+
+/// The options that suit the precision, but not this model.
+void note_idle_options(const Products& products, const Assignment& assignment, const Scheme& scheme,
+                       const Calibration& calibration, std::vector<std::string>& notes) {
+  bool has_byte_grid = false;
+  for (std::size_t index = 0; index < products.narrowable.size(); ++index) {
+    has_byte_grid |= assignment.precisions[index] == Precision::int8 &&
+                     !rounds_rows(products.narrowable[index], Precision::int8, scheme);
+  }
+  if (scheme.percentile < 100 && !has_byte_grid) {
+    notes.emplace_back(
+        "--ranges affects no INT8 layer of this model: matrix products round each row in each run");
+  }
+  if (scheme.bias_rounds > Scheme{}.bias_rounds && calibration.bias_corrections.empty()) {
+    notes.emplace_back("--bias-correction has no effect: no layer has a bias to correct");
+  }
+}
+
 }  // namespace
 
 void write_notes(const Graph& graph, const Products& products, const Assignment& assignment,
                  const Scheme& scheme, const Calibration& calibration,
                  std::vector<std::string>& notes) {
   notes.push_back(summarize(assignment, calibration));
+  warn_of_bad_results(calibration, notes);
+  note_idle_options(products, assignment, scheme, calibration, notes);
   const auto name_of = [&](std::size_t layer) -> std::string_view {
     return name_of_layer(graph, graph.layers[layer]);
   };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -30,6 +32,9 @@ class EvenSelection {
     for (const Tensor& tensor : feed) copy.push_back(tensor.clone());
   }
 
+  [[nodiscard]] const Feed& first() const { return kept_.front(); }
+  [[nodiscard]] std::size_t offered() const { return offered_; }
+
   std::vector<Feed> take() && { return std::move(kept_); }
 
  private:
@@ -46,6 +51,23 @@ void expect_numbers(const Graph& graph, const Feed& feed) {
       fail_invalid("input '{}' holds a NaN", graph.inputs[port].name);
     }
   }
+}
+
+bool is_uniform(std::span<const float> values) {
+  return std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end();
+}
+
+/// Removes the ports at which `feed` has something new, and those that take no floats.
+void drop_varying(std::vector<std::size_t>& ports, const Feed& first, const Feed& feed) {
+  std::erase_if(ports, [&](std::size_t port) {
+    if (feed[port].type() != DataType::float32) return true;
+    const std::span<const float> values = feed[port].values<float>();
+    const std::span<const float> earlier = first[port].values<float>();
+    if (std::ranges::equal(values, earlier)) return false;
+    // Late sizes may change while the value does not.
+    return earlier.empty() || !is_uniform(earlier) || !is_uniform(values) ||
+           (!values.empty() && values.front() != earlier.front());
+  });
 }
 
 }  // namespace
@@ -70,6 +92,8 @@ Observation observe(const Graph& graph, std::span<const Product> products,
 
   Probe probe(graph, tensors, bench.backend, bench.threads);
   EvenSelection selection;
+  std::vector<std::size_t> constant_ports(graph.inputs.size());
+  std::iota(constant_ports.begin(), constant_ports.end(), 0);
   while (const std::optional<StreamedFeed> feed = data()) {
     const auto run = [&] {
       expect_numbers(graph, feed->inputs);
@@ -85,9 +109,15 @@ Observation observe(const Graph& graph, std::span<const Product> products,
       observation.channels[index].add(values[static_cast<std::size_t>(place - tensors.begin())]);
     }
     selection.offer(feed->inputs);
+    drop_varying(constant_ports, selection.first(), feed->inputs);
     bench.report("calibrating", feed->done);
   }
 
+  for (const std::size_t port : constant_ports) {
+    // A lone sample repeats nothing, so only its own elements can tell.
+    if (selection.offered() == 1 && !is_uniform(selection.first()[port].values<float>())) continue;
+    observation.constant_inputs.insert(graph.inputs[port].name);
+  }
   observation.kept = std::move(selection).take();
   if (observation.kept.empty()) fail_invalid("the calibration data is empty");
   for (std::size_t index = 0; index < tensors.size(); ++index) {

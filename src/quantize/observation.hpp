@@ -1,7 +1,9 @@
 // The one pass over the user's data.
 #pragma once
 
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "quantize/scheme.hpp"
@@ -16,6 +18,7 @@ struct Observation {
   /// A few feeds from all over the data, for what has to run more than once. So neither memory nor
   /// the time of those steps grows with the data.
   std::vector<Feed> kept;
+  std::set<std::string> constant_inputs;
 };
 
 /// Runs the float graph on every feed. `precisions`, one for each product, say what is worth

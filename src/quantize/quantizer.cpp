@@ -43,8 +43,9 @@ Calibration Quantizer::calibrate(const FeedStream& data, const Workbench& bench)
   const std::span<const Product> products = products_.narrowable;
   if (products.empty()) return {};
   Observation observation = observe(graph_, products, asked_precisions(), scheme_, data, bench);
-  Calibration calibration{.ranges = std::move(observation.ranges)};
-  if (uses(Precision::int8) && !scheme_.mirrors_hardware()) {
+  Calibration calibration{.ranges = std::move(observation.ranges),
+                          .constant_inputs = std::move(observation.constant_inputs)};
+  if ((uses(Precision::int8) || uses(Precision::int16)) && !scheme_.mirrors_hardware()) {
     calibration.smoothing = smoothing_factors(graph_, products, observation.channels);
   }
 
@@ -62,11 +63,16 @@ Calibration Quantizer::calibrate(const FeedStream& data, const Workbench& bench)
       if (wider[index] == precisions[index]) continue;
       calibration.widened[graph_.values[products[index].result].name] = wider[index];
     }
-    precisions = wider;
+    precisions = assign_precisions(graph_, products, scheme_, calibration).precisions;
   }
   correct_biases(narrower, precisions, rounds, observation, bench, calibration);
   const double error = meter.error_of(narrower.narrow(precisions).graph);
-  calibration.error = std::isfinite(error) ? to_digits(error, 3) : static_cast<float>(error);
+  if (!std::isfinite(static_cast<float>(error))) {
+    fail_invalid(
+        "on the calibration data the narrow engine gives infinities or NaNs where FP32 does not; "
+        "give --error-budget PERCENT, or a wider precision");
+  }
+  calibration.error = to_digits(error, 3);
   return calibration;
 }
 

@@ -238,12 +238,15 @@ def test_an_error_budget_widens_the_layer_that_causes_the_error() -> None:
     x = model.add("Conv", x, model.constant(np.diag(1 / gains).reshape(16, 16, 1, 1)), name="weak")
     path = model.save(conv(model, x, 16, 16, "last"))
     feeds = noise(8, x=(1, 16, 8, 8))
-    assert error_of(tachy.build(path, precision="int8", calibration=feeds), path, feeds[0]) > 0.2
+    ruined = tachy.build(path, precision="int8", calibration=feeds)
+    assert error_of(ruined, path, feeds[0]) > 0.2
+    assert any("probably unusable" in note for note in ruined.notes)
 
     engine = tachy.build(path, precision="int8", calibration=feeds, error_budget=4)
     assert [name for name, precision in precisions(engine).items() if precision != "int8"] == [
         "weak"
     ]
+    assert not any("unusable" in note for note in engine.notes)
     assert any("widens 1 layer" in note and "'weak'" in note for note in engine.notes)
     assert error_of(engine, path, feeds[0]) < 0.05
 
@@ -326,6 +329,9 @@ def test_a_calibration_survives_editors_and_serves_other_options() -> None:
         ("range x ", "range x 2 1 #", "2 is above 1"),
         ("range x ", "range x 0 1\nrange x ", "given twice"),
         ("bias stem int8", "bias stem int8 0", "expected 16 bias corrections"),
+        ("range x ", "picture tint 1\nrange x ", "no option for pictures"),
+        ("range x ", "picture mean grey\nrange x ", "found 'grey'"),
+        ("range x ", "shape x 1,3\nrange x ", "sizes joined by x"),
         ("option symmetric", "option mirrored", "unknown quantization option"),
     ],
 )
@@ -344,6 +350,7 @@ def test_a_damaged_calibration_is_refused(old: str, new: str, message: str) -> N
         ("run --precision int8", "needs --calibration"),
         ("build -o out --calibration saved", "no effect with --precision fp32"),
         ("build -o out --precision fp16 --symmetric", "no effect with --precision fp16"),
+        ("build -o out --precision int16 --symmetric", "no effect with --precision int16"),
         ("build -o out --precision fp16 --error-budget 1", "needs --calibration"),
         ("build -o out --precision int8 --calibration saved --ranges 99", "only the data"),
         ("build -o saved --precision int8 --calibration saved", "reads that file"),
@@ -400,12 +407,106 @@ def test_bench_compares_precisions_and_explains_any_loss() -> None:
     assert "speed-up" in command(*words, "--warmup", 0).stdout
 
 
-def test_a_config_and_a_folder_of_pictures_calibrate() -> None:
-    Path("job/photos").mkdir(parents=True)
+def save_photos(folder: str) -> str:
+    Path(folder).mkdir(parents=True)
     for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3))):
-        Path(f"job/photos/{number}.ppm").write_bytes(
+        Path(f"{folder}/{number}.ppm").write_bytes(
             b"P6 16 16 255 " + bytes(pixels.ravel().tolist())
         )
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("--mean 0 --scale 1/255", "--mean 128 --scale 1", "with --mean 0 --scale 1/255, but"),
+        ("", "--colour bgr", "with --colour rgb, but this build has --colour bgr"),
+        ("--mean 128", "", "with --mean 128, but this build has --mean 0"),
+    ],
+)
+def test_a_calibration_refuses_other_pixel_values(first: str, second: str, message: str) -> None:
+    build = ["build", small_cnn(), "--precision", "int8", "--calibration"]
+    command(
+        *build, save_photos("photos"), *first.split(), "-o", "one", "--save-calibration", "saved"
+    )
+    assert message in refusal(*build, "saved", *second.split(), "-o", "other")
+    assert "file was made" not in command(*build, "saved", *first.split(), "-o", "again").stderr
+    assert Path("one").read_bytes() == Path("again").read_bytes()
+
+
+@pytest.mark.parametrize("flags", ["--shape x=1x3x16x16", "--resize crop", "--scale 1/255"])
+def test_a_calibration_names_the_flags_that_were_left_out(flags: str) -> None:
+    build = ["build", small_cnn("batch"), "--precision", "int8", "--calibration"]
+    command(
+        *build, save_photos("photos"), *flags.split(), "-o", "one", "--save-calibration", "saved"
+    )
+    assert flags in command(*build, "saved", "-o", "other").stderr
+    assert "file was made" not in command(*build, "saved", *flags.split(), "-o", "again").stderr
+    assert Path("one").read_bytes() == Path("again").read_bytes()
+
+
+@pytest.mark.parametrize(("spread", "chosen"), [(4, "int16"), (1e3, "fp32"), (1e6, "fp32")])
+def test_int16_leaves_uneven_columns_to_fp32(spread: float, chosen: str) -> None:
+    gains = np.geomspace(1, spread, 16, dtype=np.float32)
+    model = Model()
+    weights = model.constant(model.rng.standard_normal((16, 8)) / gains[:, None])
+    path = model.save(model.add("Gemm", model.input("x", [1, 16]), weights, name="table"))
+    feeds = [{"x": feed["x"] * gains} for feed in noise(30, x=(1, 16))]
+    engine = tachy.build(path, precision="int16", calibration=feeds)
+    assert precisions(engine) == {"table": chosen}
+    assert any("columns" in note and "'table'" in note for note in engine.notes) == (spread > 4)
+    assert error_of(engine, path, feeds[0]) < 2e-3
+    engine.save_calibration("saved")
+    assert (
+        tachy.build(path, precision="int16", calibration="saved").serialize() == engine.serialize()
+    )
+
+
+@pytest.mark.parametrize(
+    ("feeds", "warns"),
+    [
+        ([{"x": np.zeros((1, 3, 16, 16), np.float32)}], True),
+        ([{"x": np.ones((batch, 3, 16, 16), np.float32)} for batch in (1, 2)], True),
+        (CNN_FEEDS[:1] * 3, True),
+        (CNN_FEEDS[:1], False),
+        (CNN_FEEDS[:1] * 2 + CNN_FEEDS[1:2], False),
+    ],
+)
+def test_constant_data_gets_a_warning(feeds: list[Feed], warns: bool) -> None:
+    model = small_cnn("batch")
+    engine = tachy.build(model, precision="int8", calibration=feeds)
+    engine.save_calibration("saved")
+    for built in (engine, tachy.build(model, precision="int8", calibration="saved")):
+        assert any("input 'x' is constant" in note for note in built.notes) == warns
+
+
+def test_the_command_prints_such_a_note_as_a_warning() -> None:
+    build = ["build", small_cnn(), "--precision", "int8", "-o", "out", "--calibration"]
+    assert "tachy: warning: input 'x'" in command(*build, save_feeds(CNN_FEEDS[:1] * 2)).stderr
+
+
+def test_an_engine_that_is_not_finite_is_refused() -> None:
+    model = Model()
+    x = model.add("Conv", model.input("x", [1, 1, 1, 2]), model.constant([[[[1]]]]))
+    path = model.save(model.add("Div", model.constant(1), x))
+    feeds = [{"x": np.float32([[[[1000, 0.001]]]])}]  # The second rounds to zero.
+    with pytest.raises(tachy.Error, match="infinities or NaNs"):
+        tachy.build(path, precision="int8", calibration=feeds, bias_correction=0)
+
+
+def test_options_that_the_model_leaves_idle_are_noted() -> None:
+    options = {"precision": "int8", "ranges": 90, "bias_correction": 2}
+    model = Model()
+    path = model.save(model.add("MatMul", model.input("x", [4, 16]), model.weight(16, 8)))
+    idle = "".join(tachy.build(path, calibration=noise(4, x=(4, 16)), **options).notes)
+    used = "".join(tachy.build(small_cnn(), calibration=CNN_FEEDS, **options).notes)
+    for flag in ("--ranges", "--bias-correction"):
+        assert flag in idle
+        assert flag not in used
+
+
+def test_a_config_and_a_folder_of_pictures_calibrate() -> None:
+    save_photos("job/photos")
     Path("job/build.toml").write_text("""
         precision = "int8"
         calibration = "photos"
