@@ -61,6 +61,7 @@ std::optional<std::size_t> Connections::sole_consumer(ValueId id) const {
 }
 
 std::string describe(const Layer& layer) {
+  if (layer.sources.empty() && layer.nodes.empty()) return "a layer";  // While it is being read.
   if (layer.sources.empty()) return fmt::format("a {} node", layer.main().op->name());
   return fmt::format("node '{}' ({})", layer.sources.front().name, layer.sources.front().op);
 }
