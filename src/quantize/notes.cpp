@@ -9,7 +9,7 @@ namespace tachy::quantize {
 namespace {
 
 /// In percent.
-constexpr float most_usable_error = 10;
+constexpr float most_usable_error = 15;
 
 using LayerNames = std::vector<std::string_view>;
 

@@ -45,7 +45,7 @@ TEST_F(Grids, ThePartsOfAConcatAreWrittenOnItsGrid) {
   const ValueId right = conv(left);
   const ValueId both = add("Concat", {left, right}, {{"axis", std::int64_t{1}}});
   const ValueId result = conv(both, 8);
-  narrow({result}, {Precision::int8}, {{left, {-10, 3}}, {right, {0, 500}}, {both, {-10, 500}}});
+  narrow({result}, {Precision::int8}, {{left, {-10, 200}}, {right, {0, 500}}, {both, {-10, 500}}});
   for (const ValueId id : {left, right, both}) EXPECT_EQ(grid(id), (Grid{DataType::uint8, 2, 5}));
   EXPECT_FALSE(grid(result).is_narrow());
   EXPECT_EQ(lone_narrows(), 1);
