@@ -94,6 +94,7 @@ if(NOT TOML_INCLUDE_DIR)
   set(TOML_INCLUDE_DIR ${tomlplusplus_SOURCE_DIR}/include)
 endif()
 tachy_header_library(tachy_toml ${TOML_INCLUDE_DIR})
+target_compile_definitions(tachy_toml INTERFACE TOML_ENABLE_FORMATTERS=0)
 
 find_package(PNG 1.6.32 QUIET)
 if(NOT PNG_FOUND)

@@ -255,7 +255,8 @@ void bind_session(nb::module_& module) {
       .def("preprocess", &Session::preprocess, WithoutGil())
       .def("prepare", &Session::prepare, WithoutGil())
       .def("output_shapes", &Session::output_shapes, WithoutGil())
-      .def("ledger", &Session::ledger, WithoutGil());
+      .def("ledger", &Session::ledger, WithoutGil())
+      .def("profile", &Session::profile, WithoutGil());
 }
 
 }  // namespace

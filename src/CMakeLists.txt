@@ -10,11 +10,17 @@ foreach(component IN LISTS components)
   list(APPEND objects $<TARGET_OBJECTS:tachy_${component}>)
 endforeach()
 include(cpu/instruction_sets.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 target_link_libraries(tachy_media PRIVATE ${tachy_codecs})
 target_link_libraries(tachy_api PRIVATE tachy_toml)
+target_link_libraries(tachy_ledger PRIVATE tachy_toml)
+tachy_embed(tachy_ledger ledger/sheet_files.hpp ledger/sheets/jetson.toml
+            ledger/sheets/nvidia-gpus.toml ledger/sheets/ti.toml)
+tachy_embed(tachy_report report/page_files.hpp report/html/page.css report/html/page.js)
 target_compile_definitions(tachy_api PRIVATE TACHY_VERSION="${PROJECT_VERSION}")
 # Formatting and argument parsing are never hot, and their templates are slow to optimise.
+target_compile_options(tachy_ledger PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(tachy_report PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(tachy_api PRIVATE $<$<CONFIG:Release>:-O1>)
 

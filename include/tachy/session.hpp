@@ -100,6 +100,12 @@ class TACHY_API Session {
   /// The account of every step, as the JSON document that `tachy inspect --json` prints.
   [[nodiscard]] std::string ledger(const NamedShapes& input_shapes = {});
 
+  /// Runs for about so many seconds, and gives the ledger with the time of each step, the share of
+  /// this machine's peaks, and advice: the JSON document that `tachy profile --json` prints. Inputs
+  /// that are left out are made up.
+  [[nodiscard]] std::string profile(const NamedTensors& inputs = {},
+                                    const NamedShapes& input_shapes = {}, double seconds = 2);
+
   /// What the session has had to say since the last call: that a pin does not apply to new input
   /// shapes, or that a picture met the default preprocessing.
   [[nodiscard]] std::vector<std::string> take_warnings();

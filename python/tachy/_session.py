@@ -20,6 +20,12 @@ from tachy._pictures import (
 from tachy._tactics import Patterns, TacticWarning, plain_patterns
 
 
+def _input_tensors(inputs: Mapping[str, ArrayLike]) -> list[tuple[str, _native.Tensor]]:
+    if not isinstance(inputs, Mapping):
+        raise Error(f"expected a dict of inputs by name, found {type(inputs).__name__}")
+    return [(name, input_tensor(name, value)) for name, value in inputs.items()]
+
+
 class Session:
     """Runs an engine on its own threads and memory, without holding the GIL.
 
@@ -71,8 +77,7 @@ class Session:
 
         Those named in `buffers` are written into these arrays; the others own their memory.
         """
-        if not isinstance(inputs, Mapping):
-            raise Error(f"expected a dict of inputs by name, found {type(inputs).__name__}")
+        tensors = _input_tensors(inputs)
         if not isinstance(buffers, Mapping | None):
             raise Error(
                 f"expected a dict of output buffers by name, found {type(buffers).__name__}; "
@@ -80,7 +85,7 @@ class Session:
             )
         buffers = buffers or {}
         results = self._native.run(
-            [(name, input_tensor(name, value)) for name, value in inputs.items()],
+            tensors,
             [(name, buffer_tensor(name, array)) for name, array in buffers.items()],
         )
         self._warn()
@@ -133,6 +138,25 @@ class Session:
         ledger: dict[str, Any] = json.loads(self._native.ledger(plain_shapes(shapes)))
         self._warn()
         return ledger
+
+    def profile(
+        self,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        *,
+        shapes: Shapes | None = None,
+        duration: float = 2.0,
+    ) -> dict[str, Any]:
+        """Run for about `duration` seconds, and return what `tachy profile --json` prints.
+
+        That is the ledger with each step's time, the share of this machine's peaks, and advice.
+        Inputs that are left out are made up.
+        """
+        tensors = _input_tensors({} if inputs is None else inputs)
+        profile: dict[str, Any] = json.loads(
+            self._native.profile(tensors, plain_shapes(shapes), duration)
+        )
+        self._warn()
+        return profile
 
     def _warn(self) -> None:
         for message in self._native.take_warnings():

@@ -5,7 +5,6 @@
 #include <set>
 
 #include <nlohmann/json.hpp>
-#define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
 #include "api/build_settings.hpp"

@@ -6,6 +6,7 @@
 #include "api/tactics_file.hpp"
 #include "base/error.hpp"
 #include "engine/engine_file.hpp"
+#include "media/text_file.hpp"
 
 namespace tachy {
 namespace {
@@ -60,18 +61,14 @@ void Engine::save(const std::filesystem::path& path) const { save_engine(*state_
 std::vector<std::byte> Engine::serialize() const { return engine_to_bytes(*state_->model); }
 
 void Engine::save_tactics(const std::filesystem::path& path) const {
-  AtomicFile file(path);
-  file.write(format_tactics(state_->model->tactics));
-  file.commit();
+  write_text(path, format_tactics(state_->model->tactics));
 }
 
 void Engine::save_calibration(const std::filesystem::path& path) const {
   if (!state_->record.calibration) {
     fail_invalid("there is no calibration to save; only a build with calibration data has one");
   }
-  AtomicFile file(path);
-  file.write(format_calibration(*state_->record.calibration));
-  file.commit();
+  write_text(path, format_calibration(*state_->record.calibration));
 }
 
 Engine load(const std::filesystem::path& path) { return Internals::make_engine(load_engine(path)); }

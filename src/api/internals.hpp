@@ -97,6 +97,10 @@ struct Internals {
 
   /// What `Session::ledger` prints.
   static Report report(Session& session, const NamedShapes& input_shapes);
+
+  /// What `Session::profile` prints.
+  static Report profile(Session& session, const NamedTensors& inputs, NamedShapes input_shapes,
+                        const Schedule& schedule);
 };
 
 /// Whether the file is meant to be an engine, to judge by its first bytes.

@@ -2,16 +2,19 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <functional>
 #include <utility>
 
 #include "api/backends.hpp"
 #include "api/internals.hpp"
 #include "api/ports.hpp"
+#include "api/profile.hpp"
 #include "api/stand_ins.hpp"
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
 #include "import/advice.hpp"
+#include "measure/stand_in.hpp"
 #include "media/answers.hpp"
 #include "media/preprocessor.hpp"
 #include "runtime/executor.hpp"
@@ -133,6 +136,30 @@ Engine with_exposed(const Engine& engine, std::span<const std::string> tensors) 
   return Internals::make_engine(std::move(model), state.record);
 }
 
+Report report_of(const ExclusiveUse& state, const NamedShapes& input_shapes) {
+  const Engine::State& engine = *state->engine;
+  const std::vector<Shape> shapes = resolve_shapes(state, input_shapes);
+  const auto types = plan_outputs(state, shapes);
+
+  Report report{.backend = std::string(state->backend->name()),
+                .instruction_set = std::string(state->backend->instruction_set()),
+                .threads = state->threads,
+                .ledger = state->executor.ledger(shapes)};
+  report.ledger.omitted = engine.record.omitted;
+  if (const auto& own = engine.model->preprocessing) report.preprocessing = spell_out(*own);
+  for (std::size_t index = 0; index < shapes.size(); ++index) {
+    const Port& port = engine.inputs[index];
+    report.inputs.push_back({port.name, {port.type, shapes[index]}});
+  }
+  for (std::size_t index = 0; index < types.size(); ++index) {
+    const Port& port = engine.outputs[index];
+    report.outputs.push_back(
+        {port.name, types[index].value_or(TensorType{port.type}), !types[index]});
+  }
+  hide_stand_ins(report, engine.record.stand_ins);
+  return report;
+}
+
 }  // namespace
 
 Session::Session(const Engine& engine, const SessionOptions& options) {
@@ -245,6 +272,14 @@ std::string Session::ledger(const NamedShapes& input_shapes) {
   return format_json(Internals::report(*this, input_shapes));
 }
 
+std::string Session::profile(const NamedTensors& inputs, const NamedShapes& input_shapes,
+                             double seconds) {
+  if (!std::isfinite(seconds) || seconds < 0) {
+    fail_invalid("expected a duration of 0 seconds or more, found {}", seconds);
+  }
+  return format_json(Internals::profile(*this, inputs, input_shapes, {.seconds = seconds}));
+}
+
 std::vector<std::string> Session::take_warnings() {
   const ExclusiveUse session(state());
   std::vector<std::string> warnings = std::exchange(session->warnings, {});
@@ -257,27 +292,26 @@ const Engine::State& Internals::engine(const Session& session) { return *session
 Executor& Internals::executor(Session& session) { return session.state().executor; }
 
 Report Internals::report(Session& session, const NamedShapes& input_shapes) {
+  return report_of(ExclusiveUse(session.state()), input_shapes);
+}
+
+Report Internals::profile(Session& session, const NamedTensors& inputs, NamedShapes input_shapes,
+                          const Schedule& schedule) {
   const ExclusiveUse state(session.state());
   const Engine::State& engine = *state->engine;
-  const std::vector<Shape> shapes = resolve_shapes(state, input_shapes);
-  const auto types = plan_outputs(state, shapes);
-
-  Report report{.backend = std::string(state->backend->name()),
-                .instruction_set = std::string(state->backend->instruction_set()),
-                .threads = state->threads,
-                .ledger = state->executor.ledger(shapes)};
-  report.ledger.omitted = engine.record.omitted;
-  if (const auto& own = engine.model->preprocessing) report.preprocessing = spell_out(*own);
-  for (std::size_t index = 0; index < shapes.size(); ++index) {
-    const Port& port = engine.inputs[index];
-    report.inputs.push_back({port.name, {port.type, shapes[index]}});
+  std::vector<Tensor> arguments = in_port_order(engine.inputs, inputs, "input");
+  for (const auto& [name, tensor] : inputs) {
+    const Shape& shape = input_shapes.try_emplace(name, tensor.shape()).first->second;
+    if (shape != tensor.shape()) {
+      fail_invalid("input '{}' has the shape {}, but {} was asked for", name,
+                   format_shape(tensor.shape()), format_shape(shape));
+    }
   }
-  for (std::size_t index = 0; index < types.size(); ++index) {
-    const Port& port = engine.outputs[index];
-    report.outputs.push_back(
-        {port.name, types[index].value_or(TensorType{port.type}), !types[index]});
+  Report report = report_of(state, input_shapes);
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    if (!arguments[index]) arguments[index] = stand_in_input(report.inputs[index].type);
   }
-  hide_stand_ins(report, engine.record.stand_ins);
+  add_profile(report, state->executor, engine.model->graph, *state->backend, arguments, schedule);
   return report;
 }
 

@@ -13,6 +13,14 @@
 
 namespace tachy::cli {
 
+void warn_if_unsteady(const Latency& latency) {
+  if (!latency.is_steady()) {
+    tell("warning", fmt::format("timings are unsteady (min {:.3f}, median {:.3f}, p90 {:.3f} ms); "
+                                "stop other work, or use fewer --threads",
+                                latency.min, latency.median, latency.p90));
+  }
+}
+
 BenchRun run_bench(const BenchArguments& arguments) {
   const Stopwatch opening;
   Engine engine = open_engine(arguments.model);
@@ -43,11 +51,7 @@ BenchRun run_bench(const BenchArguments& arguments) {
       measure_latency([&] { session.run(inputs, buffers); }, arguments.schedule);
   report.benchmark = Benchmark{latency, load_ms, peak_resident_bytes()};
 
-  if (!latency.is_steady()) {
-    tell("warning", fmt::format("timings are unsteady (min {:.3f}, median {:.3f}, p90 {:.3f} ms); "
-                                "stop other work, or use fewer --threads",
-                                latency.min, latency.median, latency.p90));
-  }
+  warn_if_unsteady(latency);
   return {engine, inputs, latency, report};
 }
 

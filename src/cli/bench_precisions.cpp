@@ -1,7 +1,6 @@
 // `bench` with several precisions: one model, built and timed in each.
 #include <algorithm>
 #include <functional>
-#include <limits>
 #include <map>
 
 #include <fmt/format.h>
@@ -15,6 +14,7 @@
 #include "cli/bench.hpp"
 #include "cli/console.hpp"
 #include "cli/model.hpp"
+#include "measure/profiler.hpp"
 #include "report/precision_table.hpp"
 
 namespace tachy::cli {
@@ -50,31 +50,12 @@ void check_arguments(const BenchArguments& arguments) {
   }
 }
 
-/// The ledger's rows, each with the least time of a few runs.
 std::vector<LedgerRow> time_steps(const BenchRun& run) {
-  constexpr int repeats = 20;
   const Engine::State& engine = *Internals::state(run.engine);
   Executor executor(engine.model, engine.weights, backend_named(run.report.backend),
                     run.report.threads);
   const std::vector<Tensor> inputs = in_port_order(engine.inputs, run.inputs, "input");
-  std::vector<Shape> shapes(inputs.size());
-  std::ranges::transform(inputs, shapes.begin(), &Tensor::shape);
-  const Graph& graph = executor.plan(shapes).graph;
-  std::vector<Tensor> outputs;
-  outputs.reserve(graph.outputs.size());
-  for (const GraphPort& port : graph.outputs) {
-    outputs.emplace_back(graph.type(port.value).type, graph.shape(port.value));
-  }
-
-  std::vector<LedgerRow> rows = executor.ledger(shapes).rows;
-  for (int repeat = 0; repeat < repeats; ++repeat) {
-    auto row = rows.begin();
-    for (const double time : executor.run_timed(inputs, outputs)) {
-      row->time_ms = std::min(row->time_ms.value_or(time), time);
-      ++row;
-    }
-  }
-  return rows;
+  return profile_runs(executor, inputs, {.warmup_runs = 0, .runs = 10}).rows;
 }
 
 /// The steps that lose the most against FP32. The two plans may fuse differently, so a step's time

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
 
 #include "api/build_settings.hpp"
 #include "api/internals.hpp"
@@ -103,8 +104,9 @@ class BuildFlags {
       state.for_command.clear();
       model.shapes = state.shapes;
       state.quantization.threads = Internals::settings(session).threads;
-      state.quantization.allows_placeholders =
-          command.get_name() == "bench" || command.get_name() == "inspect";
+      state.quantization.allows_placeholders = command.get_name() == "bench" ||
+                                               command.get_name() == "inspect" ||
+                                               command.get_name() == "profile";
       for (const std::string& pattern : state.exclusions) session.exclude_tactics(pattern);
     });
   }
@@ -210,6 +212,37 @@ void declare_box_limits(CLI::App& command, AnswerArguments& answers, const Answe
             [&](const std::string& text) { answers.max_boxes = parse_count(text); });
 }
 
+void declare_schedule(CLI::App& command, Schedule& schedule) {
+  add_value(command, "--duration", "SECONDS", "How long to measure (default: 2)",
+            [&](const std::string& text) {
+              schedule.seconds = parse_number(text, 0.0, "a number of seconds");
+            });
+  add_value(command, "--runs", "N", "Measure exactly this many runs", [&](const std::string& text) {
+    schedule.runs = parse_count(text);
+  })->excludes("--duration");
+  add_value(command, "--warmup", "N", "Runs before measuring (default: 0.3 seconds' worth)",
+            [&](const std::string& text) {
+              schedule.warmup_runs = parse_number(text, 0, "a count of 0 or more");
+            });
+}
+
+/// Gives --device.
+CLI::Option* declare_sheet(CLI::App& command, SheetArguments& sheet) {
+  CLI::Option* const device =
+      add_value(command, "--device", "SHEET", "A name from 'tachy device --list', or FILE.toml",
+                [&](const std::string& text) { sheet.device = text; });
+  add_value(command, "--latency", "MS", "What one run took there", [&](const std::string& text) {
+    sheet.latency_ms = parse_number(text, 1e-6, "a number of milliseconds above 0", 1e12);
+  });
+  return device;
+}
+
+void declare_output(CLI::App& command, OutputArguments& output) {
+  command.add_flag("--json", output.json, "Print one JSON document");
+  command.add_flag("--csv", output.csv, "Print the rows as CSV")->excludes("--json");
+  add_path(command, "--html", "FILE.html", "Also write one page, with charts", output.html);
+}
+
 void declare(CLI::App& command, BuildArguments& arguments) {
   add_path(command, "MODEL", "FILE", "An ONNX model", arguments.model.path)->required();
   add_path(command, "-o,--output", "FILE.engine", "Where to write the engine", arguments.output);
@@ -222,8 +255,33 @@ void declare(CLI::App& command, BuildArguments& arguments) {
 
 void declare(CLI::App& command, InspectArguments& arguments) {
   declare_runnable(command, arguments);
+  CLI::Option* const device = declare_sheet(command, arguments.sheet);
+  declare_output(command, arguments.output);
+  for (const char* name : {"--latency", "--html"}) command.get_option(name)->needs(device);
+}
+
+void declare(CLI::App& command, ProfileArguments& arguments) {
+  declare_runnable(command, arguments);
+  declare_inputs(command, arguments.inputs);
+  declare_schedule(command, arguments.schedule);
+  declare_output(command, arguments.output);
+  add_path(command, "--trace", "FILE.json", "Also write a trace for Perfetto or Chrome",
+           arguments.output.trace);
+}
+
+void declare(CLI::App& command, DeviceArguments& arguments) {
+  CLI::Option* const sheet =
+      add_value(command, "SHEET", "NAME", "A built-in sheet or FILE.toml (default: this machine)",
+                [&](const std::string& text) { arguments.sheet = text; });
+  declare_session(command, arguments.session);
+  add_path(command, "--save", "FILE.toml", "Also write it as a sheet, for --device",
+           arguments.save);
+  CLI::Option* const list = command.add_flag("--list", arguments.list, "List the built-in sheets");
   command.add_flag("--json", arguments.json, "Print one JSON document");
-  command.add_flag("--csv", arguments.csv, "Print the rows as CSV")->excludes("--json");
+  list->excludes(sheet)->excludes("--save");
+  for (const char* name : {"--threads", "--backend"}) {
+    command.get_option(name)->excludes(sheet)->excludes(list);
+  }
 }
 
 void declare(CLI::App& command, RunArguments& arguments) {
@@ -256,18 +314,7 @@ void declare(CLI::App& command, RunArguments& arguments) {
 void declare(CLI::App& command, BenchArguments& arguments) {
   declare_runnable(command, arguments);
   declare_inputs(command, arguments.inputs);
-  Schedule& schedule = arguments.schedule;
-  add_value(command, "--duration", "SECONDS", "How long to measure (default: 2)",
-            [&](const std::string& text) {
-              schedule.seconds = parse_number(text, 0.0, "a number of seconds");
-            });
-  add_value(command, "--runs", "N", "Measure exactly this many runs", [&](const std::string& text) {
-    schedule.runs = parse_count(text);
-  })->excludes("--duration");
-  add_value(command, "--warmup", "N", "Runs before measuring (default: 0.3 seconds' worth)",
-            [&](const std::string& text) {
-              schedule.warmup_runs = parse_number(text, 0, "a count of 0 or more");
-            });
+  declare_schedule(command, arguments.schedule);
   command.add_flag("--json", arguments.json, "Print one JSON document");
 }
 
@@ -320,6 +367,25 @@ void check(const CLI::App& command, const BuildArguments& arguments) {
   }
 }
 
+void check(const CLI::App& command, const InspectArguments& arguments) {
+  if (!arguments.sheet.device) return;
+  // They are about a plan for this machine.
+  for (const char* name : {"--threads", "--backend", "--tune", "--tactics", "--save-tactics",
+                           "--strict-tactics", "--exclude-tactics"}) {
+    if (command.count(name) != 0) throw CLI::ExcludesError("--device", name);
+  }
+}
+
+/// For a command that takes no model.
+template <class Arguments>
+void add_plain_command(CLI::App& app, const std::string& name, const std::string& help,
+                       Command& chosen) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  const auto arguments = std::make_shared<Arguments>();
+  declare(command, *arguments);
+  command.callback([arguments, &chosen] { chosen = *arguments; });
+}
+
 template <class Arguments>
 void add_command(CLI::App& app, const std::string& name, const std::string& help, Command& chosen) {
   CLI::App& command = *app.add_subcommand(name, help);
@@ -331,7 +397,7 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
   flags->declare(command);
   command.callback([arguments, flags, &command, &chosen] {
     flags->settle(command, arguments->model, arguments->session);
-    if constexpr (std::is_same_v<Arguments, BuildArguments>) check(command, *arguments);
+    if constexpr (requires { check(command, *arguments); }) check(command, *arguments);
     // Now, so that an engine finds them too.
     for (const auto& library : Internals::settings(arguments->model.options).plugins)
       load_plugin(library);
@@ -350,8 +416,11 @@ Command parse_command_line(int argc, const char* const* argv) {
   add_command<RunArguments>(app, "run", "Run on pictures or NumPy files", chosen);
   add_command<InspectArguments>(app, "inspect", "Print the ledger, without running", chosen);
   add_command<BenchArguments>(app, "bench", "Measure latency, throughput and TOPS", chosen);
+  add_command<ProfileArguments>(app, "profile", "Time each layer, and say what to change", chosen);
   add_command<EvalArguments>(app, "eval", "Score top-1, top-5 or mAP against labels", chosen);
   add_command<CompareArguments>(app, "compare", "Give the error per output and layer", chosen);
+  add_plain_command<DeviceArguments>(app, "device", "Measure this machine, or show a sheet",
+                                     chosen);
 
   try {
     app.parse(argc, argv);
@@ -363,9 +432,10 @@ Command parse_command_line(int argc, const char* const* argv) {
     const std::vector<CLI::App*> commands = app.get_subcommands();
     const std::vector<std::string> unknown = app.remaining();
     if (!unknown.empty() && unknown.front() == argv[1] && !unknown.front().starts_with('-')) {
-      throw UsageError(
-          fmt::format("unknown command '{}'; expected build, run, inspect, bench, eval or compare",
-                      unknown.front()));
+      std::vector<std::string> names;
+      for (const CLI::App* known : app.get_subcommands({})) names.push_back(known->get_name());
+      throw UsageError(fmt::format("unknown command '{}'; expected one of {}", unknown.front(),
+                                   fmt::join(names, ", ")));
     }
     throw UsageError(fmt::format("{}\nSee 'tachy {}--help'.", error.what(),
                                  commands.empty() ? "" : commands.front()->get_name() + " "));

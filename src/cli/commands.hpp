@@ -33,6 +33,20 @@ struct AnswerArguments {
   std::optional<int> max_boxes;
 };
 
+/// The forms of a ledger that were asked for. With none, it is printed as tables.
+struct OutputArguments {
+  bool json = false;
+  bool csv = false;
+  std::optional<std::filesystem::path> html;
+  std::optional<std::filesystem::path> trace;
+};
+
+/// A device that is not at hand, and what the user measured on it.
+struct SheetArguments {
+  std::optional<std::string> device;
+  std::optional<double> latency_ms;
+};
+
 struct BuildArguments {
   ModelArguments model;
   SessionOptions session;  ///< To tune in, and to check the pins against.
@@ -42,8 +56,24 @@ struct BuildArguments {
 struct InspectArguments {
   ModelArguments model;
   SessionOptions session;
+  SheetArguments sheet;
+  OutputArguments output;
+};
+
+struct ProfileArguments {
+  ModelArguments model;
+  SessionOptions session;
+  std::vector<std::string> inputs;
+  Schedule schedule;
+  OutputArguments output;
+};
+
+struct DeviceArguments {
+  std::optional<std::string> sheet;  ///< Without one, this machine is measured.
+  SessionOptions session;
+  std::optional<std::filesystem::path> save;
+  bool list = false;
   bool json = false;
-  bool csv = false;
 };
 
 struct RunArguments {
@@ -99,6 +129,8 @@ void execute(const BuildArguments& arguments);
 void execute(const InspectArguments& arguments);
 void execute(const RunArguments& arguments);
 void execute(const BenchArguments& arguments);
+void execute(const ProfileArguments& arguments);
+void execute(const DeviceArguments& arguments);
 void execute(const EvalArguments& arguments);
 void execute(const CompareArguments& arguments);
 

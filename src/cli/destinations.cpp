@@ -8,7 +8,6 @@
 #include "base/file.hpp"
 
 namespace tachy::cli {
-namespace {
 
 void check_destination(const std::filesystem::path& path,
                        std::span<const std::filesystem::path> sources) {
@@ -24,8 +23,6 @@ void check_destination(const std::filesystem::path& path,
   const AtomicFile trial(path);  // Never committed, so it leaves nothing behind.
 }
 
-}  // namespace
-
 bool same_file_name(const std::filesystem::path& a, const std::filesystem::path& b) {
   const auto resolved = [](const std::filesystem::path& path) {
     std::error_code failure;
@@ -35,10 +32,8 @@ bool same_file_name(const std::filesystem::path& a, const std::filesystem::path&
   return resolved(a) == resolved(b);
 }
 
-void check_destinations(const Engine& engine, const ModelArguments& model,
-                        const std::optional<std::filesystem::path>& output,
-                        std::span<const InputFile> inputs) {
-  const TacticArguments& tactics = model.tactics;
+std::vector<std::filesystem::path> files_read(const Engine& engine, const ModelArguments& model,
+                                              std::span<const InputFile> inputs) {
   std::vector<std::filesystem::path> sources = Internals::state(engine)->record.data_files;
   sources.push_back(model.path);
   const BuildOptions::State options = Internals::settings(model.options);
@@ -48,7 +43,14 @@ void check_destinations(const Engine& engine, const ModelArguments& model,
     if (file) sources.push_back(*file);
   }
   for (const InputFile& input : inputs) sources.push_back(input.path);
+  return sources;
+}
 
+void check_destinations(const Engine& engine, const ModelArguments& model,
+                        const std::optional<std::filesystem::path>& output,
+                        std::span<const InputFile> inputs) {
+  const TacticArguments& tactics = model.tactics;
+  const std::vector<std::filesystem::path> sources = files_read(engine, model, inputs);
   if (output) check_destination(*output, sources);
   if (const auto& target = model.save_calibration) {
     if (!Internals::state(engine)->record.calibration) {

@@ -1,33 +1,60 @@
 #include <fmt/core.h>
 
 #include "api/internals.hpp"
+#include "api/profile.hpp"
+#include "base/numbers.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/destinations.hpp"
 #include "cli/model.hpp"
+#include "cli/output.hpp"
 #include "cli/tactics.hpp"
 
 namespace tachy::cli {
+namespace {
+
+void emit_inspection(const Report& report, const InspectArguments& arguments) {
+  emit(report, arguments.output, arguments.model.path.filename().string());
+  if (report.ledger.omitted.empty()) return;
+  tell("warning", fmt::format("this model cannot be built; the totals leave out {}",
+                              count_of(std::ssize(report.ledger.omitted), "node")));
+}
+
+void inspect_on_sheet(const InspectArguments& arguments, const std::string& sheet) {
+  SheetQuestion question{.device = open_sheet(sheet), .latency_ms = arguments.sheet.latency_ms};
+  // A precision alone is the device's, and needs no quantizer.
+  ModelArguments model = arguments.model;
+  Internals::change(model.options, [&](BuildOptions::State& options) {
+    if (!options.is_precision_given || !options.quantization.is_empty()) return;
+    question.precision = std::exchange(options.precision, Precision::fp32);
+    options.is_precision_given = false;
+  });
+  const Engine engine = open_engine(model, Unsupported::leave_out);
+  std::vector<std::filesystem::path> sources = files_read(engine, model);
+  sources.emplace_back(sheet);
+  check_output(arguments.output, sources);
+
+  std::vector<std::string> notes;
+  const Report report =
+      report_on_sheet(engine, complete_shapes(engine, model.shapes), question, notes);
+  tell_notes(notes);
+  emit_inspection(report, arguments);
+}
+
+}  // namespace
 
 void execute(const InspectArguments& arguments) {
+  if (arguments.sheet.device) {
+    inspect_on_sheet(arguments, *arguments.sheet.device);
+    return;
+  }
   Engine engine = open_engine(arguments.model, Unsupported::leave_out);
   check_destinations(engine, arguments.model);
   engine = tune_if_asked(engine, arguments.model, arguments.session, arguments.model.shapes);
   Session session(engine, arguments.session);
   const Report report = Internals::report(session, complete_shapes(engine, arguments.model.shapes));
   print_warnings(session);
-
-  if (arguments.json) {
-    print(format_json(report));
-  } else if (arguments.csv) {
-    print(format_csv(report.ledger));
-  } else {
-    print(format_ledger(report, console_width()));
-  }
-  if (const std::size_t count = report.ledger.omitted.size(); count != 0) {
-    tell("warning", fmt::format("this model cannot be built; the totals leave out {} node{}", count,
-                                count == 1 ? "" : "s"));
-  }
+  emit_inspection(report, arguments);
   save_tactics_if_asked(engine, arguments.model);
 }
 

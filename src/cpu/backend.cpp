@@ -8,6 +8,7 @@
 
 #include "cpu/instruction_set.hpp"
 #include "cpu/lowering/epilogue.hpp"
+#include "cpu/peak_loops.hpp"
 #include "cpu/tactics/coded_tactics.hpp"
 #include "plugin/tactic.hpp"
 
@@ -105,6 +106,14 @@ class CpuBackend final : public Backend {
     const DotKernels& dots = *kernels_->dots;
     return code == DataType::float32 ||
            std::ranges::any_of(std::span(dots.products, dots.product_count), multiplies_it);
+  }
+
+  [[nodiscard]] std::vector<PeakLoop> peak_loops() const override {
+    return peak_loops_of(*kernels_);
+  }
+
+  void stream(std::span<const std::byte> memory) const override {
+    kernels_->stream(memory.data(), std::ssize(memory));
   }
 
   [[nodiscard]] std::size_t fusable_epilogue(const Graph& graph,

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/shape.hpp"
@@ -19,6 +20,28 @@ struct ExecutionPath {
   std::string accumulator_type;  ///< "fp32"
 
   auto operator<=>(const ExecutionPath&) const = default;
+};
+
+enum class RowKind : std::uint8_t {
+  other,
+  product,      ///< Has MACs.
+  elementwise,  ///< Element-wise work that no product took in.
+  batch_norm,   ///< The same, where it stands for a batch norm.
+  conversion,   ///< A change of layout or precision that the model did not ask for.
+  view,         ///< Moves nothing.
+};
+
+/// The sizes of a product that have to fill a vector or matrix unit: those of one group.
+struct ProductChannels {
+  std::int64_t inputs = 0;
+  std::int64_t outputs = 0;
+};
+
+/// Why a DLA leaves a step to the GPU.
+struct Fallback {
+  std::string rule;      ///< "axis-size"
+  std::string reason;    ///< "an axis of 8,400 is over the limit of 8,192"
+  bool is_whole = true;  ///< If not, only an operator of its epilogue goes.
 };
 
 struct LedgerRow {
@@ -39,7 +62,14 @@ struct LedgerRow {
   std::optional<double> time_ms;
   /// Planned only when a run reaches it, so that its shapes and precision are unknown.
   bool is_late = false;
+  RowKind kind = RowKind::other;
+  std::int64_t weight_bytes = 0;  ///< The part of `bytes` that does not depend on the input.
+  std::optional<ProductChannels> channels;
+  std::optional<Fallback> fallback;
 };
+
+/// The tactic of a row on hardware that Tachy does not plan for.
+inline constexpr std::string_view unplanned_tactic = "unplanned";
 
 /// A node of the model that has no row, so that the totals leave it out.
 struct Omission {
@@ -48,10 +78,24 @@ struct Omission {
   std::string reason;
 };
 
+/// How a network falls apart between a DLA and the GPU.
+struct DlaSplit {
+  std::int64_t parts = 0;       ///< Stretches that run on the DLA.
+  std::int64_t hand_overs = 0;  ///< In either direction.
+};
+
+/// A port for given input shapes.
+struct BoundPort {
+  std::string name;
+  TensorType type;
+  bool is_late = false;  ///< Only a run gives its shape.
+};
+
 struct Ledger {
   std::vector<LedgerRow> rows;
   std::vector<Omission> omitted;
   std::optional<std::int64_t> parameters;
+  std::optional<DlaSplit> dla;  ///< If the rows were checked against a DLA.
 };
 
 }  // namespace tachy

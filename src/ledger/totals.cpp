@@ -18,14 +18,10 @@ Total add_up_column(const Ledger& ledger, std::optional<std::int64_t> LedgerRow:
 }  // namespace
 
 Totals add_up(const Ledger& ledger) {
-  Totals totals{.model_macs = add_up_column(ledger, &LedgerRow::model_macs),
-                .executed_macs = add_up_column(ledger, &LedgerRow::executed_macs),
-                .other_ops = add_up_column(ledger, &LedgerRow::other_ops),
-                .bytes = add_up_column(ledger, &LedgerRow::bytes)};
-  for (const LedgerRow& row : ledger.rows) {
-    if (row.path) totals.executed_macs_by_path[*row.path] += row.executed_macs.value_or(0);
-  }
-  return totals;
+  return {.model_macs = add_up_column(ledger, &LedgerRow::model_macs),
+          .executed_macs = add_up_column(ledger, &LedgerRow::executed_macs),
+          .other_ops = add_up_column(ledger, &LedgerRow::other_ops),
+          .bytes = add_up_column(ledger, &LedgerRow::bytes)};
 }
 
 std::optional<double> tera_ops_per_second(std::int64_t macs, double time_ms) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 
 #include "ledger/ledger.hpp"
@@ -25,7 +24,6 @@ struct Totals {
   Total executed_macs;
   Total other_ops;
   Total bytes;
-  std::map<ExecutionPath, std::int64_t> executed_macs_by_path;
 };
 
 /// Throws if a sum does not fit in 64 bits.

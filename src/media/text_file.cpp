@@ -51,6 +51,12 @@ std::string read_text(const std::filesystem::path& path) {
   return text;
 }
 
+void write_text(const std::filesystem::path& path, std::string_view text) {
+  AtomicFile file(path);
+  file.write(text);
+  file.commit();
+}
+
 std::vector<std::string_view> split_lines(std::string_view text) {
   expect_no_zeros(text);
   std::vector<std::string_view> lines;

@@ -16,6 +16,9 @@ namespace tachy {
 /// The file as UTF-8 without a byte-order mark. With such a mark it may also be UTF-16.
 std::string read_text(const std::filesystem::path& path);
 
+/// The file appears whole or not at all.
+void write_text(const std::filesystem::path& path, std::string_view text);
+
 /// The lines of UTF-8 text, whether LF, CRLF or CR ends them, without byte-order marks.
 std::vector<std::string_view> split_lines(std::string_view text);
 

@@ -8,16 +8,24 @@
 
 namespace tachy::quantize {
 
-double estimated_cycles(const Graph& graph, std::span<const Shape> input_shapes,
-                        const Backend& backend) {
-  // For the steps that no tactic proposed, which mostly move memory.
-  constexpr double bytes_per_cycle = 8;
+Plan trial_plan(const Graph& graph, std::span<const Shape> input_shapes, const Backend& backend) {
   Graph bound = passes::specialize(graph, input_shapes);
   passes::split_off_sequel(bound);
+  return make_plan(std::move(bound), backend, 1);
+}
+
+double estimated_cycles(const Step& step) {
+  // For the steps that no tactic proposed, which mostly move memory.
+  constexpr double bytes_per_cycle = 8;
+  if (!step.kernel) return 0;
+  return step.cycles > 0 ? step.cycles : static_cast<double>(step.bytes) / bytes_per_cycle;
+}
+
+double estimated_cycles(const Graph& graph, std::span<const Shape> input_shapes,
+                        const Backend& backend) {
   double cycles = 0;
-  for (const Step& step : make_plan(std::move(bound), backend, 1).steps) {
-    if (!step.kernel) continue;
-    cycles += step.cycles > 0 ? step.cycles : static_cast<double>(step.bytes) / bytes_per_cycle;
+  for (const Step& step : trial_plan(graph, input_shapes, backend).steps) {
+    cycles += estimated_cycles(step);
   }
   return cycles;
 }

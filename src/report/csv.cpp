@@ -39,24 +39,48 @@ std::string shapes_cell(const std::vector<Shape>& shapes) {
 }
 
 std::string csv_line(const LedgerRow& row) {
-  return fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}\n", text_cell(row.name),
-                     text_cell(row.op), list_cell(row.sources), shapes_cell(row.input_shapes),
+  return fmt::format("{},{},{},{},{},{},{},{},{},{},{},{}", text_cell(row.name), text_cell(row.op),
+                     list_cell(row.sources), shapes_cell(row.input_shapes),
                      shapes_cell(row.output_shapes), text_cell(row.precision),
                      text_cell(row.tactic), number_cell(row.model_macs),
                      number_cell(row.executed_macs), number_cell(row.other_ops),
                      number_cell(row.bytes), number_cell(row.time_ms));
 }
 
+std::string roof_cells(const LedgerRow& row, const Roofline& roofline, std::size_t index) {
+  const RowRoof& roof = roofline.rows[index];
+  std::string cells = fmt::format(",{},{},{},{},{}", number_cell(roof.effective_tops),
+                                  number_cell(roof.utilisation), number_cell(roof.floor_ms),
+                                  roof.bound ? name_of(*roof.bound) : "",
+                                  row.fallback ? text_cell(row.fallback->rule) : "");
+  for (const PrecisionFloor& floor : roofline.floors)
+    cells += ',' + number_cell(floor.row_ms[index]);
+  return cells;
+}
+
 }  // namespace
 
-std::string format_csv(const Ledger& ledger) {
-  std::string text =
+std::string format_csv(const Ledger& ledger, const Roofline* roofline) {
+  std::string more_titles;
+  if (roofline != nullptr) {
+    more_titles = ",effective_tops,utilisation,floor_ms,bound,fallback";
+    for (const PrecisionFloor& floor : roofline->floors) {
+      more_titles += fmt::format(",floor_{}_ms", floor.peak.precision);
+    }
+  }
+  std::string text = fmt::format(
       "name,op,sources,input_shapes,output_shapes,precision,tactic,model_macs,executed_macs,"
-      "other_ops,bytes,time_ms\n";
-  for (const LedgerRow& row : ledger.rows) text += csv_line(row);
+      "other_ops,bytes,time_ms{}\n",
+      more_titles);
+  for (std::size_t index = 0; index < ledger.rows.size(); ++index) {
+    const LedgerRow& row = ledger.rows[index];
+    text += csv_line(row) + (roofline != nullptr ? roof_cells(row, *roofline, index) : "") + '\n';
+  }
+  const std::string blanks(static_cast<std::size_t>(std::ranges::count(more_titles, ',')), ',');
   for (const Omission& node : ledger.omitted) {
     text +=
         csv_line({.name = node.name, .op = node.op, .sources = {node.name}, .tactic = "omitted"});
+    text += blanks + '\n';
   }
   return text;
 }

@@ -1,5 +1,6 @@
 #include "base/arithmetic.hpp"
 #include "ledger/totals.hpp"
+#include "report/device_json.hpp"
 #include "report/json_document.hpp"
 #include "report/precision_table.hpp"
 #include "report/report.hpp"
@@ -33,15 +34,34 @@ Json json_of(const Omission& node) {
   return {{"name", node.name}, {"op", node.op}, {"reason", node.reason}};
 }
 
-Json json_of(const std::pair<const ExecutionPath, std::int64_t>& path_and_macs) {
-  const auto& [path, macs] = path_and_macs;
-  return {{"unit", path.unit},
-          {"source_type", path.source_type},
-          {"accumulator_type", path.accumulator_type},
-          {"executed_ops", checked_multiply(macs, 2)},
-          {"peak_tops", nullptr},
-          {"peak_basis", nullptr},
-          {"utilisation", nullptr}};
+Json json_of(const PathUse& use) {
+  const std::optional<Figure>& peak = use.peak_tops;
+  return {{"unit", use.path.unit},
+          {"source_type", use.path.source_type},
+          {"accumulator_type", use.path.accumulator_type},
+          {"model_macs", use.model_macs},
+          {"executed_ops", or_null(use.executed_ops)},
+          {"time_ms", or_null(use.time_ms)},
+          {"peak_tops", peak ? Json(peak->value) : Json()},
+          {"peak_basis", peak ? Json(name_of(peak->basis)) : Json()},
+          {"utilisation", or_null(use.utilisation)}};
+}
+
+Json json_of(const PrecisionFloor& floor) {
+  return {{"precision", floor.peak.precision},
+          {"peak_tops", floor.peak.tops.value},
+          {"native", floor.peak.is_native},
+          {"macs_ms", floor.product_ms},
+          {"floor_ms", floor.floor_ms}};
+}
+
+Json json_of(const Advice& advice) {
+  return {{"rule", advice.rule},
+          {"layers", advice.layers},
+          {"message", advice.message},
+          {"next_step", advice.next_step},
+          {"saving_ms", or_null(advice.saving_ms)},
+          {"flags", advice.flags}};
 }
 
 template <class Range>
@@ -51,26 +71,64 @@ Json json_array(const Range& items) {
   return array;
 }
 
-void add_benchmark(Json& document, const Benchmark& benchmark, std::int64_t model_macs) {
+void add_benchmark(Json& document, const Benchmark& benchmark) {
   const Latency& latency = benchmark.latency;
-  document["effective_tops"] = or_null(tera_ops_per_second(model_macs, latency.median));
   document["latency_ms"] = {
       {"min", latency.min}, {"median", latency.median}, {"p90", latency.p90}, {"p99", latency.p99}};
   document["runs"] = latency.runs;
   document["steady"] = latency.is_steady();
   document["throughput_per_second"] = latency.runs_per_second();
-  document["load_ms"] = benchmark.load_ms;
+  document["load_ms"] = or_null(benchmark.load_ms);
   document["peak_memory_bytes"] = or_null(benchmark.peak_memory_bytes);
 }
 
+void add_roof(Json& layer, const LedgerRow& row, const Roofline& roofline, std::size_t index) {
+  const RowRoof& roof = roofline.rows[index];
+  layer["effective_tops"] = or_null(roof.effective_tops);
+  layer["utilisation"] = or_null(roof.utilisation);
+  layer["floor_ms"] = or_null(roof.floor_ms);
+  layer["bound"] = roof.bound ? Json(name_of(*roof.bound)) : Json();
+  layer["floors_ms"] = Json::object();
+  for (const PrecisionFloor& floor : roofline.floors) {
+    layer["floors_ms"][floor.peak.precision] = or_null(floor.row_ms[index]);
+  }
+  layer["fallback"] = nullptr;
+  if (const std::optional<Fallback>& fallback = row.fallback) {
+    layer["fallback"] = {
+        {"rule", fallback->rule}, {"reason", fallback->reason}, {"whole", fallback->is_whole}};
+  }
+}
+
+void add_analysis(Json& document, const Ledger& ledger, const Analysis& analysis) {
+  const Roofline& roofline = analysis.roofline;
+  for (std::size_t index = 0; index < ledger.rows.size(); ++index) {
+    add_roof(document["layers"][index], ledger.rows[index], roofline, index);
+  }
+  document["advice"] = json_array(analysis.advice);
+  document["floor_ms"] = or_null(roofline.floor_ms);
+  document["floors"] = json_array(roofline.floors);
+  document["device"] = analysis.device.peaks.empty() ? Json() : json_of(analysis.device);
+  document["dla"] = nullptr;
+  if (const std::optional<DlaSplit>& split = ledger.dla) {
+    document["dla"] = {{"parts", split->parts}, {"hand_overs", split->hand_overs}};
+  }
+}
+
 Json document_of(const Report& report) {
+  const auto if_planned = [&](const auto& value) {
+    return report.backend.empty() ? Json() : Json(value);
+  };
+  const std::optional<double> median =
+      report.benchmark ? std::optional(report.benchmark->latency.median) : std::nullopt;
+  const Roofline roofline =
+      report.analysis ? report.analysis->roofline : roofline_of(report.ledger, {}, median);
   const Totals totals = add_up(report.ledger);
   const std::optional<std::int64_t> executed_macs = totals.executed_macs.value();
   Json document{
       {"schema_version", schema_version},
-      {"backend", report.backend},
-      {"instruction_set", report.instruction_set},
-      {"threads", report.threads},
+      {"backend", if_planned(report.backend)},
+      {"instruction_set", if_planned(report.instruction_set)},
+      {"threads", if_planned(report.threads)},
       {"complete",
        totals.model_macs.complete && totals.executed_macs.complete && totals.other_ops.complete},
       {"parameters", or_null(report.ledger.parameters)},
@@ -78,10 +136,16 @@ Json document_of(const Report& report) {
       {"executed_macs", or_null(executed_macs)},
       {"executed_ops", executed_macs ? Json(checked_multiply(*executed_macs, 2)) : Json()},
       {"other_ops", or_null(totals.other_ops.value())},
-      {"effective_tops", nullptr},
+      {"effective_tops", or_null(roofline.effective_tops)},
+      {"utilisation", or_null(roofline.utilisation)},
       {"latency_ms", nullptr}};
-  if (report.benchmark) add_benchmark(document, *report.benchmark, totals.model_macs.known);
-  document["paths"] = json_array(totals.executed_macs_by_path);
+  if (report.benchmark) {
+    add_benchmark(document, *report.benchmark);
+  } else if (roofline.latency_ms) {
+    document["latency_ms"] = {
+        {"min", nullptr}, {"median", *roofline.latency_ms}, {"p90", nullptr}, {"p99", nullptr}};
+  }
+  document["paths"] = json_array(roofline.paths);
   document["inputs"] = json_array(report.inputs);
   document["outputs"] = json_array(report.outputs);
   document["preprocessing"] = nullptr;
@@ -89,6 +153,7 @@ Json document_of(const Report& report) {
   document["layers"] = json_array(report.ledger.rows);
   document["omitted"] = json_array(report.ledger.omitted);
   document["advice"] = Json::array();
+  if (report.analysis) add_analysis(document, report.ledger, *report.analysis);
   return document;
 }
 

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include <fmt/core.h>
+
+#include "base/numbers.hpp"
+
 namespace tachy {
 namespace {
 
@@ -43,6 +47,25 @@ std::string_view without_tile(std::string_view tactic) {
   const bool has_tile = last != std::string_view::npos && tactic[last] == '_' &&
                         tactic.find('x', last) != std::string_view::npos;
   return has_tile ? tactic.substr(0, last) : tactic;
+}
+
+std::string format_total(const Total& total) {
+  const std::string count = format_count(total.value());
+  return total.complete ? count : count + " (incomplete)";
+}
+
+std::string format_first_shape(const std::vector<Shape>& shapes) {
+  if (shapes.empty()) return "";
+  const std::string first = format_shape(shapes.front());
+  return shapes.size() == 1 ? first : fmt::format("{} +{}", first, shapes.size() - 1);
+}
+
+Table omission_table(const Ledger& ledger) {
+  Table table({{.title = "left out", .narrowest = 14},
+               {.title = "op", .narrowest = 14},
+               {.title = "reason", .narrowest = 30}});
+  for (const auto& [name, op, reason] : ledger.omitted) table.add_row({name, op, reason});
+  return table;
 }
 
 }  // namespace tachy

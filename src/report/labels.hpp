@@ -1,10 +1,12 @@
-// Shorter forms of a row's names, for a table. JSON and CSV keep them whole.
+// The parts of a ledger as tables show them. JSON and CSV keep everything whole.
 #pragma once
 
 #include <span>
 #include <string_view>
 
 #include "ledger/ledger.hpp"
+#include "ledger/totals.hpp"
+#include "report/table.hpp"
 
 namespace tachy {
 
@@ -20,5 +22,13 @@ std::string_view without_instruction_set(std::string_view tactic, std::string_vi
 
 /// "conv.direct_6x16" is "conv.direct".
 std::string_view without_tile(std::string_view tactic);
+
+/// Says so if it is incomplete.
+std::string format_total(const Total& total);
+
+/// "1x3x8x8 +2" for three shapes.
+std::string format_first_shape(const std::vector<Shape>& shapes);
+
+Table omission_table(const Ledger& ledger);
 
 }  // namespace tachy

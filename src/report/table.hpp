@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,13 @@ class Table {
   [[nodiscard]] bool fits(std::size_t width) const;
 
   [[nodiscard]] std::string format(std::size_t width) const;
+
+  [[nodiscard]] const std::vector<Column>& columns() const { return columns_; }
+
+  /// Printable cells, without the titles.
+  [[nodiscard]] std::span<const std::vector<std::string>> rows() const {
+    return std::span(rows_).subspan(1);
+  }
 
  private:
   [[nodiscard]] std::vector<std::size_t> whole_widths() const;

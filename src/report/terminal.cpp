@@ -17,38 +17,15 @@
 namespace tachy {
 namespace {
 
-std::string field(std::string_view label, std::string_view value) {
-  return fmt::format("{:<16}{}\n", label, value);
-}
-
-std::string format_total(const Total& total) {
-  const std::string count = format_count(total.value());
-  return total.complete ? count : count + " (incomplete)";
-}
-
 std::string format_share(std::optional<std::int64_t> macs, std::int64_t total) {
   if (!macs) return "?";
   if (*macs == 0) return "";
   return fmt::format("{:.1f}%", 100 * static_cast<double>(*macs) / static_cast<double>(total));
 }
 
-/// "1x3x8x8 +2" for three shapes.
-std::string format_first_shape(const std::vector<Shape>& shapes) {
-  if (shapes.empty()) return "";
-  const std::string first = format_shape(shapes.front());
-  return shapes.size() == 1 ? first : fmt::format("{} +{}", first, shapes.size() - 1);
-}
-
 std::string format_backend(const Report& report) {
   return fmt::format("{} ({}), {} thread{}", report.backend, report.instruction_set, report.threads,
                      report.threads == 1 ? "" : "s");
-}
-
-/// Three significant digits or more, and never an exponent.
-std::string format_measure(double value) {
-  int decimals = 0;
-  for (double scaled = value; scaled < 100 && scaled > 0 && decimals < 9; scaled *= 10) ++decimals;
-  return fmt::format("{:.{}f}", value, decimals);
 }
 
 Table port_table(const Report& report) {
@@ -89,14 +66,6 @@ Table row_table(const Report& report, std::int64_t model_macs, std::size_t width
                    format_count(row.model_macs), format_count(row.executed_macs),
                    format_share(row.model_macs, model_macs)});
   }
-  return table;
-}
-
-Table omission_table(const Ledger& ledger) {
-  Table table({{.title = "left out", .narrowest = 14},
-               {.title = "op", .narrowest = 14},
-               {.title = "reason", .narrowest = 30}});
-  for (const auto& [name, op, reason] : ledger.omitted) table.add_row({name, op, reason});
   return table;
 }
 

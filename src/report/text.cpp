@@ -9,6 +9,8 @@
 
 #include <fmt/core.h>
 
+#include "media/text_file.hpp"
+
 namespace tachy {
 namespace {
 
@@ -116,11 +118,24 @@ std::string elide(std::string_view text, std::size_t width) {
   return fmt::format("{}{}{}", text.substr(0, head), gap, text.substr(text.size() - tail));
 }
 
-std::string format_count(std::optional<std::int64_t> count) {
-  if (!count) return "?";
-  std::string digits = std::to_string(*count);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, 1, ',');
-  return digits;
+std::string wrap(std::string_view lead, std::string_view text, std::size_t width) {
+  const std::string shown = printable(text);
+  std::string lines(lead);
+  std::size_t column = lead.size();
+  for (const std::string_view word : split_fields(shown, " ")) {
+    if (column > lead.size()) {
+      const bool fits = column + 1 + display_width(word) <= width;
+      lines += fits ? " " : '\n' + std::string(lead.size(), ' ');
+      column = fits ? column + 1 : lead.size();
+    }
+    lines += word;
+    column += display_width(word);
+  }
+  return lines + '\n';
+}
+
+std::string field(std::string_view label, std::string_view value) {
+  return fmt::format("{:<16}{}\n", label, value);
 }
 
 }  // namespace tachy

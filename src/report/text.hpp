@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
+
+#include "base/numbers.hpp"
 
 namespace tachy {
 
@@ -19,7 +19,11 @@ std::size_t display_width(std::string_view text);
 /// Printable text cut to at most `width` columns. The middle goes, since names differ at the ends.
 std::string elide(std::string_view text, std::size_t width);
 
-/// "7,247,757,312" in every locale, or "?".
-std::string format_count(std::optional<std::int64_t> count);
+/// Printable text in lines of at most `width` columns, broken at spaces. The first line starts with
+/// `lead`, and the others are indented as far.
+std::string wrap(std::string_view lead, std::string_view text, std::size_t width);
+
+/// A line of a summary, whose values start in one column.
+std::string field(std::string_view label, std::string_view value);
 
 }  // namespace tachy

@@ -1,13 +1,24 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "runtime/tactic.hpp"
 
 namespace tachy {
+
+/// A product's inner loop with nothing around it, to measure the peak of a path by.
+struct PeakLoop {
+  StepTypes types;
+  std::int64_t columns = 1;  ///< The output channels that fill a vector.
+  /// Goes round on one thread, and gives the MACs that it issued.
+  std::function<std::int64_t(std::int64_t rounds)> run;
+};
 
 /// A kind of hardware, as the planner sees it. It is immutable.
 class Backend {
@@ -26,6 +37,12 @@ class Backend {
 
   /// Whether it multiplies codes of this type as they are, without widening them first.
   [[nodiscard]] virtual bool is_native(DataType code) const { return code == DataType::float32; }
+
+  /// Of several loops with the same types, the fastest counts.
+  [[nodiscard]] virtual std::vector<PeakLoop> peak_loops() const { return {}; }
+
+  /// Reads whole kibibytes, from the start of a cache line, as fast as one thread can.
+  virtual void stream(std::span<const std::byte> /*memory*/) const {}
 
   /// How many nodes of the layer's epilogue its tactics can run with the main node. The rest become
   /// a layer of their own.

@@ -27,8 +27,9 @@ struct CachedPlan {
   Subgraph subgraph;  ///< What it is a plan of; null for the engine's graph.
   Plan plan;          ///< Of the part that has types.
   std::shared_ptr<const passes::Sequel> sequel;
-  std::vector<std::byte*> addresses;  ///< Of each buffer; empty until the weights are packed.
-  WeightStore own_weights;            ///< For the constants that these shapes gave rise to.
+  std::vector<std::byte*> addresses;     ///< Of each buffer; empty until the weights are packed.
+  WeightStore own_weights;               ///< For the constants that these shapes gave rise to.
+  std::shared_ptr<const Ledger> ledger;  ///< Made for the first run that is traced.
 };
 
 /// The most recently used first.
@@ -206,19 +207,42 @@ struct Executor::State {
     }
   }
 
+  void trace_plan(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                  Trace& trace) {
+    if (!cached.ledger) {
+      cached.ledger =
+          std::make_shared<const Ledger>(ledger_of(cached.plan, *backend, cached.sequel.get()));
+    }
+    trace.hold(cached.ledger);
+    const std::span rows(cached.ledger->rows);
+    auto row = rows.begin();
+    run_plan(cached, inputs, outputs, [&] {
+      row->kind == RowKind::view ? trace.pass(*row) : trace.lap(*row);
+      ++row;
+    });
+    for (const LedgerRow& folded : rows.last(cached.plan.graph.retired.size())) trace.pass(folded);
+  }
+
   /// Runs the part that has types. `results` are the tensors for its first outputs.
-  StartedRun start(CachedPlan& cached, std::span<const Tensor> inputs,
+  StartedRun start(CachedPlan& cached, std::span<const Tensor> inputs, Trace* trace,
                    std::vector<Tensor> results = {}) {
     const Graph& graph = cached.plan.graph;
     while (results.size() < graph.outputs.size()) {
       const TensorType& type = graph.type(graph.outputs[results.size()].value);
       results.emplace_back(type.type, type.shape);
     }
-    run_plan(cached, inputs, results, [] {});
-    return {std::move(results), cached.sequel};
+    if (trace == nullptr) {
+      run_plan(cached, inputs, results, [] {});
+      return {std::move(results), cached.sequel};
+    }
+    trace_plan(cached, inputs, results, *trace);
+    const auto deciding = std::span(cached.ledger->rows).subspan(cached.plan.steps.size());
+    return {std::move(results), cached.sequel,
+            [trace, deciding](std::size_t index) { trace->lap(deciding[index]); }};
   }
 
-  void run_stages(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  void run_stages(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                  Trace* trace = nullptr) {
     const auto is_late = [&](std::size_t port) {
       return !cached.plan.graph.values[cached.sequel->outputs[port]].type;
     };
@@ -227,9 +251,9 @@ struct Executor::State {
       if (!is_late(port)) typed.push_back(outputs[port]);
     }
     const std::vector<Tensor> results =
-        finish_run(start(cached, inputs, std::move(typed)), inputs,
+        finish_run(start(cached, inputs, trace, std::move(typed)), inputs,
                    [&](const Subgraph& graph, std::span<const Tensor> arguments) {
-                     return start(later_plan_for(graph, arguments), arguments);
+                     return start(later_plan_for(graph, arguments), arguments, trace);
                    });
     for (std::size_t port = 0; port < outputs.size(); ++port) {
       if (is_late(port)) outputs[port] = results[port].clone();
@@ -286,6 +310,16 @@ void Executor::run_reusing(std::span<const Tensor> inputs, std::vector<Tensor>& 
     }
   }
   run(inputs, outputs);
+}
+
+void Executor::run_traced(std::span<const Tensor> inputs, std::span<Tensor> outputs, Trace& trace) {
+  trace.start();
+  CachedPlan& cached = state_->plan_for(inputs, &Tensor::shape);
+  if (cached.sequel) {
+    state_->run_stages(cached, inputs, outputs, &trace);
+  } else {
+    state_->trace_plan(cached, inputs, outputs, trace);
+  }
 }
 
 std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs) {

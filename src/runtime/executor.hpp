@@ -13,6 +13,7 @@
 #include "ledger/ledger.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/trace.hpp"
 #include "runtime/weight_store.hpp"
 
 namespace tachy {
@@ -45,6 +46,9 @@ class Executor {
 
   /// As `run`, into the tensors of an earlier call where they still fit, and else into new ones.
   void run_reusing(std::span<const Tensor> inputs, std::vector<Tensor>& outputs);
+
+  /// As `run`, with a lap for each step of every stage, branch and round of a loop.
+  void run_traced(std::span<const Tensor> inputs, std::span<Tensor> outputs, Trace& trace);
 
   /// Runs `plan`, which stops at a shape that data decides, into tensors for its own outputs. Gives
   /// the milliseconds of each step, in the order of the ledger's rows.

@@ -41,6 +41,7 @@ struct Step {
   std::vector<BufferId> buffers;    ///< All that the kernel touches.
   std::int64_t executed_macs = 0;
   std::int64_t bytes = 0;
+  std::int64_t weight_bytes = 0;   ///< The constants among them.
   std::optional<StepTypes> types;  ///< Unless all are the type of its result.
   double cycles = 0;               ///< As its tactic estimated them; 0 without one.
 };

@@ -140,6 +140,7 @@ Placement PlanBuilder::read(ValueId value, const Layout& layout, const Grid& gri
   Placement result = converted(value, layout, grid);
   open_.buffers.push_back(result.address.buffer);
   open_.bytes = checked_add(open_.bytes, bytes_of(value, result));
+  if (plan_->graph.values[value].constant) open_.weight_bytes += bytes_of(value, result);
   return result;
 }
 
@@ -157,6 +158,7 @@ Placement PlanBuilder::write(ValueId value, const Layout& layout, const Grid& gr
 Address PlanBuilder::pack(ValueId constant, std::string packing, std::int64_t bytes,
                           Packer packer) {
   open_.bytes = checked_add(open_.bytes, bytes);
+  open_.weight_bytes += bytes;
   return add_buffer({.kind = Buffer::Kind::packed,
                      .bytes = bytes,
                      .value = constant,

@@ -41,7 +41,10 @@ std::vector<Tensor> finish_run(StartedRun run, std::span<const Tensor> inputs,
     for (std::size_t index = 0; index < run.results.size(); ++index) {
       values[sequel->results[index]] = std::move(run.results[index]);
     }
-    for (const Layer& layer : sequel->deciding) evaluate(layer, values, run_subgraph);
+    for (std::size_t index = 0; index < sequel->deciding.size(); ++index) {
+      evaluate(sequel->deciding[index], values, run_subgraph);
+      if (run.after_deciding) run.after_deciding(index);
+    }
     fill_gaps(outputs, tensors_at(values, sequel->outputs));
     if (!sequel->rest) return outputs;
     arguments = tensors_at(values, sequel->rest_inputs);

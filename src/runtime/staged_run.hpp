@@ -14,6 +14,8 @@ namespace tachy {
 struct StartedRun {
   std::vector<Tensor> results;                   ///< The outputs of that part.
   std::shared_ptr<const passes::Sequel> sequel;  ///< Null if that was all.
+  /// If set, it is told the index of each of the sequel's deciding layers once that has run.
+  std::function<void(std::size_t)> after_deciding;
 };
 
 using StartRun = std::function<StartedRun(const Subgraph&, std::span<const Tensor>)>;

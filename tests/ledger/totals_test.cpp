@@ -8,17 +8,12 @@
 
 namespace tachy::test {
 
-TEST(Totals, KeepsExecutedMacsApartByPath) {
-  const ExecutionPath vector{"cpu.avx2", "fp32", "fp32"};
-  const ExecutionPath scalar{"cpu.scalar", "fp32", "fp64"};
-  const Totals totals = add_up({.rows = {{.model_macs = 36, .executed_macs = 16, .path = vector},
-                                         {.model_macs = 5, .executed_macs = 8, .path = vector},
-                                         {.model_macs = 3, .executed_macs = 3, .path = scalar}}});
-  EXPECT_EQ(totals.model_macs.value(), 44);
+TEST(Totals, KeepsModelAndExecutedMacsApart) {
+  const Totals totals = add_up(
+      {.rows = {{.model_macs = 36, .executed_macs = 16}, {.model_macs = 5, .executed_macs = 8}}});
+  EXPECT_EQ(totals.model_macs.value(), 41);
   EXPECT_TRUE(totals.model_macs.complete);
-  EXPECT_EQ(totals.executed_macs.value(), 27);
-  EXPECT_EQ(totals.executed_macs_by_path.at(vector), 24);
-  EXPECT_EQ(totals.executed_macs_by_path.at(scalar), 3);
+  EXPECT_EQ(totals.executed_macs.value(), 24);
 }
 
 TEST(Totals, NeverPassesAnUnknownOffAsZero) {

@@ -31,7 +31,7 @@ def _expect_files_to_stay_whole(_work_in_an_empty_folder: None) -> Iterator[None
     ("call", "cause"),
     [
         ("", "expected a command"),
-        ("profile m.engine", "unknown command 'profile'; expected build, run, inspect, bench"),
+        ("train m.engine", "unknown command 'train'; expected one of build, run"),
         ("build model.onnx", "--output"),
         ("build model.onnx -o old --shape x", "NAME=SIZES"),
         ("build model.onnx -o old --shape x=1x-3", "'-3'"),

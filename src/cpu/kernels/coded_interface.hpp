@@ -122,6 +122,7 @@ struct CodedProductKernel {
   int input_bias;  ///< What it takes off each input.
   float cost;      ///< Of one step for a vector's width of columns, in FMAs.
   void (*run)(const CodedProduct&);
+  PeakKernel peak;
 };
 
 // ---- Inputs

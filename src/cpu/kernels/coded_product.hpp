@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/kernels/coded_interface.hpp"
+#include "cpu/kernels/peak.hpp"
 #include "cpu/kernels/plain_store.hpp"
 #include "cpu/kernels/prefetch.hpp"
 #include "cpu/simd/vector.hpp"
@@ -26,7 +27,8 @@ class CodedTiles {
   }
 
   static constexpr CodedProductKernel kernel{
-      Dot::arithmetic, Tile::rows, Tile::vectors* Dot::columns, Dot::input_bias, Dot::cost, run};
+      Dot::arithmetic, Tile::rows, Tile::vectors* Dot::columns, Dot::input_bias,
+      Dot::cost,       run,        PeakProduct<Dot, Tile>::run};
 
  private:
   using Sum = typename Dot::Sum;

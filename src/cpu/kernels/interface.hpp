@@ -3,6 +3,7 @@
 // result's bits never depend on how the work was cut into calls.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace tachy::cpu {
@@ -120,10 +121,16 @@ struct PanelProduct {
   std::int64_t columns;  ///< How many of the panel's columns are real.
 };
 
+inline constexpr std::int64_t peak_operand_bytes = 2048;
+
+/// Repeats a tile's inner loop on `peak_operand_bytes` of operands, and gives the MACs it issued.
+using PeakKernel = std::int64_t (*)(const std::byte* operands, std::int64_t rounds);
+
 struct ProductKernel {
   int rows;     ///< Of the register tile.
   int columns;  ///< Of the register tile, and so the width of a panel.
   void (*run)(const PanelProduct&, const Destination&);
+  PeakKernel peak;
 };
 
 // ---- Winograd convolution
@@ -248,6 +255,8 @@ struct KernelSet {
   void (*copy_rows)(const RowBlock&);
   /// Row r of the source becomes column r of the target.
   void (*transpose)(const RowBlock&);
+  /// Only reads; `bytes` is a multiple of 1024.
+  void (*stream)(const std::byte*, std::int64_t bytes);
 
   const CodedKernels* coded;
   const DotKernels* dots;

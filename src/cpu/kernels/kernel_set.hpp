@@ -11,6 +11,7 @@
 #include "cpu/kernels/interface.hpp"
 #include "cpu/kernels/lane_product.hpp"
 #include "cpu/kernels/normalize.hpp"
+#include "cpu/kernels/peak.hpp"
 #include "cpu/kernels/pixels.hpp"
 #include "cpu/kernels/product.hpp"
 #include "cpu/kernels/stages.hpp"
@@ -28,8 +29,9 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
                                                    Winograd<Simd, 4>::template kernels<Code>};
   static constexpr IntegerWinogradKernels integer_winograd[]{IntegerWinograd<Simd, 2>::kernels,
                                                              IntegerWinograd<Simd, 4>::kernels};
-  static constexpr ProductKernel products[]{
-      {Tiles::rows, Tiles::vectors* Simd::width, Product<Simd, Tiles>::run}...};
+  static constexpr ProductKernel products[]{{Tiles::rows, Tiles::vectors* Simd::width,
+                                             Product<Simd, Tiles>::run,
+                                             PeakProduct<FloatDot<Simd>, Tiles>::run}...};
 
   static constexpr CodedKernels coded{
       .convert = Convert<Simd>::run,
@@ -80,6 +82,7 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       .find_extreme = Normalize<Simd>::find_extreme,
       .copy_rows = Copy<Simd>::rows,
       .transpose = Copy<Simd>::transpose,
+      .stream = stream<Simd>,
       .coded = &coded,
       .dots = &DotsOf<Simd>::kernels,
   };

@@ -1,0 +1,45 @@
+// A latency, without times for its layers, that the floor does not explain.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "ledger/advice/rules.hpp"
+
+namespace tachy::advice {
+namespace {
+
+/// Good runtimes reach about a third of a device's peak on whole networks.
+constexpr double attainable_factor = 3;
+
+}  // namespace
+
+Findings on_latency_gap(const Evidence& evidence) {
+  const Roofline& roofline = evidence.roofline;
+  if (evidence.is_timed() || !roofline.latency_ms || roofline.floors.empty()) return {};
+  const double latency = *roofline.latency_ms;
+  const PrecisionFloor* const own = roofline.floor_of(roofline.precision);
+  // Where the precision is unknown, the slowest has to be assumed.
+  const PrecisionFloor& floor =
+      own != nullptr ? *own
+                     : *std::ranges::max_element(roofline.floors, {}, &PrecisionFloor::floor_ms);
+  const double least = own != nullptr ? roofline.floor_ms.value_or(0) : floor.floor_ms;
+  if (least <= 0 || latency < 4 * least) return {};
+
+  std::string products;
+  for (const PrecisionFloor& each : roofline.floors) {
+    if (!each.peak.is_native) continue;
+    products += fmt::format("{}{} ms in {}", products.empty() ? "" : ", ",
+                            format_measure(each.product_ms), each.peak.precision);
+  }
+  return {{.rule = "latency-gap",
+           .message = fmt::format(
+               "{} ms is {:.0f} times the {} floor of {} ms, too far above it for MACs to be the "
+               "cause: at the peak they take {}.",
+               latency, latency / least, floor.peak.precision, format_measure(least), products),
+           .next_step = "Time each layer on the device. Look for a low power mode or clock, layers "
+                        "that run on the CPU, copies and preprocessing inside the timing, and the "
+                        "fixed cost of starting each of many small layers.",
+           .saving_ms = latency - attainable_factor * least}};
+}
+
+}  // namespace tachy::advice

@@ -1,0 +1,104 @@
+// Another precision: what it would save, or why it would not.
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "ledger/advice/rules.hpp"
+
+namespace tachy::advice {
+namespace {
+
+Advice unhelpful(std::string_view precision, std::string_view reason) {
+  return {.rule = "precision",
+          .message = fmt::format("{} would not help: {}", precision, reason),
+          .next_step = fmt::format("Do not expect speed from {}.", precision),
+          .saving_ms = 0};
+}
+
+/// "its peak is 45.0 TOPS, 4.0 times the 11.3 of fp32."
+std::string compare_peaks(const Peak& now, const Peak& other) {
+  const double ratio = other.tops.value / now.tops.value;
+  return fmt::format(
+      "its peak is {} TOPS, {} the {} of {}.{}{}", format_measure(other.tops.value),
+      ratio < 0.3 ? fmt::format("1/{:.0f} of", 1 / ratio) : fmt::format("{:.1f} times", ratio),
+      format_measure(now.tops.value), now.precision, other.note.empty() ? "" : " ", other.note);
+}
+
+/// A step keeps its share of the roof, unless overhead binds it, which stays as it is.
+double saving_of_row(const Evidence& evidence, std::size_t row, const PrecisionFloor& now,
+                     const PrecisionFloor& other) {
+  const PrecisionFloor* const own = evidence.roofline.floor_of(evidence.ledger.rows[row].precision);
+  const double before = (own != nullptr ? *own : now).row_ms[row].value_or(0);
+  if (before <= 0) return 0;
+  const double gain = before - other.row_ms[row].value_or(before);
+  if (evidence.roofline.rows[row].bound == Bound::overhead) return gain;
+  return evidence.cost_ms(row).value_or(0) * gain / before;
+}
+
+double saving_of(const Evidence& evidence, const PrecisionFloor& now, const PrecisionFloor& other) {
+  const auto& alternatives = evidence.circumstances.alternatives;
+  double saving = 0;
+  if (const auto planned = alternatives.find(other.peak.precision); planned != alternatives.end()) {
+    for (const LedgerRow& row : planned->second.rows) saving -= row.time_ms.value_or(0);
+    return saving + evidence.total_ms().value_or(0);
+  }
+  for (std::size_t row = 0; row < evidence.ledger.rows.size(); ++row) {
+    saving += saving_of_row(evidence, row, now, other);
+  }
+  return saving;
+}
+
+Advice weigh(const Evidence& evidence, const PrecisionFloor& now, const PrecisionFloor& other) {
+  const std::string& precision = other.peak.precision;
+  const std::string peaks = compare_peaks(now.peak, other.peak);
+  if (!other.peak.is_native) {
+    const bool is_widened = other.peak.path.source_type != precision;
+    return unhelpful(precision, is_widened ? "it is not native here. " + other.peak.note
+                                           : "it is not native here, and " + peaks);
+  }
+  const double saving = saving_of(evidence, now, other);
+  if (!evidence.matters(saving, 0.05)) {
+    return unhelpful(precision, fmt::format("{}, and {}", evidence.forecast(saving), peaks));
+  }
+
+  const Selection rows = evidence.select([&](std::size_t index) {
+    const LedgerRow& row = evidence.ledger.rows[index];
+    return row.kind == RowKind::product && row.precision != precision;
+  });
+  return {
+      .rule = "precision",
+      .layers = evidence.names(rows.indices),
+      .message = fmt::format("In {} {}: {}", precision, evidence.forecast(saving), peaks),
+      .next_step = fmt::format("Build in {}{}, and check the accuracy.", precision,
+                               precision.starts_with("int") ? ", calibrated on real inputs" : ""),
+      .saving_ms = saving,
+      .flags = {"--precision", precision}};
+}
+
+}  // namespace
+
+Findings on_precision(const Evidence& evidence) {
+  const Roofline& roofline = evidence.roofline;
+  const PrecisionFloor* const now = roofline.floor_of(roofline.precision);
+  if (now == nullptr || now->product_ms <= 0 || !evidence.total_ms()) return {};
+
+  Findings findings;
+  for (const std::string_view precision : engine_precisions) {
+    const PrecisionFloor* const other = roofline.floor_of(precision);
+    // INT16 is for where INT8 is not accurate enough, and needs data, which FP16 does not.
+    const bool is_usual =
+        precision != "int16" || (other != nullptr && roofline.floor_of("fp16") == nullptr);
+    const bool is_narrower = bits_of(precision) < bits_of(roofline.precision);
+    if (other == now || !is_usual) continue;
+    if (other == nullptr) {
+      if (is_narrower) findings.push_back(unhelpful(precision, "this device has no path for it."));
+      continue;
+    }
+    Advice advice = weigh(evidence, *now, *other);
+    if (is_narrower || advice.saving_ms > 0.0) findings.push_back(std::move(advice));
+  }
+  return findings;
+}
+
+}  // namespace tachy::advice

@@ -1,0 +1,40 @@
+// All that follows from a ledger and a device: how much of the hardware a network used, and what to
+// change.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ledger/device.hpp"
+#include "ledger/roofline.hpp"
+
+namespace tachy {
+
+struct Advice {
+  std::string rule;
+  std::vector<std::string> layers;  ///< Those that matter most come first.
+  std::string message;              ///< The finding, with its evidence.
+  std::string next_step;
+  std::optional<double> saving_ms;  ///< Estimated; 0 for what would not help.
+  std::vector<std::string> flags;   ///< The options of Tachy that make the change, if any do.
+};
+
+struct Circumstances {
+  Device device;
+  std::optional<double> latency_ms;
+  std::vector<BoundPort> inputs;
+  /// The network planned in other precisions, with estimated times.
+  std::map<std::string, Ledger, std::less<>> alternatives;
+};
+
+struct Analysis {
+  Device device;
+  Roofline roofline;
+  std::vector<Advice> advice;  ///< The largest saving first.
+};
+
+Analysis analyze(const Ledger& ledger, const Circumstances& circumstances);
+
+}  // namespace tachy

@@ -1,0 +1,100 @@
+// What a piece of hardware can do at best: measured on this machine, or read from a sheet.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ledger/ledger.hpp"
+
+namespace tachy {
+
+enum class Basis : std::uint8_t { measured, published, estimated };
+
+inline constexpr std::array<std::string_view, 3> basis_names{"measured", "published", "estimated"};
+
+inline std::string_view name_of(Basis basis) {
+  return basis_names.at(static_cast<std::size_t>(basis));
+}
+
+struct Figure {
+  double value = 0;
+  Basis basis = Basis::measured;
+  std::string source;
+  bool is_confirmed = true;
+  std::optional<double> per_core;
+};
+
+struct Peak {
+  std::string precision;  ///< Of the layers that run here; they may be widened on the way.
+  ExecutionPath path;
+  Figure tops;  ///< Dense, at two operations a MAC.
+  std::optional<double> sparse_tops;
+  bool is_native = true;
+  /// Channel counts are padded to these.
+  ProductChannels multiples{1, 1};
+  std::string note;
+};
+
+struct MemoryLevel {
+  std::string name;
+  std::optional<std::int64_t> bytes;  ///< Of a cache, over all the cores in use.
+  Figure gigabytes_per_second;
+};
+
+/// The figure that a device is sold by, which no single network can be held against.
+struct Headline {
+  Figure tops;
+  std::string meaning;
+};
+
+enum class DlaGeneration : std::uint8_t { xavier, orin };
+
+inline constexpr std::array<std::string_view, 2> dla_generation_names{"xavier", "orin"};
+
+/// Of a machine that was measured just now.
+struct Cores {
+  int used = 1;
+  int allowed = 1;
+  double gain_from_all = 1;  ///< The FP32 peak of all that are allowed, over that of those in use.
+};
+
+/// A device without figures is valid: all that depends on them is then unknown.
+struct Device {
+  std::string name;
+  std::string title;
+  std::string processor;  ///< What a network is meant to run on: "gpu", "dla", "cpu", ...
+  std::vector<Peak> peaks;
+  std::vector<MemoryLevel> memory;  ///< From the nearest cache to main memory.
+  std::optional<Headline> headline;
+  std::optional<DlaGeneration> dla;
+  std::optional<Cores> cores;
+  std::vector<std::string> notes;
+
+  /// The highest peak of a processor for layers of this precision, or null.
+  [[nodiscard]] const Peak* peak_for(std::string_view on, std::string_view precision) const;
+
+  /// The highest peak that a path can mean, or null. Its unit may be a whole processor, and its
+  /// accumulator may be empty.
+  [[nodiscard]] const Peak* peak_for(const ExecutionPath& path) const;
+
+  /// Where a row runs: on its path, or else on `processor` unless it falls back from there.
+  [[nodiscard]] std::string_view processor_of(const LedgerRow& row) const;
+
+  /// The bandwidth of the nearest level that holds so much.
+  [[nodiscard]] std::optional<double> bytes_per_ms(std::int64_t working_set) const;
+};
+
+/// "gpu" for "gpu.tensor".
+std::string_view processor_of(std::string_view unit);
+
+/// The precisions that an engine can have, from the widest.
+inline constexpr std::array<std::string_view, 4> engine_precisions{"fp32", "fp16", "int16", "int8"};
+
+/// The bits of a number in memory; `nullopt` for what no product multiplies, such as "bool".
+std::optional<int> bits_of(std::string_view precision);
+
+}  // namespace tachy

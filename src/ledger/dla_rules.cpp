@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <array>
+
+#include "base/arithmetic.hpp"
+#include "base/numbers.hpp"
+#include "ledger/dla.hpp"
+#include "ops/concat.hpp"
+#include "ops/conv.hpp"
+#include "ops/conv_transpose.hpp"
+#include "ops/pool.hpp"
+#include "ops/resize.hpp"
+
+namespace tachy {
+namespace {
+
+using Objection = std::optional<Fallback>;
+
+constexpr std::int64_t longest_axis = 8192;
+
+Objection over_limit(std::string_view rule, std::string_view what, std::int64_t found,
+                     std::int64_t limit) {
+  if (found <= limit) return std::nullopt;
+  return Fallback{std::string(rule), fmt::format("{} of {} is over the limit of {}", what,
+                                                 format_count(found), format_count(limit))};
+}
+
+Objection first_of(std::initializer_list<Objection> objections) {
+  const auto* const found = std::ranges::find_if(objections, &Objection::has_value);
+  return found != objections.end() ? *found : std::nullopt;
+}
+
+struct WindowLimits {
+  std::int64_t kernel;
+  std::int64_t stride;
+  std::int64_t padding;
+  std::int64_t dilation;
+};
+
+Objection check_window(std::string_view rule, const ops::Window& window, const WindowLimits& most) {
+  for (const ops::WindowAxis& axis : window) {
+    const std::int64_t padding = std::max(axis.pad_before, axis.pad_after);
+    Objection objection =
+        first_of({over_limit(rule, "a window", axis.kernel, most.kernel),
+                  over_limit(rule, "a stride", axis.stride, most.stride),
+                  over_limit(rule, "padding", padding, std::min(most.padding, axis.reach() - 1)),
+                  over_limit(rule, "a dilation", axis.dilation, most.dilation)});
+    if (objection) return objection;
+  }
+  return std::nullopt;
+}
+
+/// A filter and the lines under it share 16 banks of 32 KiB.
+Objection check_buffer(const ops::Window& window, std::int64_t channels, std::int64_t bytes) {
+  if (window.size() != 2) return std::nullopt;
+  const std::int64_t pixel = checked_multiply(channels, bytes);
+  const std::int64_t weights = round_up(checked_multiply(pixel, kernel_area(window)), 128);
+  const std::int64_t line = divide_up(checked_multiply(divide_up(pixel, 32), window[1].input), 4);
+  const std::int64_t banks =
+      divide_up(weights, 32768) + divide_up(checked_multiply(line, window[0].reach()), 256);
+  return over_limit("convolution-buffer", "a need for buffer banks", banks, 16);
+}
+
+Objection check_products(const Graph& graph, const Node& node, std::string_view precision) {
+  const Shape& input = graph.shape(node.inputs[0]);
+  const Shape& weights = graph.shape(node.inputs[1]);
+  if (!graph.values[node.inputs[1]].constant) {
+    return Fallback{"computed-weights",
+                    "a product needs a constant second operand, which attention does not have"};
+  }
+  if (const auto* conv = node.op->as<ops::Conv>()) {
+    const ops::Window window = conv->window(input, weights);
+    return first_of({check_window("convolution", window, {32, 8, 31, 32}),
+                     check_buffer(window, weights[1], precision == "int8" ? 1 : 2)});
+  }
+  if (const auto* conv = node.op->as<ops::ConvTranspose>()) {
+    return first_of({check_window("deconvolution", conv->window(input, weights), {32, 32, 0, 1}),
+                     over_limit("deconvolution", "a group count", conv->group, 1)});
+  }
+  return std::nullopt;
+}
+
+Objection check_resize(const ops::Resize& resize, const Shape& from, const Shape& to) {
+  const bool nearest = resize.mode == ops::Resize::Mode::nearest;
+  bool fits = resize.mode != ops::Resize::Mode::cubic;
+  for (std::size_t axis = 0; axis < from.size() && fits; ++axis) {
+    const std::int64_t most = nearest ? 32 : 4;
+    fits = from[axis] > 0 && to[axis] % from[axis] == 0 &&
+           to[axis] / from[axis] <= (axis < 2 ? 1 : most);
+  }
+  if (fits) return std::nullopt;
+  return Fallback{"resize",
+                  "only height and width grow, by whole factors up to 32, or 4 if linear"};
+}
+
+Objection check_operator(const Graph& graph, const Node& node, DlaGeneration generation,
+                         std::string_view precision) {
+  // Narrow becomes a tensor's scale, and Silu a Sigmoid and a product.
+  constexpr auto known =
+      std::to_array<std::string_view>({"Add",           "AveragePool", "BatchNormalization",
+                                       "Clip",          "Concat",      "Conv",
+                                       "ConvTranspose", "Div",         "Equal",
+                                       "Gemm",          "Greater",     "Identity",
+                                       "LRN",           "LeakyRelu",   "Less",
+                                       "MatMul",        "Max",         "MaxPool",
+                                       "Min",           "Mul",         "Narrow",
+                                       "PRelu",         "Pow",         "Relu",
+                                       "Reshape",       "Resize",      "Sigmoid",
+                                       "Silu",          "Slice",       "Softmax",
+                                       "Split",         "Sub",         "Sum",
+                                       "Tanh",          "Transpose"});
+  constexpr WindowLimits pooling{8, 16, 7, 1};
+  const Operator& op = *node.op;
+  if (std::ranges::count(known, op.name()) == 0 ||
+      (op.name() == "Softmax" && generation == DlaGeneration::xavier)) {
+    return Fallback{"operator", fmt::format("there is no DLA layer for {}", op.name())};
+  }
+  const Shape& input = graph.shape(node.inputs[0]);
+  if (op.kind() == OperatorKind::product) return check_products(graph, node, precision);
+  if (const auto* pool = op.as<ops::MaxPool>()) {
+    return check_window("pooling", pool->window(input), pooling);
+  }
+  if (const auto* pool = op.as<ops::AveragePool>()) {
+    return check_window("pooling", pool->window(input), pooling);
+  }
+  if (const auto* resize = op.as<ops::Resize>()) {
+    return check_resize(*resize, input, graph.shape(node.outputs[0]));
+  }
+  return std::nullopt;
+}
+
+/// What a node reads and writes, without its constants.
+std::vector<TensorType> tensors_of(const Graph& graph, const Node& node) {
+  std::vector<TensorType> tensors;
+  for (const auto* ids : {&node.inputs, &node.outputs}) {
+    for (const ValueId id : *ids) {
+      if (id != no_value && !graph.values[id].constant) tensors.push_back(graph.type(id));
+    }
+  }
+  return tensors;
+}
+
+Objection check_sizes(const std::vector<TensorType>& tensors) {
+  for (const auto& [type, shape] : tensors) {
+    if (type == DataType::int64 || type == DataType::int32 || type == DataType::float64) {
+      return Fallback{"type", fmt::format("only FP16 and INT8 run there, not {}", name_of(type))};
+    }
+    if (shape.empty()) continue;
+    Objection objection = first_of(
+        {over_limit("axis-size", "an axis", std::ranges::max(shape), longest_axis),
+         over_limit("batch", "a batch", shape.size() == 4 ? shape.front() : 1, longest_axis / 2)});
+    if (objection) return objection;
+  }
+  return std::nullopt;
+}
+
+Objection check_axes(const Graph& graph, const Node& node, const std::vector<TensorType>& tensors) {
+  // TensorRT makes a fully connected layer a convolution, and what follows it 4-D.
+  const bool may_be_flat = node.op->kind() != OperatorKind::other;
+  for (const TensorType& tensor : tensors) {
+    const std::size_t rank = tensor.shape.size();
+    if (rank != 4 && (rank != 2 || !may_be_flat)) {
+      return Fallback{"rank", fmt::format("tensors must have 4 axes, not {}", rank)};
+    }
+    if (tensor.shape.front() != tensors.front().shape.front()) {
+      return Fallback{"batch", "the batch axis must stay as it is"};
+    }
+  }
+  const auto* const concat = node.op->as<ops::Concat>();
+  if (concat != nullptr && concat->resolved_axis(graph.shape(node.outputs[0]).size()) != 1) {
+    return Fallback{"concat-axis", "only channels can be concatenated"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Objection dla_objection(const Graph& graph, const Node& node, DlaGeneration generation,
+                        std::string_view precision) {
+  const std::vector<TensorType> tensors = tensors_of(graph, node);
+  return first_of({check_operator(graph, node, generation, precision), check_sizes(tensors),
+                   check_axes(graph, node, tensors)});
+}
+
+}  // namespace tachy

@@ -1,0 +1,118 @@
+#include "ledger/graph_ledger.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/arithmetic.hpp"
+#include "ledger/dla.hpp"
+#include "ledger/layer_rows.hpp"
+#include "ops/matrix_product.hpp"
+#include "passes/pipeline.hpp"
+
+namespace tachy {
+namespace {
+
+/// A good compiler makes these free, and a floor must allow for that.
+bool can_be_free(const Layer& layer) {
+  constexpr auto rearrangements =
+      std::to_array<std::string_view>({"Concat", "Expand", "Flatten", "Identity", "Reshape",
+                                       "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"});
+  return std::ranges::count(rearrangements, layer.main().op->name()) != 0;
+}
+
+bool rounds_its_rows(const Operator& op) {
+  const auto rounds = [](const auto* product) {
+    return product != nullptr && product->rounding.scope != ops::RowRounding::Scope::none;
+  };
+  return rounds(op.as<ops::Gemm>()) || rounds(op.as<ops::MatMul>());
+}
+
+class LayerCounter {
+ public:
+  LayerCounter(const Graph& graph, std::optional<std::string_view> assumed)
+      : graph_(graph), assumed_(assumed) {}
+
+  [[nodiscard]] LedgerRow row(std::size_t index) const {
+    const Layer& layer = graph_.layers[index];
+    LedgerRow row = row_of_layers(graph_, std::array{index});
+    row.precision = precision(layer);
+    row.tactic = unplanned_tactic;
+    if (row.kind != RowKind::product) row.executed_macs = 0;
+    if (can_be_free(layer)) row.kind = RowKind::view;
+    row.bytes = 0;
+    if (row.kind != RowKind::view) count_bytes(layer, row);
+    return row;
+  }
+
+ private:
+  [[nodiscard]] std::string precision(ValueId id) const {
+    const Grid& grid = graph_.values[id].grid;
+    const std::string own =
+        precision_of(grid.is_narrow() ? precision_type(grid) : graph_.type(id).type);
+    return assumed_ && bits_of(own) ? std::string(*assumed_) : own;
+  }
+
+  [[nodiscard]] std::string precision(const Layer& layer) const {
+    const Node& node = layer.main();
+    if (assumed_ || node.op->kind() != OperatorKind::product || node.inputs.size() < 2) {
+      return precision(first_output(layer));
+    }
+    if (rounds_its_rows(*node.op)) return "int8";
+    // Integer weights make an integer layer only with an input on a grid; see docs/precision.md.
+    const bool has_halves = precision(node.inputs[1]) == "fp16";
+    return precision(node.inputs[has_halves ? 1 : 0]);
+  }
+
+  [[nodiscard]] std::int64_t bytes(ValueId id, std::int64_t untouched = 0) const {
+    const TensorType& type = graph_.type(id);
+    const std::int64_t plain = byte_count(type) - untouched;
+    const std::optional<int> bits = bits_of(precision(id));
+    if (!bits) return plain;
+    return checked_multiply(plain / byte_count({type.type, {}}), *bits / 8);
+  }
+
+  void count_bytes(const Layer& layer, LedgerRow& row) const {
+    const std::vector<ValueId> inputs = layer.inputs();
+    std::set<ValueId> touched(inputs.begin(), inputs.end());
+    touched.insert(layer.outputs().begin(), layer.outputs().end());
+    touched.erase(no_value);
+    const std::int64_t untouched = untouched_bytes(graph_, layer.main());
+    std::int64_t total = 0;
+    for (const ValueId id : touched) {
+      const bool is_table = untouched != 0 && id == layer.main().inputs.front();
+      const std::int64_t size = bytes(id, is_table ? untouched : 0);
+      total = checked_add(total, size);
+      if (graph_.values[id].constant && !is_table) row.weight_bytes += size;
+    }
+    row.bytes = total;
+  }
+
+  const Graph& graph_;
+  std::optional<std::string_view> assumed_;
+};
+
+}  // namespace
+
+Ledger graph_ledger(const Graph& graph, std::span<const Shape> input_shapes, const Device& device,
+                    std::optional<std::string_view> precision) {
+  Graph bound = passes::specialize(graph, input_shapes);
+  const std::optional<passes::Sequel> sequel = passes::split_off_sequel(bound);
+  Ledger ledger{.parameters = bound.parameters};
+  const LayerCounter counter(bound, precision);
+  for (std::size_t index = 0; index < bound.layers.size(); ++index) {
+    ledger.rows.push_back(counter.row(index));
+  }
+  if (sequel) add_late_rows(ledger, bound, *sequel);
+  if (device.dla) mark_fallbacks(ledger, bound, *device.dla);
+  for (LedgerRow& row : ledger.rows) {
+    if (row.kind != RowKind::product) continue;
+    if (const Peak* peak = device.peak_for(device.processor_of(row), row.precision)) {
+      row.path = peak->path;
+    }
+  }
+  add_folded_rows(ledger, bound);
+  return ledger;
+}
+
+}  // namespace tachy

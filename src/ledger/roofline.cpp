@@ -1,0 +1,182 @@
+#include "ledger/roofline.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/arithmetic.hpp"
+#include "ledger/totals.hpp"
+
+namespace tachy {
+namespace {
+
+/// A step that takes this many times its floor waits for neither arithmetic nor memory.
+constexpr double overhead_factor = 10;
+
+double ms_at_peak(std::int64_t macs, const Peak& peak) {
+  return 2 * static_cast<double>(macs) / (peak.tops.value * 1e9);
+}
+
+class Roofs {
+ public:
+  Roofs(const Ledger& ledger, const Device& device) : device_(device), weights_(ledger, device) {}
+
+  [[nodiscard]] RowRoof roof(const LedgerRow& row) const {
+    RowRoof roof{.product_ms = product_ms(row.executed_macs ? row.executed_macs : row.model_macs,
+                                          peak_of(row, device_))};
+    const std::optional<double> memory = memory_ms(row, 1);
+    if (roof.product_ms && !row.is_late && (memory || *roof.product_ms > 0)) {
+      const double compute = std::max(*roof.product_ms, other_ms(row, 1));
+      const double floor = std::max(compute, memory.value_or(0));
+      roof.floor_ms = floor;
+      if (floor > 0) roof.bound = compute == floor ? Bound::compute : Bound::memory;
+      if (row.time_ms > overhead_factor * floor) roof.bound = Bound::overhead;
+    }
+    if (!row.time_ms || *row.time_ms <= 0) return roof;
+    if (row.model_macs > 0) {
+      roof.effective_tops = tera_ops_per_second(row.model_macs.value_or(0), *row.time_ms);
+    }
+    if (roof.product_ms > 0.0) roof.utilisation = roof.product_ms.value_or(0) / *row.time_ms;
+    return roof;
+  }
+
+  [[nodiscard]] PrecisionFloor floor(const Ledger& ledger, const Peak& peak) const {
+    PrecisionFloor floor{.peak = peak};
+    for (const LedgerRow& row : ledger.rows) {
+      const std::optional<double> product =
+          product_ms(row.model_macs, device_.peak_for(device_.processor_of(row), peak.precision));
+      if (!product || row.is_late) {
+        floor.row_ms.emplace_back();
+        continue;
+      }
+      const std::optional<int> bits = bits_of(row.precision);
+      const double scale = bits ? 1.0 * bits_of(peak.precision).value_or(*bits) / *bits : 1;
+      const double least =
+          std::max({*product, other_ms(row, scale), memory_ms(row, scale).value_or(0)});
+      floor.row_ms.emplace_back(least);
+      floor.product_ms += *product;
+      floor.floor_ms += least;
+    }
+    return floor;
+  }
+
+ private:
+  static std::optional<double> product_ms(std::optional<std::int64_t> macs, const Peak* peak) {
+    if (macs == 0) return 0;
+    if (!macs || peak == nullptr) return std::nullopt;
+    return ms_at_peak(*macs, *peak);
+  }
+
+  /// One operation takes a lane as long as a MAC does, and narrow numbers may share a lane.
+  [[nodiscard]] double other_ms(const LedgerRow& row, double scale) const {
+    const Peak* const peak = device_.peak_for(device_.processor_of(row), "fp32");
+    if (peak == nullptr) return 0;
+    const double width = std::min(scale * bits_of(row.precision).value_or(32) / 32, 1.0);
+    return width * ms_at_peak(row.other_ops.value_or(0), *peak);
+  }
+
+  /// With each number `scale` times as wide.
+  [[nodiscard]] std::optional<double> memory_ms(const LedgerRow& row, double scale) const {
+    if (!row.bytes) return std::nullopt;
+    const double activations = scale * static_cast<double>(*row.bytes - row.weight_bytes);
+    const auto bandwidth = device_.bytes_per_ms(static_cast<std::int64_t>(activations));
+    if (!bandwidth) return std::nullopt;
+    return activations / *bandwidth + scale * weights_.ms_of(row);
+  }
+
+  const Device& device_;
+  WeightTraffic weights_;
+};
+
+std::vector<PathUse> uses_of_paths(const Ledger& ledger, const Device& device,
+                                   std::optional<double> latency_ms) {
+  std::map<ExecutionPath, PathUse> by_path;
+  for (const LedgerRow& row : ledger.rows) {
+    if (!row.path) continue;
+    PathUse& use =
+        by_path.try_emplace(*row.path, PathUse{.path = *row.path, .executed_ops = 0}).first->second;
+    use.model_macs = checked_add(use.model_macs, row.model_macs.value_or(0));
+    if (use.executed_ops && row.executed_macs) {
+      use.executed_ops = checked_add(*use.executed_ops, checked_multiply(*row.executed_macs, 2));
+    } else {
+      use.executed_ops.reset();
+    }
+    if (row.time_ms) use.time_ms = use.time_ms.value_or(0) + *row.time_ms;
+  }
+
+  std::vector<PathUse> uses;
+  for (auto& entry : by_path) {
+    PathUse& use = uses.emplace_back(std::move(entry.second));
+    const Peak* const peak = device.peak_for(use.path);
+    if (peak == nullptr) continue;
+    use.peak_tops = peak->tops;
+    if (!latency_ms) continue;
+    const double busy_ms = use.executed_ops ? ms_at_peak(*use.executed_ops, *peak) / 2
+                                            : ms_at_peak(use.model_macs, *peak);
+    use.utilisation = busy_ms / *latency_ms;
+  }
+  return uses;
+}
+
+std::string main_precision(const Ledger& ledger) {
+  std::map<std::string, double> macs;
+  for (const LedgerRow& row : ledger.rows) {
+    if (!bits_of(row.precision)) continue;
+    macs[row.precision] += static_cast<double>(row.model_macs.value_or(0));
+  }
+  const auto most = std::ranges::max_element(macs, {}, [](const auto& of) { return of.second; });
+  return most != macs.end() ? most->first : "";
+}
+
+}  // namespace
+
+std::string_view name_of(Bound bound) {
+  constexpr std::array<std::string_view, 3> names{"compute", "memory", "overhead"};
+  return names.at(static_cast<std::size_t>(bound));
+}
+
+const PrecisionFloor* Roofline::floor_of(std::string_view of_precision) const {
+  const auto found = std::ranges::find_if(
+      floors, [&](const PrecisionFloor& floor) { return floor.peak.precision == of_precision; });
+  return found != floors.end() ? &*found : nullptr;
+}
+
+Roofline roofline_of(const Ledger& ledger, const Device& device, std::optional<double> latency_ms) {
+  if (latency_ms <= 0.0) latency_ms.reset();
+  Roofline roofline{.paths = uses_of_paths(ledger, device, latency_ms),
+                    .precision = main_precision(ledger),
+                    .latency_ms = latency_ms};
+  const Roofs roofs(ledger, device);
+  double product_ms = 0;
+  for (const LedgerRow& row : ledger.rows) {
+    const RowRoof& roof = roofline.rows.emplace_back(roofs.roof(row));
+    product_ms += roof.product_ms.value_or(0);
+    if (roof.floor_ms) roofline.floor_ms = roofline.floor_ms.value_or(0) + *roof.floor_ms;
+  }
+  for (const std::string_view precision : engine_precisions) {
+    if (const Peak* const peak = device.peak_for(device.processor, precision)) {
+      roofline.floors.push_back(roofs.floor(ledger, *peak));
+    }
+  }
+  if (!latency_ms) return roofline;
+  if (const std::optional<std::int64_t> macs = add_up(ledger).model_macs.value()) {
+    roofline.effective_tops = tera_ops_per_second(*macs, *latency_ms);
+  }
+  if (product_ms > 0) roofline.utilisation = product_ms / *latency_ms;
+  return roofline;
+}
+
+const Peak* peak_of(const LedgerRow& row, const Device& device) {
+  const Peak* const own = row.path ? device.peak_for(*row.path) : nullptr;
+  return own != nullptr ? own : device.peak_for(device.processor_of(row), row.precision);
+}
+
+WeightTraffic::WeightTraffic(const Ledger& ledger, const Device& device) {
+  std::int64_t total = 0;
+  for (const LedgerRow& row : ledger.rows) total = checked_add(total, row.weight_bytes);
+  if (const std::optional<double> bandwidth = device.bytes_per_ms(total)) {
+    ms_per_byte_ = 1 / *bandwidth;
+  }
+}
+
+}  // namespace tachy

@@ -1,0 +1,143 @@
+#include "measure/machine.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "base/arithmetic.hpp"
+#include "base/pages.hpp"
+#include "ledger/layer_rows.hpp"
+#include "measure/latency.hpp"
+
+namespace tachy {
+namespace {
+
+/// Long enough to hide the start of the threads, and short enough to fall between interruptions.
+constexpr double trial_ms = 1;
+
+constexpr std::int64_t kibibyte = 1 << 10;
+constexpr std::int64_t mebibyte = 1 << 20;
+
+}  // namespace
+
+MachineProbe::MachineProbe(const Backend& backend, ThreadPool& pool, Scope scope) : pool_(&pool) {
+  const CpuDescription cpu;
+  device_ = {.name = "this machine",
+             .title = fmt::format("{} ({}), {} thread{}", cpu.model, backend.instruction_set(),
+                                  pool.size(), pool.size() == 1 ? "" : "s"),
+             .processor = std::string(backend.name())};
+  std::vector<PeakLoop> loops = backend.peak_loops();
+  std::ranges::stable_sort(loops, {}, [](const PeakLoop& loop) {
+    return std::ranges::find(engine_precisions, precision_of(loop.types.precision));
+  });
+  for (const PeakLoop& loop : loops) add_peak(backend, loop);
+  if (scope == Scope::arithmetic_and_memory) add_levels(backend, cpu);
+}
+
+void MachineProbe::add_peak(const Backend& backend, const PeakLoop& loop) {
+  const auto& [precision, factors, sums] = loop.types;
+  const std::string unit = fmt::format("{}.{}", backend.name(), backend.instruction_set());
+  std::vector<Peak>& peaks = device_.peaks;
+  if (peaks.empty() || peaks.back().precision != precision_of(precision)) {
+    peaks.push_back({.precision = precision_of(precision),
+                     .path = {unit, precision_of(factors), precision_of(sums)},
+                     .tops = {.source = "the kernels' inner loop, in the first-level cache"},
+                     .is_native = factors == precision,
+                     .multiples = {1, loop.columns}});
+    if (factors != precision) {
+      peaks.back().note = fmt::format(
+          "It is widened to {} to be multiplied, and saves only memory.", precision_of(factors));
+    }
+  }
+  trials_.push_back(
+      {.run = [run = loop.run](
+                  std::int64_t,
+                  std::int64_t rounds) { return 2 * static_cast<double>(run(rounds)); },
+       .figure = [index = peaks.size() - 1](Device& of) -> Figure& { return of.peaks[index].tops; },
+       .unit_per_ms = 1e9});
+}
+
+void MachineProbe::add_levels(const Backend& backend, const CpuDescription& cpu) {
+  const std::int64_t threads = pool_->size();
+  std::vector<std::int64_t> working_sets;
+  std::int64_t largest = 0;
+  for (const DataCache& cache : cpu.caches) {
+    const std::int64_t held = cache.bytes * divide_up(threads, cache.sharing_cpus);
+    if (held <= largest) continue;
+    device_.memory.push_back({fmt::format("L{}", cache.level), held});
+    // Well inside this level and, where it is large enough for that, well beyond the one before.
+    working_sets.push_back(largest == 0 ? held / 2 : std::min(4 * largest, (largest + held) / 2));
+    largest = held;
+  }
+  device_.memory.push_back({"main memory"});
+  working_sets.push_back(std::clamp(4 * largest, 64 * mebibyte, 1024 * mebibyte));
+
+  const auto share_of = [&](std::int64_t bytes) { return round_up(bytes / threads + 1, kibibyte); };
+  const auto size = static_cast<std::size_t>(threads * share_of(std::ranges::max(working_sets)));
+  const std::shared_ptr<std::byte> memory = allocate_pages(size);
+  std::memset(memory.get(), 1, size);  // Pages that were never written are all one page.
+  for (std::size_t level = 0; level < working_sets.size(); ++level) {
+    device_.memory[level].gigabytes_per_second.source = "reading in order, with the widest loads";
+    const auto read = [&backend, memory, share = share_of(working_sets[level])](
+                          std::int64_t thread, std::int64_t rounds) {
+      const std::span own(memory.get() + thread * share, static_cast<std::size_t>(share));
+      for (std::int64_t round = 0; round < rounds; ++round) backend.stream(own);
+      return static_cast<double>(rounds * share);
+    };
+    trials_.push_back(
+        {.run = read,
+         .figure = [level](Device& of) -> Figure& { return of.memory[level].gigabytes_per_second; },
+         .unit_per_ms = 1e6});
+  }
+}
+
+void MachineProbe::sample(double seconds) {
+  std::vector<double> done(static_cast<std::size_t>(pool_->size()));
+  const auto time = [&](const Trial& trial) {
+    const Stopwatch watch;
+    pool_->parallel_for(pool_->size(), [&](std::int64_t thread, int) {
+      done[static_cast<std::size_t>(thread)] = trial.run(thread, trial.rounds);
+    });
+    return watch.elapsed_ms();
+  };
+  const Stopwatch sampling;
+  do {
+    for (Trial& trial : trials_) {
+      double ms = time(trial);
+      for (; ms < trial_ms / 2; ms = time(trial)) trial.rounds *= ms < trial_ms / 16 ? 8 : 2;
+      // The first try may have had to wake the threads, or fill a cache.
+      ms = std::min(ms, time(trial));
+      double& best = trial.figure(device_).value;
+      best = std::max(best, std::reduce(done.begin(), done.end()) / ms / trial.unit_per_ms);
+    }
+  } while (sampling.elapsed_ms() < 1000 * seconds);
+}
+
+Device measure_machine(const Backend& backend, int threads) {
+  constexpr int turns = 4;
+  constexpr double seconds = 0.3;
+  ThreadPool everyone(threads);
+  ThreadPool alone(1);
+  MachineProbe all(backend, everyone);
+  MachineProbe one(backend, alone);
+  for (int turn = 0; turn < turns; ++turn) {
+    all.sample(seconds);
+    (threads == 1 ? all : one).sample(seconds);
+  }
+
+  Device device = all.device();
+  const Device& core = (threads == 1 ? all : one).device();
+  for (std::size_t index = 0; index < device.peaks.size(); ++index) {
+    device.peaks[index].tops.per_core = core.peaks[index].tops.value;
+  }
+  for (MemoryLevel& level : device.memory) {
+    const auto same = std::ranges::find(core.memory, level.name, &MemoryLevel::name);
+    if (same == core.memory.end()) continue;
+    level.gigabytes_per_second.per_core = same->gigabytes_per_second.value;
+  }
+  return device;
+}
+
+}  // namespace tachy

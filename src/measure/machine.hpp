@@ -1,0 +1,50 @@
+// The peaks of this machine. Other work can only lower a rate, so each is the best of many short
+// trials, which take turns.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/thread_pool.hpp"
+#include "ledger/device.hpp"
+#include "measure/cpu_description.hpp"
+#include "runtime/backend.hpp"
+
+namespace tachy {
+
+class MachineProbe {
+ public:
+  enum class Scope : std::uint8_t { arithmetic, arithmetic_and_memory };
+
+  /// The back end and the pool must outlive it.
+  MachineProbe(const Backend& backend, ThreadPool& pool,
+               Scope scope = Scope::arithmetic_and_memory);
+
+  /// Goes on for about so long, and tries everything at least once.
+  void sample(double seconds);
+
+  /// The best so far, on all of the pool's threads.
+  [[nodiscard]] const Device& device() const { return device_; }
+
+ private:
+  struct Trial {
+    /// One thread's share; gives the operations or bytes done.
+    std::function<double(std::int64_t thread, std::int64_t rounds)> run;
+    std::function<Figure&(Device&)> figure;
+    double unit_per_ms = 1;  ///< What a figure of 1 does in a millisecond.
+    std::int64_t rounds = 1;
+  };
+
+  void add_peak(const Backend& backend, const PeakLoop& loop);
+  void add_levels(const Backend& backend, const CpuDescription& cpu);
+
+  ThreadPool* pool_;
+  Device device_;
+  std::vector<Trial> trials_;
+};
+
+/// All that `tachy device` says: the figures on so many threads, and on one.
+Device measure_machine(const Backend& backend, int threads);
+
+}  // namespace tachy

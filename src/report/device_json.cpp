@@ -1,0 +1,56 @@
+#include "report/device_json.hpp"
+
+#include "report/device_report.hpp"
+
+namespace tachy {
+namespace {
+
+Json with_figure(Json entry, const char* key, const Figure& figure) {
+  entry.update(Json{{key, figure.value},
+                    {"per_core", or_null(figure.per_core)},
+                    {"basis", name_of(figure.basis)},
+                    {"confirmed", figure.is_confirmed},
+                    {"source", figure.source}});
+  return entry;
+}
+
+}  // namespace
+
+Json json_of(const Device& device) {
+  Json document{{"name", device.name},           {"title", device.title},
+                {"processor", device.processor}, {"peaks", Json::array()},
+                {"memory", Json::array()},       {"headline", nullptr},
+                {"notes", device.notes}};
+  for (const Peak& peak : device.peaks) {
+    document["peaks"].push_back(with_figure({{"precision", peak.precision},
+                                             {"unit", peak.path.unit},
+                                             {"source_type", peak.path.source_type},
+                                             {"accumulator_type", peak.path.accumulator_type},
+                                             {"native", peak.is_native},
+                                             {"sparse_tops", or_null(peak.sparse_tops)},
+                                             {"note", peak.note}},
+                                            "tops", peak.tops));
+  }
+  for (const auto& [name, bytes, rate] : device.memory) {
+    document["memory"].push_back(
+        with_figure({{"name", name}, {"bytes", or_null(bytes)}}, "gigabytes_per_second", rate));
+  }
+  if (const std::optional<Headline>& headline = device.headline) {
+    document["headline"] = with_figure({{"meaning", headline->meaning}}, "tops", headline->tops);
+  }
+  return document;
+}
+
+std::string format_json(const Device& device) {
+  Json document{{"schema_version", schema_version}};
+  document.update(json_of(device));
+  return json_text(document) + '\n';
+}
+
+std::string format_json(std::span<const Device> sheets) {
+  Json document{{"schema_version", schema_version}, {"sheets", Json::array()}};
+  for (const Device& sheet : sheets) document["sheets"].push_back(json_of(sheet));
+  return json_text(document) + '\n';
+}
+
+}  // namespace tachy

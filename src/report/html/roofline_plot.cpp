@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <numbers>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "base/numbers.hpp"
+#include "report/html/charts.hpp"
+#include "report/html/markup.hpp"
+
+namespace tachy::html {
+namespace {
+
+struct Dot {
+  std::size_t row;
+  double intensity;  ///< Operations a byte.
+  double tops;
+  double ms;
+};
+
+/// From a range of positive numbers, widened to whole powers of ten, to a range of pixels.
+class LogAxis {
+ public:
+  LogAxis(double least, double most, double from_pixel, double to_pixel)
+      : first_(static_cast<int>(std::floor(std::log10(least)))),
+        last_(std::max(static_cast<int>(std::ceil(std::log10(most))), first_ + 1)),
+        from_(from_pixel),
+        to_(to_pixel) {}
+
+  double operator()(double value) const {
+    return from_ + (to_ - from_) * (std::log10(value) - first_) / (last_ - first_);
+  }
+
+  [[nodiscard]] double least() const { return std::pow(10, first_); }
+  [[nodiscard]] double most() const { return std::pow(10, last_); }
+
+  [[nodiscard]] std::vector<double> ticks() const {
+    std::vector<double> ticks;
+    for (int power = first_; power <= last_; ++power) ticks.push_back(std::pow(10, power));
+    return ticks;
+  }
+
+ private:
+  int first_;
+  int last_;
+  double from_;
+  double to_;
+};
+
+/// The longest first, so that none hides a smaller one.
+std::vector<Dot> dots_of(const Ledger& ledger, const Roofline& roofline) {
+  std::vector<Dot> dots;
+  for (std::size_t index = 0; index < ledger.rows.size(); ++index) {
+    const LedgerRow& row = ledger.rows[index];
+    const auto ops =
+        2 * static_cast<double>(row.executed_macs.value_or(row.model_macs.value_or(0)));
+    const auto bytes = static_cast<double>(row.bytes.value_or(0));
+    const double ms = row.time_ms.value_or(roofline.rows[index].floor_ms.value_or(0));
+    if (ops > 0 && bytes > 0 && ms > 0) dots.push_back({index, ops / bytes, ops / ms / 1e9, ms});
+  }
+  std::ranges::stable_sort(dots, std::greater{}, &Dot::ms);
+  return dots;
+}
+
+/// The peaks that the network used, and the highest that it could have, with their labels.
+std::map<double, std::string> ceilings_of(const Roofline& roofline) {
+  std::map<double, std::string> ceilings;
+  const auto add = [&](double tops, const ExecutionPath& path) {
+    const auto is_near = [&](const auto& other) {
+      return std::abs(std::log(other.first / tops)) < 0.3;
+    };
+    if (std::ranges::any_of(ceilings, is_near)) return;
+    ceilings[tops] = fmt::format("{} {}, {} TOPS", processor_of(path.unit), path.source_type,
+                                 format_measure(tops));
+  };
+  for (const PathUse& use : roofline.paths) {
+    if (use.peak_tops) add(use.peak_tops->value, use.path);
+  }
+  for (const PrecisionFloor& floor : roofline.floors) {
+    if (floor.peak.is_native) add(floor.peak.tops.value, floor.peak.path);
+  }
+  return ceilings;
+}
+
+std::string svg_line(std::string_view style, double x1, double y1, double x2, double y2) {
+  return fmt::format(R"(<line class="{}" x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}"/>)", style,
+                     x1, y1, x2, y2);
+}
+
+std::string svg_text(std::string_view anchor, double x, double y, std::string_view text,
+                     double degrees = 0) {
+  return fmt::format(
+      R"svg(<text text-anchor="{}" transform="translate({:.1f} {:.1f}) rotate({:.1f})">{}</text>)svg",
+      anchor, x, y, degrees, escape(text));
+}
+
+std::string svg_grid(const LogAxis& x, const LogAxis& y) {
+  std::string svg;
+  for (const double tick : x.ticks()) {
+    svg += svg_line("grid", x(tick), y(y.least()), x(tick), y(y.most()));
+    svg += svg_text("middle", x(tick), y(y.least()) + 17, fmt::format("{:g}", tick));
+  }
+  for (const double tick : y.ticks()) {
+    svg += svg_line("grid", x(x.least()), y(tick), x(x.most()), y(tick));
+    svg += svg_text("end", x(x.least()) - 6, y(tick) + 4, fmt::format("{:g}", tick));
+  }
+  return svg +
+         svg_text("middle", x(std::sqrt(x.least() * x.most())), y(y.least()) + 37,
+                  "operations a byte") +
+         svg_text("middle", 12, y(std::sqrt(y.least() * y.most())), "TOPS", -90);
+}
+
+std::string svg_slope(const MemoryLevel& level, double highest, const LogAxis& x,
+                      const LogAxis& y) {
+  const double tops_per_intensity = level.gigabytes_per_second.value / 1e3;
+  const double from = std::max(x.least(), y.least() / tops_per_intensity);
+  const double to = std::min(x.most(), highest / tops_per_intensity);
+  if (from >= to) return "";
+  const double x1 = x(from);
+  const double y1 = y(from * tops_per_intensity);
+  const double x2 = x(to);
+  const double y2 = y(to * tops_per_intensity);
+  const std::string label =
+      fmt::format("{}, {:.0f} GB/s", level.name, level.gigabytes_per_second.value);
+  const bool has_room = std::hypot(x2 - x1, y2 - y1) > 7.0 * static_cast<double>(label.size());
+  const double degrees = std::atan2(y2 - y1, x2 - x1) * 180 / std::numbers::pi;
+  return svg_line(level.bytes ? "cache" : "roof", x1, y1, x2, y2) +
+         (has_room ? svg_text("middle", (x1 + x2) / 2 - 4, (y1 + y2) / 2 - 5, label, degrees) : "");
+}
+
+}  // namespace
+
+std::string roofline_plot(const Ledger& ledger, const Analysis& analysis) {
+  const std::vector<Dot> dots = dots_of(ledger, analysis.roofline);
+  const std::map<double, std::string> ceilings = ceilings_of(analysis.roofline);
+  const std::vector<MemoryLevel>& memory = analysis.device.memory;
+  if (dots.empty() || ceilings.empty() || memory.empty()) return "";
+
+  const double highest = ceilings.rbegin()->first;
+  const auto ridge = [](double tops, const MemoryLevel& level) {
+    return tops * 1e3 / level.gigabytes_per_second.value;
+  };
+  const auto [leanest, densest] = std::ranges::minmax(dots, {}, &Dot::intensity);
+  const auto [slowest, fastest] = std::ranges::minmax(dots, {}, &Dot::tops);
+  const LogAxis x(std::min(leanest.intensity, ridge(highest, memory.back()) / 10),
+                  std::max(densest.intensity, 2 * ridge(highest, memory.back())), 60, 462);
+  const LogAxis y(std::min(slowest.tops, ceilings.begin()->first / 2),
+                  std::max(fastest.tops, highest * 1.2), 296, 12);
+
+  std::string svg = R"(<svg viewBox="0 0 480 340" role="img" aria-label="Roofline plot">)";
+  svg += svg_grid(x, y);
+  for (const MemoryLevel& level : memory) svg += svg_slope(level, highest, x, y);
+  for (const auto& [tops, label] : ceilings) {
+    const double from = std::max(ridge(tops, memory.front()), x.least());
+    svg += svg_line("roof", x(from), y(tops), x(x.most()), y(tops));
+    svg += svg_text("end", x(x.most()) - 3, y(tops) - 6, label);
+  }
+  for (const Dot& dot : dots) {
+    svg += fmt::format(
+        R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="{:.1f}"><title>{}: {} ms, {} TOPS</title></circle>)",
+        colour_of(analysis.roofline.rows[dot.row]), x(dot.intensity), y(dot.tops),
+        2 + 6 * std::sqrt(dot.ms / dots.front().ms), escape(ledger.rows[dot.row].name),
+        format_measure(dot.ms), format_measure(dot.tops));
+  }
+  return svg + "</svg>";
+}
+
+}  // namespace tachy::html
