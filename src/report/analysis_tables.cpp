@@ -76,19 +76,19 @@ Table AnalysisTables::layers(std::optional<std::size_t> width) const {
   std::vector<Table::Column> columns{
       {.title = "layer", .narrowest = std::max<std::size_t>(width.value_or(0) / 5, 12)},
       {.title = "op", .narrowest = 9, .drop_order = 3},
-      {.title = "output", .drop_order = 8},
-      {.title = "prec", .drop_order = 6},
-      {.title = "tactic", .drop_order = 7},
-      {.title = "ms", .align = right},
-      {.title = "share", .align = right, .drop_order = 2},
-      {.title = "model MACs", .align = right},
-      {.title = "executed", .align = right, .drop_order = 4},
-      {.title = "bytes", .align = right, .drop_order = 5},
-      {.title = "eff. TOPS", .align = right, .drop_order = 1},
-      {.title = "util.", .align = right}};
+      {.title = "ms", .align = right}};
   for (const PrecisionFloor& floor : floors)
     columns.push_back({floor.peak.precision + " ms", right});
-  columns.push_back({"bound"});
+  columns.insert(columns.end(), {{.title = "share", .align = right, .drop_order = 2},
+                                 {.title = "eff. TOPS", .align = right, .drop_order = 1},
+                                 {.title = "util.", .align = right},
+                                 {.title = "bound"},
+                                 {.title = "model MACs", .align = right},
+                                 {.title = "executed", .align = right, .drop_order = 4},
+                                 {.title = "bytes", .align = right, .drop_order = 5},
+                                 {.title = "prec", .drop_order = 6},
+                                 {.title = "output", .drop_order = 8},
+                                 {.title = "tactic", .drop_order = 7}});
 
   const std::optional<double> total = is_timed() ? layers_ms_ : roofline.floor_ms;
   const TimeColumn time(total.value_or(0));
@@ -99,21 +99,18 @@ Table AnalysisTables::layers(std::optional<std::size_t> width) const {
     const RowRoof& roof = roofline.rows[index];
     if (row.kind == RowKind::view && row.model_macs == 0 && row.time_ms.value_or(0) == 0) continue;
     const std::string_view tactic = without_instruction_set(row.tactic, report_->instruction_set);
-    std::vector<std::string> cells{
-        width ? std::string(short_name(row, folders)) : row.name,
-        row.op,
-        format_first_shape(row.output_shapes),
-        row.precision,
-        row.tactic == unplanned_tactic ? "" : std::string(width ? without_tile(tactic) : tactic),
-        time(row.time_ms),
-        format_percent(share_of(is_timed() ? row.time_ms : roof.floor_ms, total)),
-        format_count_if_any(row.model_macs),
-        format_count_if_any(row.executed_macs),
-        format_count(row.bytes),
-        roof.effective_tops ? format_measure(roof.effective_tops) : "",
-        roof.utilisation ? format_percent(roof.utilisation) : ""};
+    const std::string_view shown_tactic = width ? without_tile(tactic) : tactic;
+    std::vector<std::string> cells{width ? std::string(short_name(row, folders)) : row.name, row.op,
+                                   time(row.time_ms)};
     for (const PrecisionFloor& floor : floors) cells.push_back(time(floor.row_ms[index]));
-    cells.emplace_back(roof.bound ? name_of(*roof.bound) : "");
+    cells.insert(cells.end(),
+                 {format_percent(share_of(is_timed() ? row.time_ms : roof.floor_ms, total)),
+                  roof.effective_tops ? format_measure(roof.effective_tops) : "",
+                  roof.utilisation ? format_percent(roof.utilisation) : "",
+                  std::string(roof.bound ? name_of(*roof.bound) : ""),
+                  format_count_if_any(row.model_macs), format_count_if_any(row.executed_macs),
+                  format_count(row.bytes), row.precision, format_first_shape(row.output_shapes),
+                  std::string(row.tactic == unplanned_tactic ? "" : shown_tactic)});
     rows.push_back(std::move(cells));
   }
   return table_without_blanks(std::move(columns), std::move(rows));

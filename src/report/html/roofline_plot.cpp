@@ -21,31 +21,34 @@ struct Dot {
   double ms;
 };
 
-/// From a range of positive numbers, widened to whole powers of ten, to a range of pixels.
+/// From a range of positive numbers to a range of pixels.
 class LogAxis {
  public:
   LogAxis(double least, double most, double from_pixel, double to_pixel)
-      : first_(static_cast<int>(std::floor(std::log10(least)))),
-        last_(std::max(static_cast<int>(std::ceil(std::log10(most))), first_ + 1)),
-        from_(from_pixel),
-        to_(to_pixel) {}
+      : least_(least), most_(std::max(most, 10 * least)), from_(from_pixel), to_(to_pixel) {}
 
   double operator()(double value) const {
-    return from_ + (to_ - from_) * (std::log10(value) - first_) / (last_ - first_);
+    return from_ + (to_ - from_) * std::log(value / least_) / std::log(most_ / least_);
   }
 
-  [[nodiscard]] double least() const { return std::pow(10, first_); }
-  [[nodiscard]] double most() const { return std::pow(10, last_); }
+  [[nodiscard]] double least() const { return least_; }
+  [[nodiscard]] double most() const { return most_; }
 
+  /// The powers of ten, and three times each where there is room.
   [[nodiscard]] std::vector<double> ticks() const {
     std::vector<double> ticks;
-    for (int power = first_; power <= last_; ++power) ticks.push_back(std::pow(10, power));
+    const auto last = static_cast<int>(std::ceil(std::log10(most_)));
+    for (auto power = static_cast<int>(std::floor(std::log10(least_))); power <= last; ++power) {
+      ticks.push_back(std::pow(10, power));
+      if (most_ < 3000 * least_) ticks.push_back(3 * std::pow(10, power));
+    }
+    std::erase_if(ticks, [&](double tick) { return tick < least_ || tick > most_; });
     return ticks;
   }
 
  private:
-  int first_;
-  int last_;
+  double least_;
+  double most_;
   double from_;
   double to_;
 };
@@ -65,7 +68,7 @@ std::vector<Dot> dots_of(const Ledger& ledger, const Roofline& roofline) {
   return dots;
 }
 
-/// The peaks that the network used, and the highest that it could have, with their labels.
+/// The peaks that the network used, then the others that are native, unless they would crowd those.
 std::map<double, std::string> ceilings_of(const Roofline& roofline) {
   std::map<double, std::string> ceilings;
   const auto add = [&](double tops, const ExecutionPath& path) {
@@ -73,8 +76,7 @@ std::map<double, std::string> ceilings_of(const Roofline& roofline) {
       return std::abs(std::log(other.first / tops)) < 0.3;
     };
     if (std::ranges::any_of(ceilings, is_near)) return;
-    ceilings[tops] = fmt::format("{} {}, {} TOPS", processor_of(path.unit), path.source_type,
-                                 format_measure(tops));
+    ceilings[tops] = fmt::format("{} {}", processor_of(path.unit), path.source_type);
   };
   for (const PathUse& use : roofline.paths) {
     if (use.peak_tops) add(use.peak_tops->value, use.path);
@@ -123,12 +125,9 @@ std::string svg_slope(const MemoryLevel& level, double highest, const LogAxis& x
   const double y1 = y(from * tops_per_intensity);
   const double x2 = x(to);
   const double y2 = y(to * tops_per_intensity);
-  const std::string label =
-      fmt::format("{}, {:.0f} GB/s", level.name, level.gigabytes_per_second.value);
-  const bool has_room = std::hypot(x2 - x1, y2 - y1) > 7.0 * static_cast<double>(label.size());
   const double degrees = std::atan2(y2 - y1, x2 - x1) * 180 / std::numbers::pi;
   return svg_line(level.bytes ? "cache" : "roof", x1, y1, x2, y2) +
-         (has_room ? svg_text("middle", (x1 + x2) / 2 - 4, (y1 + y2) / 2 - 5, label, degrees) : "");
+         svg_text("start", x1 + 2, y1 - 6, level.name, degrees);
 }
 
 }  // namespace
@@ -145,10 +144,10 @@ std::string roofline_plot(const Ledger& ledger, const Analysis& analysis) {
   };
   const auto [leanest, densest] = std::ranges::minmax(dots, {}, &Dot::intensity);
   const auto [slowest, fastest] = std::ranges::minmax(dots, {}, &Dot::tops);
-  const LogAxis x(std::min(leanest.intensity, ridge(highest, memory.back()) / 10),
-                  std::max(densest.intensity, 2 * ridge(highest, memory.back())), 60, 462);
-  const LogAxis y(std::min(slowest.tops, ceilings.begin()->first / 2),
-                  std::max(fastest.tops, highest * 1.2), 296, 12);
+  const LogAxis x(std::min(leanest.intensity / 1.5, ridge(highest, memory.front()) / 4),
+                  std::max(densest.intensity * 2, 5 * ridge(highest, memory.back())), 60, 468);
+  const LogAxis y(std::min(slowest.tops / 1.5, ceilings.begin()->first / 2),
+                  std::max(fastest.tops, highest) * 1.7, 296, 8);
 
   std::string svg = R"(<svg viewBox="0 0 480 340" role="img" aria-label="Roofline plot">)";
   svg += svg_grid(x, y);
