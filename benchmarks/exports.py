@@ -47,12 +47,12 @@ def export_on_images(module: Any, shape: Shape, path: Path, dynamo: bool) -> Non
 
 
 def classifier(
-    path: Path, name: str, shape: Shape = (1, 3, 224, 224), dynamo: bool = False
+    path: Path, name: str, shape: Shape = (1, 3, 224, 224), dynamo: bool = False, **options: int
 ) -> None:
     import timm
 
     torch.manual_seed(0)
-    export_on_images(timm.create_model(name), shape, path, dynamo)
+    export_on_images(timm.create_model(name, **options), shape, path, dynamo)
 
 
 def convnext(path: Path, dynamo: bool) -> None:
@@ -64,8 +64,8 @@ def convnext(path: Path, dynamo: bool) -> None:
     export(network, {"images": torch.rand(1, 3, 224, 224)}, path, dynamo)
 
 
-def minilm(path: Path) -> None:
-    """The all-MiniLM-L6-v2 architecture at 128 tokens."""
+def minilm(path: Path, length: int = 128) -> None:
+    """The all-MiniLM-L6-v2 architecture."""
     from transformers import BertConfig, BertModel
 
     class Encoder(nn.Module):
@@ -84,7 +84,7 @@ def minilm(path: Path) -> None:
             return self.bert(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
 
     torch.manual_seed(0)
-    tokens = torch.randint(1000, (1, 128))
+    tokens = torch.randint(1000, (1, length))
     example = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
     export(Encoder().eval(), example, path, dynamo=False)
 

@@ -76,8 +76,17 @@ SCORED_MODELS: dict[str, Maker] = {
     ),
 }
 
+# For profiler.py: those that have their input's size built in, at the size that the advice names.
+SMALLER_MODELS: dict[str, Maker] = {
+    "yolo11n_smaller": exported("yolo.make", "yolo11n.yaml", imgsz=480),
+    "vit_small_smaller": exported(
+        "exports.classifier", "vit_small_patch16_224", (1, 3, 160, 160), img_size=160
+    ),
+    "minilm_smaller": exported("exports.minilm", 64),
+}
+
 TIMED_MODELS = REFERENCE_MODELS | EXTRA_MODELS | DEPLOYED_MODELS
-MODELS = TIMED_MODELS | SCORED_MODELS
+MODELS = TIMED_MODELS | SCORED_MODELS | SMALLER_MODELS
 GROUPS = {
     "reference": list(REFERENCE_MODELS),
     "extra": list(EXTRA_MODELS),

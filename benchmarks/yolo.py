@@ -18,7 +18,7 @@ CONFIDENCE = 0.25  # Non-maximum suppression drops the boxes that score less.
 CANDIDATES = 80
 
 
-def make(path: Path, config: str, dynamo: bool = False, **options: bool) -> None:
+def make(path: Path, config: str, dynamo: bool = False, **options: int) -> None:
     # Ultralytics would otherwise probe the network, report usage and install packages.
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
     from ultralytics import YOLO

@@ -1,0 +1,114 @@
+#include <algorithm>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "board.hpp"
+
+namespace tachy::test {
+
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Advising : public testing::Test {
+ protected:
+  /// The first finding of the rule; one without a rule if there is none.
+  [[nodiscard]] Advice on(std::string_view rule) const {
+    const std::vector<Advice> all = analyze(ledger, circumstances).advice;
+    const auto found = std::ranges::find(all, rule, &Advice::rule);
+    return found != all.end() ? *found : Advice{};
+  }
+
+  static auto saves(double ms) { return testing::Optional(DoubleNear(ms, 1e-9)); }
+
+  LedgerRow& add(std::string name, RowKind kind, std::int64_t macs, std::int64_t bytes,
+                 std::optional<double> time_ms = std::nullopt) {
+    return ledger.rows.emplace_back(step(std::move(name), kind, macs, bytes, time_ms));
+  }
+
+  Ledger ledger;
+  Circumstances circumstances{board()};
+};
+
+TEST_F(Advising, NamesTheFewestLayersThatHoldHalfTheMacs) {
+  for (const std::int64_t millions : {1, 2, 3, 1, 2, 1}) {
+    add(std::to_string(ledger.rows.size()), RowKind::product, millions * 1'000'000, 0);
+  }
+  const Advice advice = on("dominant-layers");
+  EXPECT_THAT(advice.layers, ElementsAre("2", "1"));
+  EXPECT_THAT(advice.message, HasSubstr("50% of the MACs are in 2 of the 6"));
+  EXPECT_THAT(advice.saving_ms, saves(2.5));
+}
+
+TEST_F(Advising, RanksBySavingAndLeavesOutTrifles) {
+  add("conv", RowKind::product, 80'000'000, 0, 90).precision = "int8";
+  add("reformat", RowKind::conversion, 0, 3'000'000, 3);
+  add("norm", RowKind::batch_norm, 0, 6'000'000, 6);
+  add("scale", RowKind::elementwise, 0, 1'000'000, 1);
+  std::vector<std::string> rules;
+  for (const Advice& advice : analyze(ledger, circumstances).advice) rules.push_back(advice.rule);
+  EXPECT_THAT(rules, ElementsAre("unfused-batch-norms", "conversions"));
+}
+
+TEST_F(Advising, ALowerPrecisionShortensEverythingButOverhead) {
+  add("conv", RowKind::product, 4'000'000, 0, 8);
+  add("tiny", RowKind::product, 400'000, 0, 8);
+  EXPECT_THAT(on("precision").saving_ms, saves(8 * 0.75 + 0.4 * 0.75));
+  EXPECT_THAT(on("precision").flags, ElementsAre("--precision", "int8"));
+  EXPECT_THAT(on("overhead").layers, ElementsAre("tiny"));
+}
+
+TEST_F(Advising, APlannedAlternativeOverridesThePeaks) {
+  add("conv", RowKind::product, 4'000'000, 0, 8);
+  circumstances.device.peaks.push_back({"fp16", {"gpu.cuda", "fp16", "fp16"}, {0.004}});
+  circumstances.alternatives["int8"] = {.rows = {{.time_ms = 9}}};
+  const std::vector<Advice> all = analyze(ledger, circumstances).advice;
+  ASSERT_EQ(all.size(), 2);
+  EXPECT_THAT(all[0].flags, ElementsAre("--precision", "fp16"));
+  EXPECT_THAT(all[1].message, HasSubstr("int8 would not help: the time would rise"));
+  EXPECT_EQ(all[1].saving_ms, 0);
+}
+
+TEST_F(Advising, AShorterSequenceHalvesProductsAndQuartersAttention) {
+  circumstances.inputs = {{"tokens", {DataType::int64, {1, 64}}},
+                          {"mask", {DataType::int64, {1, 64}}}};
+  add("dense", RowKind::product, 8'000'000, 8).weight_bytes = 4;
+  add("attention", RowKind::product, 4'000'000, 8);
+  for (LedgerRow& row : ledger.rows) row.input_shapes = {{1, 64, 16}};
+  add("classifier", RowKind::product, 1'000'000, 8).input_shapes = {{1, 16}};
+  EXPECT_THAT(on("input-size").saving_ms, saves(4 + 3));
+  EXPECT_THAT(on("input-size").flags,
+              ElementsAre("--shape", "tokens=1x32", "--shape", "mask=1x32"));
+}
+
+TEST_F(Advising, PaddedChannelsCountOnlyWhereArithmeticBinds) {
+  circumstances.device.peaks[0].multiples = {8, 32};
+  add("narrow", RowKind::product, 1'000'000, 0).channels = {64, 8};
+  add("waiting", RowKind::product, 1'000'000, 5'000'000).channels = {64, 8};
+  add("first", RowKind::product, 1'000'000, 0).channels = {3, 32};
+  EXPECT_THAT(on("channels").layers, ElementsAre("narrow"));
+  EXPECT_THAT(on("channels").saving_ms, saves(3));
+}
+
+TEST_F(Advising, ThreadsDoNotHelpTheReference) {
+  add("slow", RowKind::other, 0, 0, 5).tactic = "reference";
+  add("conv", RowKind::product, 1'000'000, 0, 5);
+  circumstances.device.cores = {1, 4, 4};
+  EXPECT_THAT(on("reference").saving_ms, saves(5));
+  EXPECT_THAT(on("threads").layers, ElementsAre("conv"));
+  circumstances.device.cores = {4, 4};
+  EXPECT_EQ(on("threads").rule, "");
+  circumstances.device.cores = {8, 4};
+  EXPECT_THAT(on("threads").message, HasSubstr("8 threads share 4 CPUs"));
+}
+
+TEST_F(Advising, ALatencyFarAboveTheFloorIsNotBlamedOnMacs) {
+  add("conv", RowKind::product, 2'000'000, 0);
+  circumstances.latency_ms = 5;
+  EXPECT_EQ(on("latency-gap").rule, "");
+  circumstances.latency_ms = 200;
+  EXPECT_THAT(on("latency-gap").message, HasSubstr("100 times the fp32 floor of 2.00 ms"));
+}
+
+}  // namespace tachy::test

@@ -1,0 +1,68 @@
+#include "ledger/roofline.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "board.hpp"
+
+namespace tachy::test {
+
+using testing::DoubleEq;
+using testing::Optional;
+
+TEST(Roofline, TheLongerOfArithmeticAndMemoryBindsUnlessNeitherComesNear) {
+  const Ledger ledger{.rows = {step("dense", RowKind::product, 3'000'000, 1'000'000, 4),
+                               step("thin", RowKind::product, 1'000'000, 2'000'000, 4),
+                               step("tiny", RowKind::other, 0, 100'000, 2),
+                               step("view", RowKind::view, 0, 0, 0)}};
+  const Roofline roofline = roofline_of(ledger, board(), 10);
+  EXPECT_EQ(roofline.rows[0].bound, Bound::compute);
+  EXPECT_EQ(roofline.rows[1].bound, Bound::memory);
+  EXPECT_EQ(roofline.rows[2].bound, Bound::overhead);
+  EXPECT_EQ(roofline.rows[3].bound, std::nullopt);
+  EXPECT_THAT(roofline.rows[0].utilisation, Optional(DoubleEq(0.75)));
+  EXPECT_THAT(roofline.floor_ms, Optional(DoubleEq(3 + 2 + 0.1)));
+  EXPECT_THAT(roofline.utilisation, Optional(DoubleEq(0.4)));
+  EXPECT_DOUBLE_EQ(roofline.floor_of("int8")->floor_ms, (3 + 2 + 0.1) / 4);
+}
+
+TEST(Roofline, WinogradRaisesEffectiveTopsButNotUtilisation) {
+  LedgerRow row = step("conv", RowKind::product, 4'000'000, 0, 2);
+  row.executed_macs = 1'000'000;
+  const RowRoof roof = roofline_of({.rows = {row}}, board(), 2).rows[0];
+  EXPECT_THAT(roof.effective_tops, Optional(DoubleEq(0.004)));
+  EXPECT_THAT(roof.utilisation, Optional(DoubleEq(0.5)));
+}
+
+TEST(Roofline, KeepsPathsApartAndTheirUtilisationsAddUp) {
+  const ExecutionPath floats{"gpu.cuda", "fp32", "fp32"};
+  const ExecutionPath bytes{"gpu.tensor", "int8", "int32"};
+  const Ledger ledger{.rows = {{.executed_macs = 1'000'000, .path = floats},
+                               {.executed_macs = 2'000'000, .path = floats},
+                               {.executed_macs = 4'000'000, .path = bytes}}};
+  const Roofline roofline = roofline_of(ledger, board(), 10);
+  ASSERT_EQ(roofline.paths.size(), 2);
+  EXPECT_EQ(roofline.paths[0].executed_ops, 6'000'000);
+  EXPECT_THAT(roofline.paths[0].utilisation, Optional(DoubleEq(0.3)));
+  EXPECT_THAT(roofline.paths[1].utilisation, Optional(DoubleEq(0.1)));
+  EXPECT_THAT(roofline.utilisation, Optional(DoubleEq(0.4)));
+}
+
+TEST(Roofline, WeightsStayInACacheOnlyIfAllOfThemFit) {
+  Device device = board();
+  device.memory.insert(device.memory.begin(), {"L2", 1'500'000, {10}});
+  LedgerRow row = step("dense", RowKind::product, 0, 2'000'000);
+  row.weight_bytes = 1'000'000;
+  EXPECT_THAT(roofline_of({.rows = {row}}, device, {}).rows[0].floor_ms, Optional(DoubleEq(0.2)));
+  EXPECT_THAT(roofline_of({.rows = {row, row}}, device, {}).rows[0].floor_ms,
+              Optional(DoubleEq(1.1)));
+}
+
+TEST(Roofline, WithoutADeviceOnlyEffectiveTopsAreKnown) {
+  const Roofline roofline =
+      roofline_of({.rows = {step("a", RowKind::product, 1'000'000, 8, 1)}}, {}, 1);
+  EXPECT_THAT(roofline.effective_tops, Optional(DoubleEq(0.002)));
+  EXPECT_FALSE(roofline.utilisation || roofline.floor_ms || roofline.rows[0].bound);
+}
+
+}  // namespace tachy::test

@@ -1,0 +1,249 @@
+"""`tachy device`, sheets, and `tachy inspect --device`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import tachy
+from harness import command, command_json, refusal
+from networks import Model, encoder, random_array, single_conv
+
+ORIN = "jetson-agx-orin-64gb"
+SHEET = """
+title = "Board"
+[[peaks]]
+unit = "npu"
+precision = "int8"
+tops = 2
+[[memory]]
+gigabytes_per_second = 1
+"""
+
+
+def peak(sheet, precision):
+    peaks = [each for each in sheet["peaks"] if each["unit"].split(".")[0] == sheet["processor"]]
+    return max(each["tops"] for each in peaks if each["precision"] == precision)
+
+
+def words(result):
+    return " ".join(result.stdout.split())
+
+
+def wide_conv():
+    """6,400 pixels x 256 filters x 256 channels x 9 taps."""
+    model = Model()
+    x = model.input("x", (1, 256, 80, 80))
+    return model.save(
+        model.add("Relu", model.add("Conv", x, model.weight(256, 256, 3, 3), pads=[1] * 4))
+    )
+
+
+def test_this_machine_is_measured_and_can_be_kept_as_a_sheet():
+    capped = {"TACHY_ISA": "portable"}
+    machine = command_json("device", "--threads", 1, "--save", "here.toml", env=capped)
+    native = {each["precision"]: each["native"] for each in machine["peaks"]}
+    assert native == {"fp32": True, "fp16": False, "int16": True, "int8": False}
+    assert all(each["tops"] == each["per_core"] > 0 for each in machine["peaks"])
+    assert {each["basis"] for each in machine["peaks"] + machine["memory"]} == {"measured"}
+    assert machine["memory"][-1]["name"] == "main memory"
+    kept = command_json("inspect", single_conv(), "--device", "here.toml")["device"]
+    assert peak(kept, "int8") == pytest.approx(peak(machine, "int8"), rel=1e-4)
+
+
+def test_every_figure_has_a_source_and_headlines_follow_from_the_peaks():
+    sheets = {each["name"]: each for each in command_json("device", "--list")["sheets"]}
+    for sheet in sheets.values():
+        assert all(len(each["source"]) > 16 for each in sheet["peaks"] + sheet["memory"])
+    dlas = {"agx-orin-64gb": 2, "agx-orin-32gb": 2, "orin-nx-16gb": 2, "orin-nx-8gb": 1}
+    dlas |= {
+        "orin-nx-16gb-super": 2,
+        "orin-nano-8gb": 0,
+        "orin-nano-8gb-super": 0,
+        "orin-nano-4gb": 0,
+    }
+    for name, count in dlas.items():
+        sheet = sheets[f"jetson-{name}"]
+        assert (f"jetson-{name}-dla" in sheets) == (count > 0)
+        dense = peak(sheet, "int8") + (count and count * peak(sheets[f"jetson-{name}-dla"], "int8"))
+        assert 2 * dense == pytest.approx(sheet["headline"]["tops"], rel=0.03)
+    assert peak(sheets[f"{ORIN}-30w"], "fp16") / peak(sheets[ORIN], "fp16") == pytest.approx(
+        41 / 171, rel=0.01
+    )
+    for name in ("tda4vm", "am62a", "am68a", "am69a"):
+        assert peak(sheets[name], "int8") == 4 * peak(sheets[name], "int16")
+
+
+@pytest.mark.parametrize("name", [ORIN, f"{ORIN}-dla", "gtx-1080-ti", "am69a"])
+def test_a_saved_sheet_says_the_same(name):
+    assert (
+        command("device", name, "--save", "copy.toml").stdout
+        == command("device", "copy.toml").stdout
+    )
+
+
+def test_what_is_sparse_or_unconfirmed_is_marked():
+    assert "275 TOPS is sparse INT8" in words(command("device", ORIN))
+    assert "45.0 estimated, unconfirmed" in words(command("device", "gtx-1080-ti"))
+
+
+def test_floors_and_utilisation_follow_from_the_sheet():
+    flags = ["--device", ORIN, "--precision", "int8", "--latency", 2]
+    report = command_json("inspect", wide_conv(), *flags)
+    ops = 2 * 6400 * 256 * 256 * 9
+    (row,) = report["layers"]
+    assert row["bytes"] == 2 * 256 * 6400 + 256 * 256 * 9
+    assert row["floors_ms"] == pytest.approx(
+        {"fp32": ops / 5.3e9, "fp16": ops / 42.6e9, "int8": ops / 85e9}
+    )
+    assert (row["bound"], row["executed_macs"], report["executed_ops"]) == ("compute", None, None)
+    assert report["effective_tops"] == pytest.approx(ops / 2e9)
+    assert (
+        report["paths"][0]["utilisation"] == report["utilisation"] == pytest.approx(ops / 2e9 / 85)
+    )
+    assert "4.4% of the dense int8 gpu peak of 85.0 TOPS" in words(
+        command("inspect", "model.onnx", *flags)
+    )
+    assert report == command_json("inspect", "model.onnx", *flags, env={"TACHY_ISA": "portable"})
+
+
+def test_an_engine_has_its_own_precision_unless_another_is_asked_for():
+    model = single_conv()
+    tachy.build(model, precision="int8", calibration=[{"x": random_array(1, 3, 8, 8)}]).save(
+        "m.engine"
+    )
+    for flags, precision in [([], "int8"), (["--precision", "fp16"], "fp16")]:
+        (path,) = command_json("inspect", "m.engine", "--device", ORIN, *flags)["paths"]
+        assert (path["source_type"], path["model_macs"]) == (precision, 108 * 64)
+    assert (
+        "has no fp32, so int8 is assumed" in command("inspect", model, "--device", "am62a").stderr
+    )
+    assert "it has fp32, fp16" in refusal(
+        "inspect", model, "--device", "p100", "--precision", "int8"
+    )
+
+
+def test_on_pascal_int8_helps_and_fp16_does_not():
+    advice = command_json("inspect", wide_conv(), "--device", "gtx-1080-ti")["advice"]
+    helps, does_not = [each for each in advice if each["rule"] == "precision"]
+    assert helps["flags"] == ["--precision", "int8"]
+    assert "dp4a" in helps["message"]
+    assert does_not["saving_ms"] == 0
+    assert "fp16 would not help" in does_not["message"]
+    assert "1/64" in does_not["message"]
+
+
+def test_an_impossible_latency_gets_a_warning():
+    result = command("inspect", wide_conv(), "--device", ORIN, "--latency", 0.002)
+    assert "that it is in milliseconds" in result.stderr
+
+
+def on_dla(path, board=ORIN):
+    report = command_json("inspect", path, "--device", f"{board}-dla", "--precision", "int8")
+    return report, {
+        row["name"]: row["fallback"]["rule"] for row in report["layers"] if row["fallback"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("shape", "op", "weights", "attributes", "rule"),
+    [
+        ((1, 4, 64, 64), "Conv", (4, 4, 32, 32), {"strides": [8, 8]}, None),
+        ((1, 4, 64, 64), "Conv", (4, 4, 33, 3), {}, "convolution"),
+        ((1, 4, 64, 64), "Conv", (4, 4, 3, 3), {"strides": [9, 1]}, "convolution"),
+        ((1, 4, 64, 64), "Conv", (4, 4, 3, 3), {"pads": [3] * 4}, "convolution"),
+        ((1, 512, 4, 512), "Conv", (4, 512, 3, 3), {}, "convolution-buffer"),
+        ((1, 4, 8, 8), "ConvTranspose", (4, 4, 2, 2), {"strides": [2, 2]}, None),
+        ((1, 4, 8, 8), "ConvTranspose", (4, 4, 4, 4), {"pads": [1] * 4}, "deconvolution"),
+        ((1, 4, 32, 32), "MaxPool", None, {"kernel_shape": [8, 8]}, None),
+        ((1, 4, 32, 32), "MaxPool", None, {"kernel_shape": [9, 9]}, "pooling"),
+        ((1, 4, 8, 8), "GlobalAveragePool", None, {}, "operator"),
+        ((1, 4, 1, 8192), "Sigmoid", None, {}, None),
+        ((1, 4, 1, 8400), "Sigmoid", None, {}, "axis-size"),
+        ((1, 4, 64), "Sigmoid", None, {}, "rank"),
+        ((2, 4, 8, 8), "Transpose", None, {"perm": [1, 0, 2, 3]}, "batch"),
+        ((1, 16), "Gemm", (16, 8), {}, None),
+    ],
+)
+def test_the_dla_has_limits(shape, op, weights, attributes, rule):
+    model = Model()
+    inputs = [model.input("x", shape), *([model.weight(*weights)] if weights else [])]
+    _, rules = on_dla(model.save(model.add(op, *inputs, name="y", **attributes)))
+    assert rules.get("y") == rule
+
+
+def test_attention_falls_back_and_so_does_softmax_on_xavier():
+    report, rules = on_dla(encoder((1, 8, 24)))
+    attention = [
+        row for row in report["layers"] if len(row["input_shapes"]) == 2 and row["model_macs"]
+    ]
+    assert [rules[row["name"]] for row in attention[:2]] == ["computed-weights"] * 2
+    model = Model()
+    path = model.save(model.add("Softmax", model.input("x", (1, 4, 8, 8)), axis=1, name="y"))
+    assert (on_dla(path)[1], on_dla(path, "jetson-agx-xavier")[1]) == ({}, {"y": "operator"})
+
+
+def test_branches_share_their_hand_overs():
+    model = Model()
+
+    def conv(x):
+        return model.add("Conv", x, model.weight(4, 4, 1, 1))
+
+    x = model.input("x", (1, 4, 8, 8))
+    branches = [conv(model.add("Erf", conv(x))) for _ in range(3)]
+    report, rules = on_dla(model.save(model.add("Concat", *branches, axis=1)))
+    assert report["dla"] == {"parts": 2, "hand_overs": 2}
+    assert list(rules.values()) == ["operator"] * 3
+    # Only the Erf of each layer leaves the DLA.
+    assert [(path["unit"], path["model_macs"]) for path in report["paths"]] == [("dla", 6 * 1024)]
+    assert "fallbacks" in [advice["rule"] for advice in report["advice"]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_sheet_is_read_as_people_save_it(encoding):
+    Path("my board.toml").write_text(SHEET, encoding, newline="\r\n")
+    result = command("inspect", single_conv(), "--device", "my board.toml", "--json")
+    assert json.loads(result.stdout)["floor_ms"] == pytest.approx((3 * 64 + 108 + 4 * 64) / 1e6)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("tops = 2", "tops = 0", "line 6: 'tops' must be a number"),
+        ("tops = 2", "tops = nan", "line 6: 'tops' must be a number"),
+        ("tops = 2", 'tops = "2"', "line 6: 'tops' must be a number"),
+        ("tops = 2", "", "'tops' is missing"),
+        ("tops = 2", "top = 2", "line 6: unknown key 'top'"),
+        ("tops = 2", "tops = 2,5", "line 6: not TOML"),
+        ("int8", "uint8", "'precision' must be one of"),
+        ("[[memory]]", "[memory]", "'memory' must be a list"),
+        ('title = "Board"', 'processor = "gpu"', "'processor' must be one that has a peak"),
+        ('title = "Board"', 'like = "orin"', "no built-in device sheet is named 'orin'"),
+        (SHEET, "", "'peaks' is missing"),
+    ],
+)
+def test_a_bad_sheet_names_its_fault(old, new, message):
+    Path("board.toml").write_text(SHEET.replace(old, new))
+    error = refusal("device", "board.toml")
+    assert "board.toml: " in error
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "inspect m.onnx --latency 2",
+        "inspect m.onnx --html a.html",
+        "inspect m.onnx --device v100 --latency 0",
+        "inspect m.onnx --device v100 --threads 2",
+        "inspect m.onnx --device v100 --tune",
+        "device v100 --threads 2",
+        "device v100 --list",
+    ],
+)
+def test_no_option_is_ignored(call):
+    assert call.split("--")[-1].split()[0] in refusal(*call.split(), status=2)
+
+
+def test_an_unknown_sheet_gets_the_nearest_names():
+    assert "jetson-orin-nano-4gb" in refusal("device", "orin-nano")
