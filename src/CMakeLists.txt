@@ -1,5 +1,5 @@
 # Each folder includes only from those before it.
-set(components base graph ops import passes engine ledger runtime plugin cpu media evaluate quantize measure report api)
+set(components base graph ops import passes engine ledger runtime plugin cpu media evaluate quantize measure interop report api)
 
 # One object library per folder, so that a unity build compiles and lints a folder at a time.
 set(objects "")
@@ -21,8 +21,10 @@ tachy_embed(tachy_report report/page_files.hpp report/html/page.css report/html/
 target_compile_definitions(tachy_api PRIVATE TACHY_VERSION="${PROJECT_VERSION}")
 # Formatting and argument parsing are never hot, and their templates are slow to optimise.
 target_compile_options(tachy_ledger PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(tachy_interop PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(tachy_report PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(tachy_api PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(tachy_import PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Everything, internals included: what the command, the Python module and the tests link.
 add_library(tachy_core STATIC ${objects})

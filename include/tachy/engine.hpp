@@ -39,7 +39,8 @@ class TACHY_API BuildOptions {
   /// FP32 by default. INT8 and INT16 need a calibration.
   BuildOptions& set_precision(Precision precision);
 
-  /// Pictures or NumPy files, in a folder, a list or alone; or a file from `save_calibration`.
+  /// Pictures or NumPy files, in a folder, a list or alone; a file from `save_calibration`;
+  /// or a TensorRT calibration cache.
   BuildOptions& set_calibration(std::filesystem::path data);
 
   /// `build` reads the feeds once.
@@ -61,7 +62,7 @@ class TACHY_API BuildOptions {
   /// `set("preset", "imagenet")`, `set("mean", "104,117,123")`.
   BuildOptions& set(std::string_view name, std::string_view value);
 
-  /// Sets the options in a TOML file. Later setters override them.
+  /// Sets the options in a TOML file or a TIDL import config. Later setters override them.
   BuildOptions& read_config(const std::filesystem::path& path);
 
  private:
@@ -129,7 +130,8 @@ class TACHY_API Engine {
   std::shared_ptr<const State> state_;
 };
 
-/// Compiles an ONNX model. The same model and options give the same engine on every machine.
+/// Compiles an ONNX, Caffe or UFF model; with an empty path, the one that a TIDL config names. The
+/// same model and options give the same engine on every machine.
 TACHY_API Engine build(const std::filesystem::path& model, const BuildOptions& options = {});
 
 /// Maps and validates an engine file. Replace the file freely, but do not write into it while the

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -111,8 +111,10 @@ class Engine:
 
 
 def build(
-    model: str | os.PathLike[str],
+    model: str | os.PathLike[str] | None = None,
     *,
+    weights: str | os.PathLike[str] | None = None,
+    output_names: str | Sequence[str] | None = None,
     shapes: Shapes | None = None,
     config: str | os.PathLike[str] | None = None,
     precision: Precision | None = None,
@@ -146,21 +148,24 @@ def build(
     answers_from: str | None = None,
     names: Names | None = None,
 ) -> Engine:
-    """Compile an ONNX model. `shapes` fixes or overrides the shapes of inputs, by name.
+    """Compile an ONNX, Caffe or UFF model; without one, that of the TIDL import config `config`.
 
-    INT8 and INT16 need `calibration`: the path of pictures, NumPy files or a saved calibration, or
-    any iterable of feeds, which is read once, on `threads`. `progress` gets an activity and the
-    share of it that is done. The keywords between are the flags of the same names.
+    `weights` is the caffemodel of a prototxt, and `output_names` are the tensors to end the model
+    at. `shapes` fixes or overrides the shapes of inputs, by name.
+
+    INT8 and INT16 need `calibration`: the path of pictures, NumPy files, a saved calibration or a
+    TensorRT cache, or any iterable of feeds, which is read once, on `threads`. `progress` gets an
+    activity and the share of it that is done. The keywords between are the flags of the same names.
 
     `tactics` is a file from `Engine.save_tactics`. No session of the engine uses a tactic that a
     shell pattern in `exclude_tactics` matches. `tune` calls `Engine.tune` with its defaults.
 
     The keywords from `preset` on say how to prepare pictures and read answers, as the flags of the
-    same names do. All keywords override the TOML file `config`.
+    same names do. All keywords override the file `config`.
     """
-    if not isinstance(model, str | os.PathLike):
+    if not isinstance(model, str | os.PathLike | None):
         raise Error(
-            f"expected the path of an ONNX file, found {type(model).__name__}; "
+            f"expected the path of a model file, found {type(model).__name__}; "
             "save the model first, for example with onnx.save"
         )
     if not isinstance(layer_precision, Mapping | None):
@@ -169,6 +174,8 @@ def build(
     if calibration is not None and not isinstance(calibration, str | os.PathLike):
         feeds, calibration = feed_reader(calibration), None
     given = {
+        "weights": weights,
+        "output_names": output_names,
         "precision": precision,
         "calibration": calibration,
         "error_budget": error_budget,
@@ -206,7 +213,7 @@ def build(
             progress(activity, done)
 
     sizes = plain_shapes(shapes)
-    engine = Engine(_native.build(model, sizes, config, settings, feeds, threads, report))
+    engine = Engine(_native.build(model or "", sizes, config, settings, feeds, threads, report))
     return engine.tune() if tune else engine
 
 

@@ -1,16 +1,19 @@
 // The way of a model: import, the passes, and the quantizer.
 #include <algorithm>
+#include <iterator>
+#include <optional>
 #include <utility>
 
 #include "api/backends.hpp"
 #include "api/internals.hpp"
+#include "api/model_file.hpp"
 #include "api/quantization.hpp"
 #include "api/tactics_file.hpp"
+#include "api/tidl_build.hpp"
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "engine/engine_file.hpp"
 #include "import/advice.hpp"
-#include "import/onnx/importer.hpp"
 #include "media/class_names.hpp"
 #include "media/ultralytics.hpp"
 #include "passes/pipeline.hpp"
@@ -37,44 +40,67 @@ TacticRules read_tactics(const std::filesystem::path& path, const Graph& graph,
   return rules;
 }
 
-Engine compile(const std::filesystem::path& path, const BuildOptions::State& options,
+std::filesystem::path model_to_build(const std::filesystem::path& given,
+                                     const BuildOptions::State& options) {
+  if (!given.empty()) return given;
+  if (!options.config_model)
+    fail_invalid("expected a model, or a TIDL config with an inputNetFile");
+  return *options.config_model;
+}
+
+bool keeps_outputs(const std::filesystem::path& model, const BuildOptions::State& options) {
+  return options.output_names.empty() || options.output_names == outline_model(model).outputs;
+}
+
+Engine compile(const std::filesystem::path& given, BuildOptions::State options,
                bool allow_unsupported) {
-  check_quantization(options);
+  const std::filesystem::path path = model_to_build(given, options);
+  std::optional<tidl::ImportConfig> config;
+  if (options.tidl) config = *options.tidl;
+  if (!config) check_quantization(options);
   if (is_engine_file(path)) {
-    fail_invalid("{}: expected an ONNX model, found an engine, which is built already",
-                 path.string());
+    fail_invalid("{}: expected a model, found an engine, which is built already", path.string());
   }
 
   std::ranges::for_each(options.plugins, load_plugin);
-  const PictureOptions pictures = picture_options(options);
+  PictureOptions pictures = picture_options(options);
   const FloatMode ieee(FloatMode::Denormals::keep);
-  ImportedModel imported =
-      import_onnx(path, {.shapes = options.shapes, .allow_unsupported = allow_unsupported});
+  BuildRecord record;
+  if (config) apply_tidl_ports(*config, path, options, record.notes);
+  ImportedModel imported = import_model(path, {.shapes = options.shapes,
+                                               .allow_unsupported = allow_unsupported,
+                                               .outputs = options.output_names,
+                                               .weights = options.weights});
   const ModelForm form = form_of(imported.graph);
   const auto optimize = [&] { passes::optimize(imported.graph); };
   with_context([&] { return path.string(); },
                [&] { with_advice([&] { return imported.size_advice; }, optimize); });
 
-  std::vector<Omission> omitted;
-  omitted.reserve(imported.left_out.size());
-  for (const auto& node : imported.left_out) omitted.push_back({node.name, node.op, node.reason});
+  record.notes.insert(record.notes.end(), imported.notes.begin(), imported.notes.end());
+  record.data_files = std::move(imported.data_files);
+  record.stand_ins = std::move(imported.stand_ins);
+  for (const auto& node : imported.left_out)
+    record.omitted.push_back({node.name, node.op, node.reason});
 
   CompiledModel model{.graph = std::move(imported.graph), .metadata = std::move(imported.metadata)};
   // A graph that was cut has other outputs than those which the settings are about.
-  if (omitted.empty()) {
-    apply_ultralytics_metadata(model, imported.notes);
+  if (record.omitted.empty()) {
+    if (keeps_outputs(path, options)) apply_ultralytics_metadata(model, record.notes);
+    if (config) apply_tidl_pictures(*config, model, pictures.input);
     with_context([&] { return path.string(); },
-                 [&] { apply_picture_options(pictures, model, imported.notes); });
+                 [&] { apply_picture_options(pictures, model, record.notes); });
   }
   for (const auto& [name, value] : options.for_command) {
     if (name != "tune") {
-      imported.notes.push_back(fmt::format("the config's '{}' is for the command only", name));
+      record.notes.push_back(fmt::format("the config's '{}' is for the command only", name));
     }
   }
-  BuildRecord record{.notes = std::move(imported.notes),
-                     .data_files = std::move(imported.data_files),
-                     .omitted = std::move(omitted),
-                     .stand_ins = std::move(imported.stand_ins)};
+  if (config) {
+    if (form != ModelForm::quantized)
+      apply_tidl_quantization(*config, model.graph, options, record);
+    check_quantization(options);
+    std::ranges::move(config->notes(), std::back_inserter(record.notes));
+  }
   quantize_model(path, form, options, model, record);
   if (options.tactics_file) {
     model.tactics = read_tactics(*options.tactics_file, model.graph, record.notes);

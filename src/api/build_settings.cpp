@@ -34,6 +34,13 @@ void set_names_from(BuildOptions& options, std::string_view text) {
   });
 }
 
+void set_output_names_from(BuildOptions& options, std::string_view text) {
+  std::vector<std::string> names;
+  for (const std::string_view name : split_fields(text, ",")) names.emplace_back(trim(name));
+  if (names.empty()) fail_invalid("expected the names of tensors, found '{}'", text);
+  Internals::change(options, [&](BuildOptions::State& next) { next.output_names = names; });
+}
+
 template <class Enum>
 Enum parse_setting_word(std::string_view text) {
   const std::string word = lower_case(trim(text));
@@ -98,6 +105,13 @@ using InputOptions = PictureOptions::Input;
 constexpr auto graph_table = std::to_array<BuildSetting>({
     {"shape", "NAME=1x3x640x640", "The shape of an input; once per input", set_shape_from,
      SettingKind::repeated},
+    {"weights", "FILE", "The caffemodel of a Caffe prototxt",
+     [](BuildOptions& options, std::string_view path) {
+       Internals::change(options, [&](BuildOptions::State& next) { next.weights = path; });
+     },
+     SettingKind::file},
+    {"output-names", "TENSOR,...", "End the model at these, instead of at its own outputs",
+     set_output_names_from},
     {"precision", "NAME",
      "The engine's arithmetic: fp32, fp16, int16 or int8; by default the model's",
      [](BuildOptions& options, std::string_view name) {

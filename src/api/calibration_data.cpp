@@ -38,7 +38,11 @@ CalibrationData open_calibration_data(const QuantizationRequest& request,
                                       const CompiledModel& model, BuildRecord& record) {
   if (!request.data) return {stream_of_feeds(request.feeds, model.graph)};
 
-  const auto source = std::make_shared<DataSource>(list_data(*request.data), model);
+  DataListing files = list_data({&*request.data, 1}, request.data_roots);
+  if (request.most_files && *request.most_files < std::ssize(files.items)) {
+    files.items.resize(static_cast<std::size_t>(*request.most_files));
+  }
+  const auto source = std::make_shared<DataSource>(std::move(files), model);
   const DataListing& listing = source->listing();
   record.notes.insert(record.notes.end(), listing.notes.begin(), listing.notes.end());
   record.data_files.push_back(*request.data);

@@ -10,6 +10,7 @@
 #include "api/build_settings.hpp"
 #include "api/internals.hpp"
 #include "base/error.hpp"
+#include "interop/tidl/import_config.hpp"
 #include "media/text_file.hpp"
 
 namespace tachy {
@@ -113,10 +114,16 @@ class ConfigReader {
   std::set<std::string> seen_;
 };
 
-}  // namespace
+void apply_tidl_config(const std::filesystem::path& path, BuildOptions::State& options) {
+  tidl::ImportConfig config(path);
+  options.config_model = config.path("inputNetFile");
+  if (const auto output = config.path("outputNetFile"))
+    options.for_command["output"] = output->string();
+  options.tidl = std::make_shared<const tidl::ImportConfig>(std::move(config));
+}
 
-void apply_config(const std::filesystem::path& path, BuildOptions& options) {
-  const std::string whole = read_text(path);
+void apply_toml(const std::filesystem::path& path, const std::string& whole,
+                BuildOptions& options) {
   std::string text;
   for (const std::string_view line : split_lines(whole)) text += fmt::format("{}\n", line);
   toml::table table;
@@ -131,6 +138,17 @@ void apply_config(const std::filesystem::path& path, BuildOptions& options) {
     const toml::key& key = entry.first;
     with_context([&] { return fmt::format("{}: line {}", path.string(), key.source().begin.line); },
                  [&] { reader.read(key.str(), entry.second); });
+  }
+}
+
+}  // namespace
+
+void apply_config(const std::filesystem::path& path, BuildOptions& options) {
+  const std::string text = read_text(path);
+  if (tidl::is_import_config(text)) {
+    Internals::change(options, [&](BuildOptions::State& next) { apply_tidl_config(path, next); });
+  } else {
+    apply_toml(path, text, options);
   }
   Internals::change(options, [&](BuildOptions::State& next) { next.config_files.push_back(path); });
 }

@@ -1,4 +1,5 @@
-// A TOML file of build options. Its keys are the flags of `tachy build`.
+// A TOML file of build options. Its keys are the flags of `tachy build`. A TIDL import config may
+// stand in its place.
 #pragma once
 
 #include <filesystem>

@@ -21,7 +21,13 @@
 
 namespace tachy {
 
+namespace tidl {
+class ImportConfig;
+}
+
 struct BuildOptions::State {
+  std::optional<std::filesystem::path> weights;
+  std::vector<std::string> output_names;
   NamedShapes shapes;
   Precision precision = Precision::fp32;
   bool is_precision_given = false;  ///< If not, a model of float16 stays so.
@@ -31,6 +37,9 @@ struct BuildOptions::State {
   PictureOptions pictures;
   std::optional<std::filesystem::path> names_file;  ///< Read by the build, into `pictures`.
   std::vector<std::filesystem::path> config_files;
+  std::shared_ptr<const tidl::ImportConfig>
+      tidl;  ///< Applied by the build; see api/tidl_build.hpp.
+  std::optional<std::filesystem::path> config_model;  ///< The one that such a config names.
   std::vector<std::filesystem::path> plugins;
   /// What a config says to the command, such as "output"; see api/config.hpp.
   std::map<std::string, std::string> for_command;

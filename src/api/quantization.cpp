@@ -8,6 +8,7 @@
 #include "api/backends.hpp"
 #include "api/calibration_data.hpp"
 #include "api/calibration_file.hpp"
+#include "api/model_file.hpp"
 #include "api/ports.hpp"
 #include "api/precision.hpp"
 #include "base/cpu_count.hpp"
@@ -16,6 +17,7 @@
 #include "cpu/backend.hpp"
 #include "cpu/instruction_set.hpp"
 #include "graph/fixed_port.hpp"
+#include "interop/tensorrt/calibration_cache.hpp"
 #include "measure/stand_in.hpp"
 #include "media/picture_options.hpp"
 #include "passes/pipeline.hpp"
@@ -205,6 +207,17 @@ Calibration calibration_without_data(const Quantizer& quantizer, const Graph& gr
   return probe_for_overflow(quantizer, graph, bench.threads, notes);
 }
 
+Calibration calibration_from_cache(const std::filesystem::path& cache,
+                                   const std::filesystem::path& model, const Graph& graph,
+                                   const QuantizationRequest& request, BuildRecord& record) {
+  for (const auto& [option, value] : request.options) {
+    if (!quantization_option(option).needs_data) continue;
+    fail_invalid("{}: a cache holds only ranges, and --{} needs the data", cache.string(), option);
+  }
+  record.data_files.push_back(cache);
+  return {tensorrt::ranges_from_cache(cache, graph, outline_model(model).tensors, record.notes)};
+}
+
 /// Says if this machine gains nothing. That is no error, for the engine may be meant for another.
 void note_speed(const Graph& before, const Graph& after, const Quantizer& quantizer,
                 const Backend& backend, std::vector<std::string>& notes) {
@@ -291,6 +304,9 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
   const bool has_data = request.data || request.feeds;
   if (!has_data) {
     file.calibration = calibration_without_data(quantizer, model.graph, request, bench, notes);
+  } else if (request.data && tensorrt::is_calibration_cache(*request.data)) {
+    file.inputs = input_flags(options.shapes, model, model.preprocessing);
+    file.calibration = calibration_from_cache(*request.data, path, model.graph, request, record);
   } else if (!is_recorded) {
     const CalibrationData data = open_calibration_data(request, model, record);
     std::optional<Preprocessing> pictures = model.preprocessing;

@@ -118,7 +118,7 @@ template <std::size_t... Index>
 constexpr auto settings_for_options(std::index_sequence<Index...> /*indices*/) {
   return std::to_array<BuildSetting>({
       {"calibration", "DATA",
-       "Pictures or NumPy files in a folder or a list, or a saved calibration",
+       "Pictures or NumPy files in a folder or a list; a saved calibration; a TensorRT cache",
        [](BuildOptions& options, std::string_view path) { options.set_calibration(path); },
        BuildSetting::Kind::file},
       {"layer-precision", "PATTERN=NAME", "For the layers that match; may be repeated",

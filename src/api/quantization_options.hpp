@@ -34,6 +34,8 @@ struct QuantizationRequest {
   std::map<std::string, std::string> options;
   std::vector<quantize::LayerPrecision> layer_precisions;
   std::optional<std::filesystem::path> data;
+  std::vector<std::filesystem::path> data_roots;  ///< Further folders that a list may count from.
+  std::optional<std::int64_t> most_files;         ///< Of the data; the first ones count.
   NextFeed feeds;
   std::optional<int> threads;
   BuildProgress progress;

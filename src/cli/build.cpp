@@ -28,9 +28,22 @@ void check_tactics(const Engine& engine, const SessionOptions& options) {
   note_slow_products(report.ledger);
 }
 
+/// A TIDL config names the place of TI's own compiled net.
+void spare_tidl_net(const BuildArguments& arguments) {
+  std::error_code missing;
+  if (!Internals::settings(arguments.model.options).tidl ||
+      !is_regular_file(arguments.output, missing) || is_empty(arguments.output, missing) ||
+      is_engine_file(arguments.output)) {
+    return;
+  }
+  fail_invalid("{}: this is no Tachy engine, and may be TIDL's own net; remove it, or give -o FILE",
+               arguments.output.string());
+}
+
 }  // namespace
 
 void execute(const BuildArguments& arguments) {
+  spare_tidl_net(arguments);
   Engine engine = build_model(arguments.model);
   check_destinations(engine, arguments.model, arguments.output);
   engine = tune_if_asked(engine, arguments.model, arguments.session, {});

@@ -85,8 +85,8 @@ class BuildFlags {
   explicit BuildFlags(std::vector<Precision>* precisions) : precisions_(precisions) {}
 
   void declare(CLI::App& command) {
-    add_path(command, "--config", "FILE.toml", "Build options from a file; flags override it",
-             config_);
+    add_path(command, "--config", "FILE",
+             "Options from a TOML file or a TIDL import config; flags override it", config_);
     for (const BuildSetting& setting : graph_settings()) declare(command, setting);
     for (const BuildSetting& setting : quantization_settings()) {
       declare(command, setting)->group("Quantization");
@@ -102,6 +102,10 @@ class BuildFlags {
     Internals::change(model.options, [&](BuildOptions::State& state) {
       for (const auto& [name, value] : state.for_command) pass_on(command, name, value, state);
       state.for_command.clear();
+      if (model.path.empty() && !state.config_model) {
+        throw CLI::RequiredError(command.get_name() == "build" ? "MODEL" : "ENGINE");
+      }
+      if (model.path.empty()) model.path = *state.config_model;
       model.shapes = state.shapes;
       state.quantization.threads = Internals::settings(session).threads;
       state.quantization.allows_placeholders = command.get_name() == "bench" ||
@@ -165,8 +169,7 @@ class BuildFlags {
 };
 
 void declare_engine(CLI::App& command, ModelArguments& model) {
-  add_path(command, "ENGINE", "FILE", "An engine, or an ONNX model to build first", model.path)
-      ->required();
+  add_path(command, "ENGINE", "FILE", "An engine, or a model to build first", model.path);
 }
 
 void declare_session(CLI::App& command, SessionOptions& session) {
@@ -244,7 +247,7 @@ void declare_output(CLI::App& command, OutputArguments& output) {
 }
 
 void declare(CLI::App& command, BuildArguments& arguments) {
-  add_path(command, "MODEL", "FILE", "An ONNX model", arguments.model.path)->required();
+  add_path(command, "MODEL", "FILE", "An ONNX, Caffe or UFF model", arguments.model.path);
   add_path(command, "-o,--output", "FILE.engine", "Where to write the engine", arguments.output);
   add_path(command, "--save-calibration", "FILE", "Write what was taken from the data as text",
            arguments.model.save_calibration)
@@ -362,7 +365,7 @@ void check(const CLI::App& command, const BuildArguments& arguments) {
   if (command.count("--backend") != 0) throw CLI::RequiresError("--backend", "--tune");
   const BuildOptions::State options = Internals::settings(arguments.model.options);
   if (command.count("--threads") != 0 && options.precision == Precision::fp32 &&
-      options.quantization.is_empty()) {
+      options.quantization.is_empty() && !options.tidl) {
     throw CLI::RequiresError("--threads", "--tune or --calibration");
   }
 }
@@ -412,7 +415,7 @@ Command parse_command_line(int argc, const char* const* argv) {
   CLI::App app("Compiles a network into an engine, runs it, and counts its work.", "tachy");
   app.set_version_flag("--version", fmt::format("tachy {}", version()));
   app.require_subcommand(0, 1);
-  add_command<BuildArguments>(app, "build", "Compile an ONNX model into an engine", chosen);
+  add_command<BuildArguments>(app, "build", "Compile a model into an engine", chosen);
   add_command<RunArguments>(app, "run", "Run on pictures or NumPy files", chosen);
   add_command<InspectArguments>(app, "inspect", "Print the ledger, without running", chosen);
   add_command<BenchArguments>(app, "bench", "Measure latency, throughput and TOPS", chosen);

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "api/backends.hpp"
+#include "api/model_file.hpp"
 #include "api/ports.hpp"
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
@@ -27,9 +28,29 @@ BuildOptions input_options_of(const BuildOptions& options) {
   const BuildOptions::State all = Internals::settings(options);
   BuildOptions kept;
   return Internals::change(kept, [&](BuildOptions::State& state) {
+    state.weights = all.weights;
+    state.output_names = all.output_names;
+    state.tidl = all.tidl;
+    state.is_precision_given = all.tidl != nullptr;  // The reference is not quantized.
     state.shapes = all.shapes;
     state.pictures = all.pictures;
     state.names_file = all.names_file;
+  });
+}
+
+/// Without what says how to read a model, where only the other side can use it.
+BuildOptions share_with(const std::filesystem::path& other, const std::filesystem::path& path,
+                        BuildOptions options) {
+  if (holds_saved_outputs(path) || holds_saved_outputs(other)) return options;
+  const auto is_prototxt = [](const auto& file) {
+    return format_of_file(file) == ModelFormat::prototxt;
+  };
+  return Internals::change(options, [&](BuildOptions::State& state) {
+    if (is_prototxt(other) && !is_prototxt(path)) state.weights.reset();
+    if (is_engine_file(path) && !is_engine_file(other)) {
+      state.output_names.clear();
+      state.tidl.reset();
+    }
   });
 }
 
@@ -119,9 +140,12 @@ void execute(const CompareArguments& arguments) {
   }
   ComparisonOptions options = comparison_options(arguments);
   const BuildOptions& given = arguments.model.options;
+  const std::filesystem::path& first = arguments.reference;
+  const std::filesystem::path& second = arguments.model.path;
   Contender reference = open_contender(
-      arguments.reference, second_is_saved ? given : input_options_of(given), arguments);
-  Contender actual = open_contender(arguments.model.path, given, arguments);
+      first, share_with(second, first, second_is_saved ? given : input_options_of(given)),
+      arguments);
+  Contender actual = open_contender(second, share_with(first, second, given), arguments);
 
   if (options.data && kind_of_file(options.data->items.front().path) != FileKind::tensors) {
     lend_preprocessing(reference, actual);

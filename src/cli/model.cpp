@@ -46,6 +46,12 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
     fail_invalid("{}: --precision and calibration need a model to build, but this is an engine",
                  model.path.string());
   }
+  if (options.weights || !options.output_names.empty() || options.tidl) {
+    fail_invalid(
+        "{}: --weights, --output-names and TIDL configs need a model to build, but this is an "
+        "engine",
+        model.path.string());
+  }
   if (options.tactics_file) {
     fail_invalid("{}: --tactics needs a model to build, but this is an engine",
                  model.path.string());

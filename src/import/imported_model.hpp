@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,6 +18,16 @@ struct ImportOptions {
   /// Leaves unsupported nodes out instead of failing. The graph is then good for counting, not for
   /// running: it has an input or output wherever it was cut.
   bool allow_unsupported = false;
+  /// The tensors at which the graph ends; if there are none, the model's own outputs.
+  std::vector<std::string> outputs;
+  std::optional<std::filesystem::path> weights;  ///< A prototxt's caffemodel.
+};
+
+/// What a model declares. It takes no weights and no shapes to find.
+struct ModelOutline {
+  std::vector<GraphPort> inputs;  ///< Their `value` is not set.
+  std::vector<std::string> outputs;
+  std::set<std::string> tensors;  ///< Every name, those above included.
 };
 
 struct LeftOutNode {

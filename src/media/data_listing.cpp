@@ -119,7 +119,8 @@ std::optional<LabelColumn> find_label_column(std::string_view heading) {
 /// column, it is a row of cells instead.
 class ListReader {
  public:
-  ListReader(fs::path list, DataListing& listing) : list_(std::move(list)), listing_(listing) {}
+  ListReader(fs::path list, std::span<const fs::path> roots, DataListing& listing)
+      : list_(std::move(list)), roots_(roots), listing_(listing) {}
 
   void read() && {
     for_each_line(list_, [&](std::string_view line, std::size_t number) { add(line, number); });
@@ -137,6 +138,9 @@ class ListReader {
     for (int attempt = 0; attempt < 2; ++attempt) {
       if (fs::path beside = list_.parent_path() / name; is_file(beside)) return beside;
       if (is_file(name)) return name;
+      for (const fs::path& root : roots_) {
+        if (is_file(root / name)) return root / name;
+      }
       std::ranges::replace(name, '\\', '/');
     }
     return std::nullopt;
@@ -222,6 +226,7 @@ class ListReader {
   static constexpr int most_headings = 4;
 
   fs::path list_;
+  std::span<const fs::path> roots_;
   DataListing& listing_;
   bool has_items_ = false;
   int headings_ = 0;
@@ -241,7 +246,7 @@ bool looks_like_list(const fs::path& path) {
 
 }  // namespace
 
-DataListing list_data(std::span<const fs::path> places) {
+DataListing list_data(std::span<const fs::path> places, std::span<const fs::path> roots) {
   DataListing listing;
   for (const fs::path& place : places) {
     std::error_code failure;
@@ -250,7 +255,7 @@ DataListing list_data(std::span<const fs::path> places) {
     if (is_folder) {
       FolderSearch().add_to(listing, place);
     } else if (kind_of_file(place) == FileKind::other && looks_like_list(place)) {
-      ListReader(place, listing).read();
+      ListReader(place, roots, listing).read();
     } else {
       listing.items.push_back({place.string()});
     }

@@ -23,7 +23,9 @@ struct DataListing {
 
 /// Each place is a picture, an .npy or .npz file, a list of such files, or a folder. A list keeps
 /// its order. A folder is searched to any depth and sorted by bytes, whatever its listing order.
-DataListing list_data(std::span<const std::filesystem::path> places);
+/// A list's paths count from its folder, the working folder, or else one of `roots`.
+DataListing list_data(std::span<const std::filesystem::path> places,
+                      std::span<const std::filesystem::path> roots = {});
 
 inline DataListing list_data(const std::filesystem::path& place) { return list_data({&place, 1}); }
 

@@ -133,7 +133,7 @@ def test_the_habits_of_other_runtimes_get_clear_errors() -> None:
     path = single_conv()
     in_memory: list[Any] = [onnx.load(path), path.read_bytes()]
     for model in in_memory:
-        with pytest.raises(tachy.Error, match="expected the path of an ONNX file"):
+        with pytest.raises(tachy.Error, match="expected the path of a model file"):
             tachy.build(model)
     names: Any = ["out"]
     with pytest.raises(tachy.Error, match="output buffers by name, found list"):

@@ -14,7 +14,7 @@ from onnx.helper import make_node as node
 
 import tachy
 from harness import command_json
-from networks import random_array, residual_classifier
+from networks import Model, random_array, residual_classifier
 
 
 def port(
@@ -281,3 +281,12 @@ def test_a_corrupt_model_builds_or_is_refused() -> None:
         except tachy.Error as error:
             kinds.add(error.kind)
     assert kinds == {"invalid_input", "unsupported"}
+
+
+def test_output_names_end_the_model_before_what_is_unsupported() -> None:
+    model = Model()
+    x = model.add("Relu", model.input("x", (2,)), name="inner")
+    path = model.save(model.add("Decode", x, model.input("anchors", (2,)), domain="custom"))
+    engine = tachy.build(path, output_names=["inner"])
+    assert [port.name for port in engine.inputs] == ["x"]
+    assert tachy.Session(engine).run({"x": np.float32([-1, 2])})["inner"].tolist() == [0, 2]

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "graph/fixed_port.hpp"
+#include "import/refusals.hpp"
 #include "ops/type_codes.hpp"
 
 namespace tachy::onnx {
@@ -28,13 +29,6 @@ GraphPort port_of(const ValueInfoMessage& info) {
     for (const DimensionMessage& dimension : *info.shape) port.axes->push_back(axis_of(dimension));
   }
   return port;
-}
-
-std::string list_names(const std::vector<GraphPort>& ports) {
-  std::string names;
-  for (const GraphPort& port : ports)
-    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", port.name);
-  return names.empty() ? "none" : names;
 }
 
 std::vector<GraphPort> read_inputs(const GraphMessage& graph, std::vector<std::string>& notes) {

@@ -1,7 +1,6 @@
 #include "import/onnx/importer.hpp"
 
 #include <algorithm>
-#include <map>
 #include <string_view>
 #include <unordered_set>
 #include <utility>
@@ -14,8 +13,10 @@
 #include "import/onnx/functions.hpp"
 #include "import/onnx/graph_assembler.hpp"
 #include "import/onnx/node_order.hpp"
+#include "import/onnx/outputs.hpp"
 #include "import/onnx/qlinear_operators.hpp"
 #include "import/onnx/subgraphs.hpp"
+#include "import/refusals.hpp"
 #include "ops/type_codes.hpp"
 
 namespace tachy {
@@ -41,20 +42,6 @@ std::int64_t checked_opset(std::optional<std::int64_t> opset,
     if (std::ranges::count(notes, note) == 0) notes.push_back(std::move(note));
   }
   return *opset;
-}
-
-/// A line for each operator and reason, however many nodes share them.
-std::string list_unsupported(const std::vector<LeftOutNode>& nodes) {
-  std::map<std::pair<std::string_view, std::string_view>, std::string> groups;
-  for (const LeftOutNode& node : nodes) {
-    std::string& names = groups[{node.op, node.reason}];
-    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", node.name);
-  }
-  std::string text =
-      fmt::format("{} unsupported {}", nodes.size(), nodes.size() == 1 ? "node" : "nodes");
-  for (const auto& [kind, names] : groups)
-    text += fmt::format("\n  {} ({}): {}", kind.first, names, kind.second);
-  return text;
 }
 
 std::int64_t count_initializers(const onnx::GraphMessage& source) {
@@ -92,8 +79,17 @@ std::int64_t count_parameters(const onnx::GraphMessage& source, const Graph& gra
   return count;
 }
 
-ImportedModel import_model(onnx::ModelMessage source, const ImportOptions& options,
-                           onnx::TensorReader& tensors) {
+ModelOutline outline_graph(const onnx::GraphMessage& graph) {
+  std::vector<std::string> notes;
+  ModelOutline outline{onnx::Declarations(graph, {}, notes).inputs()};
+  for (const onnx::ValueInfoMessage& output : graph.outputs)
+    outline.outputs.emplace_back(output.name);
+  onnx::for_each_definition(graph, [&](std::string_view name) { outline.tensors.emplace(name); });
+  return outline;
+}
+
+ImportedModel import_message(onnx::ModelMessage source, const ImportOptions& options,
+                             onnx::TensorReader& tensors) {
   if (source.graph.has_sparse_initializers)
     fail_unsupported("sparse initializers are not supported");
   if (source.graph.outputs.empty()) fail_invalid("the graph has no outputs");
@@ -106,6 +102,10 @@ ImportedModel import_model(onnx::ModelMessage source, const ImportOptions& optio
   onnx::inline_functions(source);
   onnx::expand_qlinear_operators(source);
   onnx::close_subgraphs(source.graph, source);
+  if (!options.outputs.empty()) {
+    check_given_names(outline_graph(source.graph), options);
+    onnx::end_graph_at(source.graph, options.outputs);
+  }
   onnx::GraphAssembler assembler(source.graph, opset, options, tensors, model);
   for (const onnx::NodeMessage* node : onnx::sort_nodes(source.graph)) assembler.add_node(*node);
   if (!options.allow_unsupported && !assembler.unsupported().empty()) {
@@ -120,13 +120,19 @@ ImportedModel import_model(onnx::ModelMessage source, const ImportOptions& optio
 
 }  // namespace
 
+ModelOutline outline_onnx(const std::filesystem::path& path) {
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  return with_context([&] { return path.string(); },
+                      [&] { return outline_graph(onnx::parse_model(file->bytes()).graph); });
+}
+
 ImportedModel import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
   const FloatMode mode(FloatMode::Denormals::keep);  // some shape rules multiply floats
   const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
   onnx::TensorReader tensors(path, file);
   return with_context(
       [&] { return path.string(); },
-      [&] { return import_model(onnx::parse_model(file->bytes()), options, tensors); });
+      [&] { return import_message(onnx::parse_model(file->bytes()), options, tensors); });
 }
 
 }  // namespace tachy

@@ -3,43 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include <protozero/exception.hpp>
-#include <protozero/pbf_reader.hpp>
-
 #include "base/error.hpp"
 #include "graph/late_shaped.hpp"
+#include "import/protobuf.hpp"
 
 namespace tachy::onnx {
 namespace {
 
-using protozero::pbf_reader;
-using protozero::pbf_wire_type;
-using protozero::tag_and_type;
-
-// A field is its number in onnx.proto and its encoding. As in any protobuf reader, one that matches
-// no case is skipped.
-constexpr std::uint32_t varint(std::uint32_t number) {
-  return tag_and_type(number, pbf_wire_type::varint);
-}
-constexpr std::uint32_t fixed32(std::uint32_t number) {
-  return tag_and_type(number, pbf_wire_type::fixed32);
-}
-constexpr std::uint32_t fixed64(std::uint32_t number) {
-  return tag_and_type(number, pbf_wire_type::fixed64);
-}
-constexpr std::uint32_t delimited(std::uint32_t number) {
-  return tag_and_type(number, pbf_wire_type::length_delimited);
-}
-
-std::string_view get_text(pbf_reader& reader) {
-  const protozero::data_view view = reader.get_view();
-  return {view.data(), view.size()};
-}
-
-template <class T, class Packed>
-void append_packed(std::vector<T>& values, const Packed& packed) {
-  for (const T value : packed) values.push_back(value);
-}
+using namespace protobuf;
 
 void parse_property(pbf_reader reader, Properties& properties) {
   std::string_view key;
@@ -219,7 +190,7 @@ DimensionMessage parse_dimension(pbf_reader reader) {
 
 std::vector<DimensionMessage> parse_shape(pbf_reader reader) {
   std::vector<DimensionMessage> shape;
-  while (reader.next(1, pbf_wire_type::length_delimited))
+  while (reader.next(1, protozero::pbf_wire_type::length_delimited))
     shape.push_back(parse_dimension(reader.get_message()));
   return shape;
 }
@@ -392,18 +363,7 @@ ModelMessage parse_whole_model(pbf_reader reader) {
 }  // namespace
 
 ModelMessage parse_model(std::span<const std::byte> file) {
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
-  if (text.empty()) fail_invalid("the file is empty");
-  if (text.starts_with("version https://git-lfs")) {
-    fail_invalid("this is a Git LFS pointer, not a model; fetch the model with `git lfs pull`");
-  }
-  try {
-    return parse_whole_model({text.data(), text.size()});
-  } catch (const protozero::end_of_buffer_exception&) {
-    fail_invalid("not an ONNX model, or a truncated or corrupt one: a field runs past its end");
-  } catch (const protozero::exception&) {
-    fail_invalid("not an ONNX model, or a corrupt one: its protobuf encoding is broken");
-  }
+  return parse_file(file, "an ONNX model", parse_whole_model);
 }
 
 }  // namespace tachy::onnx

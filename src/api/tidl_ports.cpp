@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "api/model_file.hpp"
+#include "api/tidl_build.hpp"
+#include "base/error.hpp"
+#include "graph/fixed_port.hpp"
+#include "import/refusals.hpp"
+
+namespace tachy {
+namespace {
+
+void check_model_type(tidl::ImportConfig& config, const std::filesystem::path& model,
+                      ModelFormat format, std::vector<std::string>& notes) {
+  const std::optional<std::int64_t> type = config.integer("modelType");
+  if (!type || *type == (format == ModelFormat::onnx ? 2 : 0)) return;
+  if (*type != 0 && *type != 2 && (model.extension() == ".pb" || model.extension() == ".tflite")) {
+    fail_unsupported(
+        "{}: TensorFlow and TFLite models are not read; convert the model to ONNX, for example "
+        "with tf2onnx",
+        config.place_of("modelType"));
+  }
+  notes.push_back(fmt::format("{} is not that of '{}', which is read as what it is",
+                              config.place_of("modelType"), model.string()));
+}
+
+/// Exporters name tensors as they like. If the model has none of the config's names, but as many
+/// ports, it is the same network exported again.
+bool was_renamed(const ModelOutline& model, const std::vector<std::string>& inputs,
+                 const std::vector<std::string>& outputs) {
+  const auto is_known = [&](const std::string& name) { return model.tensors.contains(name); };
+  return inputs.size() == model.inputs.size() && outputs.size() == model.outputs.size() &&
+         std::ranges::none_of(inputs, is_known) && std::ranges::none_of(outputs, is_known);
+}
+
+/// In the order that the config's lists of sizes follow.
+std::vector<GraphPort> named_inputs(const tidl::ImportConfig& config, const ModelOutline& model,
+                                    const std::vector<std::string>& names) {
+  std::vector<GraphPort> ports;
+  for (const std::string& name : names) {
+    const auto port = std::ranges::find(model.inputs, name, &GraphPort::name);
+    if (port == model.inputs.end()) {
+      fail_invalid("{}: '{}' is no input; the model's are {}", config.place_of("inDataNamesList"),
+                   name, list_names(model.inputs));
+    }
+    ports.push_back(*port);
+  }
+  return names.empty() ? model.inputs : ports;
+}
+
+/// The port with the config's sizes. A Caffe net runs one picture at a time, whatever it declares.
+GraphPort resized_port(tidl::ImportConfig& config, GraphPort port, std::size_t index,
+                       bool is_caffe) {
+  std::vector<PortAxis> axes = port.axes.value_or(std::vector<PortAxis>(4));
+  const auto has_colours = [&](std::size_t axis) {
+    return axes[axis].size == 1 || axes[axis].size == 3;
+  };
+  std::array<std::string_view, 3> keys{"inWidth", "inHeight",
+                                       "inNumChannels"};  // from the last axis
+  if (axes.size() == 4 && has_colours(3) && !has_colours(1))
+    keys = {"inNumChannels", "inWidth", "inHeight"};
+  for (std::size_t back = 0; back < std::min(keys.size(), axes.size()); ++back) {
+    const std::optional<std::int64_t> size = config.integer(keys.at(back), index);
+    if (size == 0) fail_invalid("{}: expected 1 or more, found 0", config.place_of(keys.at(back)));
+    if (size) axes[axes.size() - 1 - back].size = size;
+  }
+  if (axes.size() > keys.size()) {
+    const std::int64_t usual = is_caffe ? 1 : axes.front().size.value_or(1);
+    axes.front().size =
+        std::max<std::int64_t>(config.integer("numBatches", index).value_or(usual), 1);
+  }
+  port.axes = std::move(axes);
+  return port;
+}
+
+std::vector<float> per_colour(tidl::ImportConfig& config, std::string_view key,
+                              std::size_t channels, float fallback) {
+  if (config.integer("inDataNorm").value_or(0) == 0 || !config.has(key)) return {fallback};
+  std::vector<float> values = config.reals(key);
+  if (values.size() != 1 && values.size() < channels) {
+    fail_invalid("{}: expected a number for each of {} channels, found {}", config.place_of(key),
+                 channels, values.size());
+  }
+  values.resize(channels, values.front());
+  return values;
+}
+
+bool switch_in(tidl::ImportConfig& config, std::string_view key, bool fallback) {
+  const std::optional<std::int64_t> value = config.integer(key);
+  if (value > 1)
+    fail_invalid("{}: expected 0 or 1, found {}", config.place_of(key), value.value_or(0));
+  return value ? *value == 1 : fallback;
+}
+
+}  // namespace
+
+void apply_tidl_ports(tidl::ImportConfig& config, const std::filesystem::path& model,
+                      BuildOptions::State& options, std::vector<std::string>& notes) {
+  const ModelFormat format = format_of_file(model);
+  const bool is_caffe = format == ModelFormat::prototxt;
+  check_model_type(config, model, format, notes);
+  if (is_caffe && !options.weights && config.integer("randParams").value_or(0) == 0) {
+    options.weights = config.path("inputParamsFile");
+  }
+
+  const ModelOutline outline = outline_model(model);
+  std::vector<std::string> inputs = config.names("inDataNamesList");
+  std::vector<std::string> outputs = config.names("outDataNamesList");
+  if (was_renamed(outline, inputs, outputs)) {
+    notes.push_back(
+        fmt::format("warning: the model has none of the names in inDataNamesList and "
+                    "outDataNamesList, but as many ports; its own are used: {} and '{}'",
+                    list_names(outline.inputs), fmt::join(outline.outputs, "', '")));
+    inputs.clear();
+    outputs.clear();
+  }
+  if (options.output_names.empty()) {
+    with_context([&] { return config.place_of("outDataNamesList"); },
+                 [&] { check_given_names(outline, {.outputs = outputs}); });
+    options.output_names = outputs;
+  }
+  for (std::size_t index = 0; const GraphPort& port : named_inputs(config, outline, inputs)) {
+    const std::optional<TensorType> type =
+        fixed_type(resized_port(config, port, index++, is_caffe));
+    if (type && type != fixed_type(port)) options.shapes.emplace(port.name, type->shape);
+  }
+}
+
+void apply_tidl_pictures(tidl::ImportConfig& config, const CompiledModel& model,
+                         PictureOptions::Input& options) {
+  const std::optional<Preprocessing> usual = preprocessing_of(model);
+  if (!usual || options.preset) return;
+  const auto channels = static_cast<std::size_t>(channels_of(usual->colours));
+  if (!options.colours && channels == 3) {
+    options.colours = switch_in(config, "inDataFormat", true) ? Colours::rgb : Colours::bgr;
+  }
+  if (options.mean.empty()) options.mean = per_colour(config, "inMean", channels, 0);
+  if (options.scale.empty()) options.scale = per_colour(config, "inScale", channels, 1);
+  if (!options.interpolation) options.interpolation = Interpolation::opencv_area;
+  if (options.fit) return;
+  options.fit = switch_in(config, "inResizeType", false) ? Fit::crop : Fit::stretch;
+  if (options.crop_from || options.size) return;
+  const Extent resized{config.integer("resizeHeight").value_or(usual->size.height),
+                       config.integer("resizeWidth").value_or(usual->size.width)};
+  if (resized != usual->size)
+    (usual->size == Extent{} ? options.size : options.crop_from) = resized;
+}
+
+}  // namespace tachy

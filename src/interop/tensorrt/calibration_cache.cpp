@@ -1,0 +1,108 @@
+#include "interop/tensorrt/calibration_cache.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "interop/tensorrt/cache_ranges.hpp"
+#include "media/text_file.hpp"
+#include "quantize/products.hpp"
+
+namespace tachy::tensorrt {
+namespace {
+
+/// The digits are the bits of a float: the step of a grid that spans 127 steps to each side.
+float reach_in(std::string_view digits) {
+  if (digits == "0") return 0;
+  std::uint32_t bits = 0;
+  const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), bits, 16);
+  if (digits.size() != 8 || failure != std::errc() || end != digits.end()) {
+    fail_invalid("expected 8 hexadecimal digits, found '{}'{}", digits.substr(0, 40),
+                 digits.size() < 8 ? "; was the file cut short?" : "");
+  }
+  const auto scale = std::bit_cast<float>(bits);
+  if (std::isnan(scale) || scale < 0)
+    fail_invalid("'{}' is the scale {}, which is not positive", digits, scale);
+  return 127 * scale;
+}
+
+Reaches read_cache(const std::filesystem::path& path) {
+  Reaches reaches;
+  for_each_line(path, [&](std::string_view whole, std::size_t) {
+    // A spreadsheet adds quotes and empty cells.
+    const std::string_view line = trim(whole, " \t\",;");
+    const std::size_t colon = line.rfind(':');  // Names may hold more.
+    if (line.empty() || (line.starts_with("TRT-") && colon == std::string_view::npos)) return;
+    if (colon == std::string_view::npos) {
+      fail_invalid("expected TENSOR: DIGITS, found '{}'; was the file cut short?",
+                   line.substr(0, 60));
+    }
+    const float reach = reach_in(trim(line.substr(colon + 1)));
+    const std::string name(trim(line.substr(0, colon)));
+    if (reaches.emplace(name, reach).first->second != reach)
+      fail_invalid("'{}' is given two scales", name);
+  });
+  if (reaches.empty()) fail_invalid("{}: the cache holds no scales", path.string());
+  return reaches;
+}
+
+/// TensorRT names the tensors of the layers that it adds itself.
+bool is_made_up_name(std::string_view name) {
+  return name.find("(Unnamed Layer") != std::string_view::npos ||
+         name.find("ONNXTRT_") != std::string_view::npos;
+}
+
+}  // namespace
+
+bool is_calibration_cache(const std::filesystem::path& path) {
+  std::error_code missing;
+  if (!is_regular_file(path, missing)) return false;
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  std::string start(reinterpret_cast<const char*>(file->bytes().data()),
+                    std::min<std::size_t>(file->bytes().size(), 1024));
+  std::erase(start, '\0');  // An editor may have saved it as UTF-16.
+  return std::ranges::any_of(split_lines(start), [](std::string_view whole) {
+    const std::string_view line = trim(whole, " \t\",;\xFF\xFE");
+    return line.starts_with("TRT-") &&
+           (line.ends_with("Calibration") || line.ends_with("Calibration2"));
+  });
+}
+
+quantize::Ranges ranges_from_cache(const std::filesystem::path& path, const Graph& graph,
+                                   const std::set<std::string>& known,
+                                   std::vector<std::string>& notes) {
+  const Reaches reaches = read_cache(path);
+  std::vector<std::string_view> strangers;
+  for (const auto& [name, reach] : reaches) {
+    if (!known.contains(name) && !is_made_up_name(name)) strangers.push_back(name);
+  }
+  quantize::Ranges ranges = complete_ranges(graph, reaches);
+  const std::vector<quantize::Product> products = quantize::find_products(graph).narrowable;
+  const auto lacking = std::ranges::count_if(products, [&](const quantize::Product& product) {
+    return !ranges.contains(graph.values[product.input].name);
+  });
+  // Models of one family share many names, so that some will match by chance.
+  if (!strangers.empty() && 4 * lacking > std::ssize(products)) {
+    fail_invalid(
+        "{}: the cache is from another model, or another export of it: {} of its {} tensors are "
+        "not in "
+        "this one, such as '{}', and {} of {} layers find no range",
+        path.string(), strangers.size(), reaches.size(), strangers.front(), lacking,
+        products.size());
+  }
+  notes.emplace_back(
+      "the ranges are those of a TensorRT cache; without data, biases are not corrected and the "
+      "error is not measured");
+  if (!strangers.empty()) {
+    notes.push_back(
+        fmt::format("warning: {} of the cache's {} tensors are not in the model, such as '{}'; is "
+                    "it from this very model?",
+                    strangers.size(), reaches.size(), strangers.front()));
+  }
+  return ranges;
+}
+
+}  // namespace tachy::tensorrt

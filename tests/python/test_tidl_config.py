@@ -1,0 +1,166 @@
+"""TIDL import configs, each against the flags that say the same."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import tachy
+from harness import command, command_json, refusal
+from networks import Model
+from picture_models import noise
+from vendor_models import layer, prototxt
+
+CONFIG = """modelType = 2  # 模型
+inputNetFile = "../models/net.onnx"
+outputNetFile = "../net.bin"
+inData = ../test/vectors/list.txt
+inWidth = 12
+inHeight = 8
+"""
+PICTURES = {"resize": "stretch", "interpolation": "opencv-area", "mean": 0, "scale": 1}
+USUAL = {"precision": "int8", "symmetric": True, "per_tensor": True, "bias_correction": 0}
+SIXTEEN = {"precision": "int16", "symmetric": None, "bias_correction": None}
+FLOATS = dict.fromkeys([*USUAL, "calibration"])
+
+
+@pytest.fixture(autouse=True)
+def _lay_out_a_project(_work_in_an_empty_folder: None) -> None:
+    for folder in ["import", "models", "test/vectors"]:
+        Path(folder).mkdir(parents=True)
+    model = Model()
+    x = model.input("x:0", ("batch", 3, "height", "width"))
+    x = model.add("Relu", model.add("Conv", x, model.weight(8, 3, 3, 3)), name="stem")
+    x = model.add("Conv", x, model.weight(8, 1, 3, 3), group=8, name="depthwise")
+    model.save(model.add("Conv", x, model.weight(4, 8, 1, 1), name="head"), path="models/net.onnx")
+    for index in range(3):
+        Image.fromarray(noise(20, 30, 3, seed=index) // (3 - index)).save(
+            f"test/vectors/{index}.png"
+        )
+    # As in TI's tree, the list counts from the folder above its own.
+    Path("test/vectors/list.txt").write_text("".join(f"vectors/{i}.png 895\n" for i in range(3)))
+
+
+def config(more: str = "", encoding: str = "utf-8") -> Path:
+    Path("import/config.txt").write_text(CONFIG + more, encoding, newline="\r\n")
+    return Path("import/config.txt")
+
+
+def by_flags(**changes: Any) -> bytes:
+    files = [f"test/vectors/{index}.png" for index in range(changes.pop("frames", 3))]
+    Path("own.txt").write_text("\n".join(files))
+    options = {"shapes": {"x:0": (1, 3, 8, 12)}, "calibration": "own.txt"} | PICTURES | USUAL
+    return tachy.build("models/net.onnx", **options | changes).serialize()
+
+
+@pytest.mark.parametrize(
+    ("keys", "options"),
+    [
+        ("", {}),
+        ("quantizationStyle = 3", {"power_of_two": True}),
+        ("quantizationStyle = 6", {"symmetric": None, "per_tensor": None}),
+        ("numParamBits = 16\nnumFeatureBits = 16", SIXTEEN),
+        ("numParamBits = 12", SIXTEEN),
+        ("numParamBits = 32", FLOATS),
+        ("numFrames = 1", {"frames": 1}),
+        (
+            "calibrationOption = 7\nbiasCalibrationIterations = 2\npercentileActRangeShrink = 1",
+            {"ranges": 99, "weight_clipping": True, "bias_correction": 2},
+        ),
+        ("calibrationOption = 8", {"per_tensor": None}),
+        ("calibrationOption = 16", {"layer_precision": {"depthwise": "int16"}}),
+        ("calibrationOption = 32", {"layer_precision": {"stem": "int16"}}),
+        ('params16bitNamesList = "stem, head', {"layer_precision": {"[sh][te]*": "int16"}}),
+        ("outputFeature16bitNamesList = depthwise", {"layer_precision": {"[dh]e*": "int16"}}),
+        (
+            "inDataNorm = 1\ninMean = 1 2 3\ninScale = .5 .25 .125\ninDataFormat = 0",
+            {"mean": (1, 2, 3), "scale": (0.5, 0.25, 0.125), "colour": "bgr"},
+        ),
+        ("resizeWidth = 16\nresizeHeight = 10", {"crop_from": (10, 16)}),
+        ("inResizeType = 1", {"resize": "crop"}),
+        ("numBatches = 3", {"shapes": {"x:0": (3, 3, 8, 12)}}),
+        ('inDataNamesList = x:0\noutDataNamesList = "head, stem"', {"output_names": "head,stem"}),
+    ],
+)
+def test_keys_mean_what_flags_do(keys: str, options: dict[str, Any]) -> None:
+    built = tachy.build(config=config(keys)).serialize()
+    assert built == by_flags(**options)
+    assert not options or built != by_flags()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_command_takes_model_and_output_from_the_config(encoding: str) -> None:
+    command("build", "--config", config(encoding=encoding), "--threads", 1)
+    assert Path("net.bin").read_bytes() == by_flags()
+
+
+def test_flags_override_the_config() -> None:
+    result = command("build", "--config", config("quantizationStyle = 3"), "--precision", "fp32")
+    assert "not applicable: inData, quantizationStyle" in result.stderr
+    assert Path("net.bin").read_bytes() == by_flags(**FLOATS)
+    assert command_json("inspect", "--config", config())["model_macs"] == 60 * 216 + 32 * (72 + 32)
+
+
+def test_every_other_key_is_reported() -> None:
+    keys = "perfSimConfig = a.cfg\ninMean = 1\nenableFloatPoint = 1\nnumFrames=1\n"
+    keys += "params16bitNamesList = typo"
+    messages = command("build", "--config", config(keys)).stderr
+    assert "not applicable: perfSimConfig" in messages
+    assert "not applicable: inMean" in messages
+    assert "line 9: the key 'enableFloatPoint' is unknown" in messages
+    assert "line 10: it is read here, but TI's importer skips it" in messages
+    assert "'typo', so it widens nothing" in messages
+    assert Path("net.bin").read_bytes() == by_flags(frames=1)
+
+
+def test_a_model_that_was_exported_again_keeps_its_own_names() -> None:
+    engine = tachy.build(config=config("inDataNamesList = a\noutDataNamesList = b"))
+    assert any("none of the names" in note for note in engine.notes)
+    assert engine.serialize() == by_flags()
+
+
+def test_raw_frames() -> None:
+    frames = noise(2, 1, 3, 8, 12)
+    frames.tofile("import/frames.raw")
+    keys = "inFileFormat = 1\ninData = frames.raw\ninDataNorm = 1\ninMean = 1 2 3\nnumFrames = "
+    feeds = [{"x:0": frame - np.float32([1, 2, 3])[:, None, None]} for frame in frames]
+    built = tachy.build(config=config(keys + "2")).serialize()
+    assert built == by_flags(calibration=feeds, mean=(1, 2, 3))
+    assert "expected 3 x 288 bytes" in refusal("build", "--config", config(keys + "3"))
+
+
+def test_a_caffe_net_runs_one_picture_at_a_time() -> None:
+    prototxt(
+        (10, 3, 9, 9), layer("Convolution", "convolution_param { num_output: 4 kernel_size: 3 }")
+    )
+    keys = "modelType = caffe\ninputNetFile = net.prototxt\ninputParamsFile = absent.caffemodel\n"
+    assert "absent.caffemodel" in refusal("build", "--config", config(keys))
+    assert tachy.build(config=config(keys + "randParams = 1")).inputs[0].shape == (1, 3, 8, 12)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ("numParamBits = 8.0", "line 7: numParamBits: expected an integer, found '8.0'"),
+        ("numParamBits = 24", "line 7: numParamBits: expected 4 to 16"),
+        ("numParamBits =", "the value is missing"),
+        ("numParamBits 8", "expected KEY = VALUE"),
+        ("inScale = 0,5 0,5 0,5", "found '0,5'"),
+        ("inDataNorm = 1\ninMean = 1 2", "line 8: inMean: expected a number for each of 3"),
+        ("inDataNamesList = stem", "'stem' is no input"),
+        ("outDataNamesList = typo", "line 7: outDataNamesList: there is no tensor 'typo'"),
+        ("inData = absent.txt", "line 7: inData: there is no file"),
+        ("inputNetFile = absent.onnx", "absent.onnx"),
+    ],
+)
+def test_a_bad_config(keys: str, cause: str) -> None:
+    assert cause in refusal("build", "--config", config(keys))
+    assert not Path("net.bin").exists()
+
+
+def test_a_net_that_tidl_compiled_is_not_replaced() -> None:
+    Path("net.bin").write_text("TI's own")
+    assert "give -o" in refusal("build", "--config", config())
+    assert Path("net.bin").read_text() == "TI's own"
