@@ -272,6 +272,43 @@ void declare(CLI::App& command, ProfileArguments& arguments) {
            arguments.output.trace);
 }
 
+void declare(CLI::App& command, ExplainArguments& arguments) {
+  ExplainRequest& request = arguments.request;
+  CLI::Option* const reports =
+      add_value(command, "REPORT", "FILE",
+                "Reports of trtexec, Nsight Compute or TIDL; none, to ask how to collect them on "
+                "--device",
+                [&](const std::string& path) { request.reports.emplace_back(path); })
+          ->expected(-1)
+          ->allow_extra_args()
+          ->take_all();
+  add_path(command, "--model", "FILE", "The model that was compiled, for the MACs of opaque layers",
+           request.model);
+  add_value(command, "--shape", "NAME=1x3x640x640", "The shape of a dynamic input; may be repeated",
+            [&](const std::string& text) {
+              BuildOptions options;
+              options.set("shape", text);
+              for (const auto& [input, shape] : Internals::settings(options).shapes) {
+                if (!request.shapes.emplace(input, shape).second)
+                  fail_invalid("'{}' is given twice", input);
+              }
+            })
+      ->take_all();
+  add_value(command, "--precision", "NAME", "That of the layers whose report gives none",
+            [&](const std::string& name) { request.precision = precision_named(name); });
+  add_value(command, "--run", "N", "Which run, of a file that holds several (default: 1)",
+            [&](const std::string& text) { request.run = parse_count(text); });
+  declare_sheet(command, arguments.sheet);
+  declare_output(command, arguments.output);
+  for (const char* name :
+       {"--model", "--shape", "--precision", "--run", "--latency", "--csv", "--html"}) {
+    command.get_option(name)->needs(reports);
+  }
+  command.parse_complete_callback([&] {
+    if (request.reports.empty() && !arguments.sheet.device) throw CLI::RequiredError("REPORT");
+  });
+}
+
 void declare(CLI::App& command, DeviceArguments& arguments) {
   CLI::Option* const sheet =
       add_value(command, "SHEET", "NAME", "A built-in sheet or FILE.toml (default: this machine)",
@@ -422,6 +459,8 @@ Command parse_command_line(int argc, const char* const* argv) {
   add_command<ProfileArguments>(app, "profile", "Time each layer, and say what to change", chosen);
   add_command<EvalArguments>(app, "eval", "Score top-1, top-5 or mAP against labels", chosen);
   add_command<CompareArguments>(app, "compare", "Give the error per output and layer", chosen);
+  add_plain_command<ExplainArguments>(app, "explain",
+                                      "Read reports of trtexec, Nsight Compute or TIDL", chosen);
   add_plain_command<DeviceArguments>(app, "device", "Measure this machine, or show a sheet",
                                      chosen);
 

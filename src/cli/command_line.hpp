@@ -13,9 +13,9 @@ struct Information {
   std::string text;
 };
 
-using Command =
-    std::variant<Information, BuildArguments, InspectArguments, RunArguments, BenchArguments,
-                 ProfileArguments, DeviceArguments, EvalArguments, CompareArguments>;
+using Command = std::variant<Information, BuildArguments, InspectArguments, RunArguments,
+                             BenchArguments, ProfileArguments, ExplainArguments, DeviceArguments,
+                             EvalArguments, CompareArguments>;
 
 /// A call that is wrong whatever the files hold.
 class UsageError : public std::runtime_error {

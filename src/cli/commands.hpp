@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "api/explain.hpp"
 #include "measure/latency.hpp"
 #include "tachy/session.hpp"
 
@@ -65,6 +66,12 @@ struct ProfileArguments {
   SessionOptions session;
   std::vector<std::string> inputs;
   Schedule schedule;
+  OutputArguments output;
+};
+
+struct ExplainArguments {
+  ExplainRequest request;  ///< Without reports, it asks how to collect them on the device.
+  SheetArguments sheet;
   OutputArguments output;
 };
 
@@ -130,6 +137,7 @@ void execute(const InspectArguments& arguments);
 void execute(const RunArguments& arguments);
 void execute(const BenchArguments& arguments);
 void execute(const ProfileArguments& arguments);
+void execute(const ExplainArguments& arguments);
 void execute(const DeviceArguments& arguments);
 void execute(const EvalArguments& arguments);
 void execute(const CompareArguments& arguments);

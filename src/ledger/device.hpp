@@ -71,6 +71,7 @@ struct Device {
   std::vector<MemoryLevel> memory;  ///< From the nearest cache to main memory.
   std::optional<Headline> headline;
   std::optional<DlaGeneration> dla;
+  int compute_capability = 0;  ///< 87 for an NVIDIA GPU of 8.7; 0 for any other device.
   std::optional<Cores> cores;
   std::vector<std::string> notes;
 

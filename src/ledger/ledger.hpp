@@ -22,6 +22,13 @@ struct ExecutionPath {
   auto operator<=>(const ExecutionPath&) const = default;
 };
 
+/// What the hardware's own counters saw on one path: two for a MAC, one for a lone sum or product.
+struct CountedOps {
+  ExecutionPath path;
+  std::int64_t ops = 0;
+  bool is_estimate = false;
+};
+
 enum class RowKind : std::uint8_t {
   other,
   product,      ///< Has MACs.
@@ -66,6 +73,10 @@ struct LedgerRow {
   std::int64_t weight_bytes = 0;  ///< The part of `bytes` that does not depend on the input.
   std::optional<ProductChannels> channels;
   std::optional<Fallback> fallback;
+  std::vector<CountedOps> counted;  ///< Where there are any, they stand for what it executed.
+  /// False if its time went to a step that waited for it, or is that wait. It then has no rates.
+  bool has_own_time = true;
+  bool is_second_half = false;  ///< Of a batch norm that takes two steps.
 };
 
 /// The tactic of a row on hardware that Tachy does not plan for.

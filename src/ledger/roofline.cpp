@@ -22,17 +22,16 @@ class Roofs {
   Roofs(const Ledger& ledger, const Device& device) : device_(device), weights_(ledger, device) {}
 
   [[nodiscard]] RowRoof roof(const LedgerRow& row) const {
-    RowRoof roof{.product_ms = product_ms(row.executed_macs ? row.executed_macs : row.model_macs,
-                                          peak_of(row, device_))};
+    RowRoof roof{.product_ms = executed_ms(row)};
     const std::optional<double> memory = memory_ms(row, 1);
     if (roof.product_ms && !row.is_late && (memory || *roof.product_ms > 0)) {
       const double compute = std::max(*roof.product_ms, other_ms(row, 1));
       const double floor = std::max(compute, memory.value_or(0));
       roof.floor_ms = floor;
       if (floor > 0) roof.bound = compute == floor ? Bound::compute : Bound::memory;
-      if (row.time_ms > overhead_factor * floor) roof.bound = Bound::overhead;
+      if (row.has_own_time && row.time_ms > overhead_factor * floor) roof.bound = Bound::overhead;
     }
-    if (!row.time_ms || *row.time_ms <= 0) return roof;
+    if (!row.time_ms || *row.time_ms <= 0 || !row.has_own_time) return roof;
     if (row.model_macs > 0) {
       roof.effective_tops = tera_ops_per_second(row.model_macs.value_or(0), *row.time_ms);
     }
@@ -67,6 +66,21 @@ class Roofs {
     return ms_at_peak(*macs, *peak);
   }
 
+  [[nodiscard]] std::optional<double> executed_ms(const LedgerRow& row) const {
+    if (row.counted.empty()) {
+      return product_ms(row.executed_macs ? row.executed_macs : row.model_macs,
+                        peak_of(row, device_));
+    }
+    // The paths of a GPU work side by side, so the busiest sets the time.
+    std::optional<double> longest;
+    for (const CountedOps& counted : row.counted) {
+      const Peak* const peak = device_.peak_for(counted.path);
+      if (peak != nullptr)
+        longest = std::max(longest.value_or(0), ms_at_peak(counted.ops, *peak) / 2);
+    }
+    return row.executed_macs ? longest : std::nullopt;
+  }
+
   /// One operation takes a lane as long as a MAC does, and narrow numbers may share a lane.
   [[nodiscard]] double other_ms(const LedgerRow& row, double scale) const {
     const Peak* const peak = device_.peak_for(device_.processor_of(row), "fp32");
@@ -88,31 +102,42 @@ class Roofs {
   WeightTraffic weights_;
 };
 
+void add_to(std::optional<std::int64_t>& sum, std::optional<std::int64_t> count) {
+  sum = sum && count ? std::optional(checked_add(*sum, *count)) : std::nullopt;
+}
+
+std::map<ExecutionPath, PathUse> work_by_path(const Ledger& ledger) {
+  std::map<ExecutionPath, PathUse> by_path;
+  const auto use_of = [&](const ExecutionPath& path) -> PathUse& {
+    return by_path.try_emplace(path, PathUse{path, 0, 0}).first->second;
+  };
+  for (const LedgerRow& row : ledger.rows) {
+    for (const CountedOps& counted : row.counted) {
+      PathUse& use = use_of(counted.path);
+      use.model_macs.reset();
+      add_to(use.executed_ops, counted.ops);
+      use.is_estimate = use.is_estimate || counted.is_estimate;
+    }
+    if (!row.path) continue;
+    PathUse& use = use_of(*row.path);
+    add_to(use.model_macs, row.model_macs);
+    if (row.counted.empty()) add_to(use.executed_ops, executed_ops_of(row));
+    if (row.time_ms && row.has_own_time) use.time_ms = use.time_ms.value_or(0) + *row.time_ms;
+  }
+  return by_path;
+}
+
 std::vector<PathUse> uses_of_paths(const Ledger& ledger, const Device& device,
                                    std::optional<double> latency_ms) {
-  std::map<ExecutionPath, PathUse> by_path;
-  for (const LedgerRow& row : ledger.rows) {
-    if (!row.path) continue;
-    PathUse& use =
-        by_path.try_emplace(*row.path, PathUse{.path = *row.path, .executed_ops = 0}).first->second;
-    use.model_macs = checked_add(use.model_macs, row.model_macs.value_or(0));
-    if (use.executed_ops && row.executed_macs) {
-      use.executed_ops = checked_add(*use.executed_ops, checked_multiply(*row.executed_macs, 2));
-    } else {
-      use.executed_ops.reset();
-    }
-    if (row.time_ms) use.time_ms = use.time_ms.value_or(0) + *row.time_ms;
-  }
-
   std::vector<PathUse> uses;
-  for (auto& entry : by_path) {
+  for (auto& entry : work_by_path(ledger)) {
     PathUse& use = uses.emplace_back(std::move(entry.second));
     const Peak* const peak = device.peak_for(use.path);
     if (peak == nullptr) continue;
     use.peak_tops = peak->tops;
-    if (!latency_ms) continue;
+    if (!latency_ms || (!use.executed_ops && !use.model_macs)) continue;
     const double busy_ms = use.executed_ops ? ms_at_peak(*use.executed_ops, *peak) / 2
-                                            : ms_at_peak(use.model_macs, *peak);
+                                            : ms_at_peak(use.model_macs.value_or(0), *peak);
     use.utilisation = busy_ms / *latency_ms;
   }
   return uses;
@@ -153,13 +178,15 @@ Roofline roofline_of(const Ledger& ledger, const Device& device, std::optional<d
     product_ms += roof.product_ms.value_or(0);
     if (roof.floor_ms) roofline.floor_ms = roofline.floor_ms.value_or(0) + *roof.floor_ms;
   }
+  const std::optional<std::int64_t> macs = add_up(ledger).model_macs.value();
   for (const std::string_view precision : engine_precisions) {
-    if (const Peak* const peak = device.peak_for(device.processor, precision)) {
+    const Peak* const peak = device.peak_for(device.processor, precision);
+    if (peak != nullptr && macs) {
       roofline.floors.push_back(roofs.floor(ledger, *peak));
     }
   }
   if (!latency_ms) return roofline;
-  if (const std::optional<std::int64_t> macs = add_up(ledger).model_macs.value()) {
+  if (macs) {
     roofline.effective_tops = tera_ops_per_second(*macs, *latency_ms);
   }
   if (product_ms > 0) roofline.utilisation = product_ms / *latency_ms;

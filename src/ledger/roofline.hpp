@@ -27,8 +27,9 @@ struct RowRoof {
 
 struct PathUse {
   ExecutionPath path;
-  std::int64_t model_macs = 0;
+  std::optional<std::int64_t> model_macs;
   std::optional<std::int64_t> executed_ops;
+  bool is_estimate = false;       ///< Of `executed_ops`.
   std::optional<double> time_ms;  ///< Of its steps.
   std::optional<Figure> peak_tops;
   std::optional<double>

@@ -129,7 +129,7 @@ class SheetReader {
 
   [[nodiscard]] Device read(const toml::node& node, std::string name) const {
     const SheetTable sheet(node, {"title", "like", "scale", "processor", "peaks", "memory",
-                                  "headline", "dla", "notes", "sources"});
+                                  "headline", "dla", "compute_capability", "notes", "sources"});
     Device device = sheet.find("like") != nullptr ? inherit(sheet) : Device{};
     device.title = sheet.text("title", name);
     device.name = std::move(name);
@@ -145,6 +145,10 @@ class SheetReader {
     for (const toml::node& note : sheet.list("notes")) {
       if (!note.is_string()) sheet.refuse("notes", "a list of texts");
       device.notes.push_back(note.as_string()->get());
+    }
+    if (const std::optional<double> capability = sheet.rate_if_given("compute_capability")) {
+      if (*capability >= 100) sheet.refuse("compute_capability", "a number such as 8.7");
+      device.compute_capability = static_cast<int>(std::lround(10 * *capability));
     }
     settle_processors(sheet, device);
     return device;

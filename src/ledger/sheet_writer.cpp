@@ -40,6 +40,9 @@ std::string format_sheet(const Device& device) {
   if (device.dla) {
     text += text_line("dla", dla_generation_names.at(static_cast<std::size_t>(*device.dla)));
   }
+  if (device.compute_capability != 0) {
+    text += rate_line("compute_capability", device.compute_capability / 10.0);
+  }
   std::string notes;
   for (const std::string& note : device.notes) notes += fmt::format("  {},\n", toml_text(note));
   if (!notes.empty()) text += fmt::format("notes = [\n{}]\n", notes);

@@ -15,11 +15,31 @@ Total add_up_column(const Ledger& ledger, std::optional<std::int64_t> LedgerRow:
   return total;
 }
 
+Total add_up_executed_ops(const Ledger& ledger) {
+  Total total{.complete = ledger.omitted.empty()};
+  for (const LedgerRow& row : ledger.rows) {
+    total.known = checked_add(total.known, executed_ops_of(row).value_or(0));
+    total.complete = total.complete && row.executed_macs.has_value();
+  }
+  return total;
+}
+
 }  // namespace
+
+std::optional<std::int64_t> executed_ops_of(const LedgerRow& row) {
+  if (row.counted.empty()) {
+    return row.executed_macs ? std::optional(checked_multiply(*row.executed_macs, 2))
+                             : std::nullopt;
+  }
+  std::int64_t sum = 0;
+  for (const CountedOps& counted : row.counted) sum = checked_add(sum, counted.ops);
+  return sum;
+}
 
 Totals add_up(const Ledger& ledger) {
   return {.model_macs = add_up_column(ledger, &LedgerRow::model_macs),
           .executed_macs = add_up_column(ledger, &LedgerRow::executed_macs),
+          .executed_ops = add_up_executed_ops(ledger),
           .other_ops = add_up_column(ledger, &LedgerRow::other_ops),
           .bytes = add_up_column(ledger, &LedgerRow::bytes)};
 }

@@ -22,9 +22,13 @@ struct Total {
 struct Totals {
   Total model_macs;
   Total executed_macs;
+  Total executed_ops;  ///< Two for each executed MAC, or what the hardware counted.
   Total other_ops;
   Total bytes;
 };
+
+/// `nullopt` if nothing is known of what the row executes.
+std::optional<std::int64_t> executed_ops_of(const LedgerRow& row);
 
 /// Throws if a sum does not fit in 64 bits.
 Totals add_up(const Ledger& ledger);

@@ -122,9 +122,9 @@ Table AnalysisTables::paths() const {
   for (const PathUse& use : analysis_->roofline.paths) {
     const std::optional<Figure>& peak = use.peak_tops;
     rows.push_back({use.path.unit, format_types(use.path), format_count(use.model_macs),
-                    format_count(use.executed_ops), format_measure(use.time_ms),
-                    peak ? format_measure(peak->value) : "?", format_percent(use.utilisation),
-                    peak ? format_basis(*peak) : ""});
+                    (use.is_estimate ? "about " : "") + format_count(use.executed_ops),
+                    format_measure(use.time_ms), peak ? format_measure(peak->value) : "?",
+                    format_percent(use.utilisation), peak ? format_basis(*peak) : ""});
   }
   return table_without_blanks({{"unit"},
                                {"multiplies"},
@@ -158,11 +158,12 @@ Table AnalysisTables::floors() const {
 }
 
 Table AnalysisTables::fallbacks() const {
-  Table table({{.title = "likely not on the DLA", .narrowest = 24},
-               {.title = "op", .narrowest = 9, .drop_order = 1},
-               {.title = "output", .drop_order = 2},
-               {.title = "rule", .drop_order = 3},
-               {.title = "reason", .narrowest = 45}});
+  Table table(
+      {{.title = report_->origin ? "not on the DLA" : "likely not on the DLA", .narrowest = 24},
+       {.title = "op", .narrowest = 9, .drop_order = 1},
+       {.title = "output", .drop_order = 2},
+       {.title = "rule", .drop_order = 3},
+       {.title = "reason", .narrowest = 45}});
   for (const LedgerRow& row : report_->ledger.rows) {
     if (!row.fallback) continue;
     table.add_row({row.name, row.op, format_first_shape(row.output_shapes), row.fallback->rule,
@@ -177,6 +178,7 @@ void AnalysisTables::add_use(std::vector<SummaryLine>& lines) const {
   lines.push_back(
       {"latency", format_measure(roofline.latency_ms) + " ms",
        benchmark ? "at the median of " + count_of(benchmark->latency.runs, "run") : ""});
+  if (report_->origin) lines.back().remark = fmt::format("({})", report_->origin->time_basis);
   lines.push_back({"effective TOPS", format_measure(roofline.effective_tops)});
   if (!roofline.utilisation) return;
 
@@ -195,12 +197,24 @@ void AnalysisTables::add_use(std::vector<SummaryLine>& lines) const {
   }
 }
 
+void AnalysisTables::add_origin(std::vector<SummaryLine>& lines, const Origin& origin) const {
+  if (origin.counts_executed_ops) {
+    const Total ops = add_up(report_->ledger).executed_ops;
+    const bool is_estimate = std::ranges::any_of(analysis_->roofline.paths, &PathUse::is_estimate);
+    lines.push_back({"executed ops", format_total(ops), is_estimate ? "in part an estimate" : ""});
+  }
+  for (const Fact& fact : origin.facts) {
+    if (!fact.label.empty()) lines.push_back({fact.label, fact.text, fact.remark});
+  }
+  lines.push_back({"reported by", origin.tool, origin.device.empty() ? "" : "on " + origin.device});
+}
+
 std::vector<SummaryLine> AnalysisTables::summary() const {
   const Roofline& roofline = analysis_->roofline;
   const Ledger& ledger = report_->ledger;
   std::vector<SummaryLine> lines;
   if (roofline.latency_ms) add_use(lines);
-  if (is_timed()) {
+  if (is_timed() && roofline.latency_ms != layers_ms_) {
     const std::optional<double> share = share_of(layers_ms_, roofline.latency_ms);
     lines.push_back({"layers", format_measure(layers_ms_) + " ms",
                      share ? fmt::format("together, {:.1f}% of the latency", 100 * *share) : ""});
@@ -221,6 +235,7 @@ std::vector<SummaryLine> AnalysisTables::summary() const {
                      fmt::format("at least, around {} on it; likely on the GPU: {}",
                                  count_of(ledger.dla->parts, "part"), count_of(count, "layer"))});
   }
+  if (report_->origin) add_origin(lines, *report_->origin);
   return lines;
 }
 
@@ -229,6 +244,9 @@ std::vector<std::string> AnalysisTables::notes() const {
   std::vector<std::string> notes = analysis_->device.notes;
   for (const PrecisionFloor& floor : analysis_->roofline.floors) {
     if (!floor.peak.note.empty()) notes.push_back(floor.peak.precision + ": " + floor.peak.note);
+  }
+  if (const std::optional<Origin>& origin = report_->origin) {
+    notes.insert(notes.end(), origin->notes.begin(), origin->notes.end());
   }
   return notes;
 }

@@ -32,13 +32,14 @@ class AnalysisTables {
 
   [[nodiscard]] std::vector<SummaryLine> summary() const;
 
-  /// What a reader of the floors should know about the device.
+  /// What a reader should know about the device, and about the reports that the rows are from.
   [[nodiscard]] std::vector<std::string> notes() const;
 
   [[nodiscard]] const Report& report() const { return *report_; }
   [[nodiscard]] const Analysis& analysis() const { return *analysis_; }
 
  private:
+  void add_origin(std::vector<SummaryLine>& lines, const Origin& origin) const;
   void add_use(std::vector<SummaryLine>& lines) const;
 
   const Report* report_;

@@ -16,7 +16,12 @@ std::string format_advice(const Advice& advice, std::size_t rank, std::size_t wi
   std::string text = fmt::format("{}. {}: {}\n", rank, advice.rule, format_saving(advice));
   text += wrap("   ", advice.message, width);
   if (!advice.layers.empty()) {
-    const auto named = std::span(advice.layers).first(std::min(advice.layers.size(), most_named));
+    // A vendor's name for a layer may list all its nodes.
+    constexpr std::size_t longest_name = 100;
+    std::vector<std::string> named(std::min(advice.layers.size(), most_named));
+    for (std::size_t index = 0; index < named.size(); ++index) {
+      named[index] = elide(printable(advice.layers[index]), longest_name);
+    }
     const std::size_t others = advice.layers.size() - named.size();
     text += wrap("   layers: ",
                  fmt::format("{}{}", fmt::join(named, ", "),
@@ -37,6 +42,9 @@ std::string format_analysis(const Report& report, std::size_t width) {
   }
   const std::vector<std::string> notes = tables.notes();
   for (const std::string& note : notes) text += wrap("", note, width);
+  if (report.origin && !report.origin->command.empty()) {
+    text += fmt::format("  {}\n", report.origin->command);
+  }
   if (!notes.empty()) text += '\n';
 
   const Analysis& analysis = tables.analysis();

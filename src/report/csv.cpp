@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -58,6 +59,29 @@ std::string roof_cells(const LedgerRow& row, const Roofline& roofline, std::size
   return cells;
 }
 
+/// Those that the hardware counted, each of which gets a column.
+std::set<ExecutionPath> counted_paths(const Ledger& ledger) {
+  std::set<ExecutionPath> paths;
+  for (const LedgerRow& row : ledger.rows) {
+    for (const CountedOps& counted : row.counted) paths.insert(counted.path);
+  }
+  return paths;
+}
+
+std::string counted_cells(const LedgerRow& row, const std::set<ExecutionPath>& paths) {
+  std::string cells;
+  for (const ExecutionPath& path : paths) {
+    const auto counted = std::ranges::find(row.counted, path, &CountedOps::path);
+    cells += ',';
+    if (counted != row.counted.end()) {
+      cells += std::to_string(counted->ops);
+    } else if (row.executed_macs) {
+      cells += '0';
+    }
+  }
+  return cells;
+}
+
 }  // namespace
 
 std::string format_csv(const Ledger& ledger, const Roofline* roofline) {
@@ -68,13 +92,19 @@ std::string format_csv(const Ledger& ledger, const Roofline* roofline) {
       more_titles += fmt::format(",floor_{}_ms", floor.peak.precision);
     }
   }
+  const std::set<ExecutionPath> paths = counted_paths(ledger);
+  for (const auto& [unit, source_type, accumulator_type] : paths) {
+    more_titles +=
+        ',' + text_cell(fmt::format("ops_{}_{}_{}", unit, source_type, accumulator_type));
+  }
   std::string text = fmt::format(
       "name,op,sources,input_shapes,output_shapes,precision,tactic,model_macs,executed_macs,"
       "other_ops,bytes,time_ms{}\n",
       more_titles);
   for (std::size_t index = 0; index < ledger.rows.size(); ++index) {
     const LedgerRow& row = ledger.rows[index];
-    text += csv_line(row) + (roofline != nullptr ? roof_cells(row, *roofline, index) : "") + '\n';
+    text += csv_line(row) + (roofline != nullptr ? roof_cells(row, *roofline, index) : "");
+    text += counted_cells(row, paths) + '\n';
   }
   const std::string blanks(static_cast<std::size_t>(std::ranges::count(more_titles, ',')), ',');
   for (const Omission& node : ledger.omitted) {

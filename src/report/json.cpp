@@ -1,4 +1,3 @@
-#include "base/arithmetic.hpp"
 #include "ledger/totals.hpp"
 #include "report/device_json.hpp"
 #include "report/json_document.hpp"
@@ -7,6 +6,8 @@
 
 namespace tachy {
 namespace {
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json json_of(const BoundPort& port) {
   return {{"name", port.name},
@@ -21,7 +22,7 @@ Json json_of(const LedgerRow& row) {
           {"sources", row.sources},
           {"input_shapes", if_planned(row.input_shapes)},
           {"output_shapes", if_planned(row.output_shapes)},
-          {"precision", if_planned(row.precision)},
+          {"precision", if_planned(text_or_null(row.precision))},
           {"tactic", row.tactic},
           {"model_macs", or_null(row.model_macs)},
           {"executed_macs", or_null(row.executed_macs)},
@@ -37,14 +38,23 @@ Json json_of(const Omission& node) {
 Json json_of(const PathUse& use) {
   const std::optional<Figure>& peak = use.peak_tops;
   return {{"unit", use.path.unit},
-          {"source_type", use.path.source_type},
-          {"accumulator_type", use.path.accumulator_type},
-          {"model_macs", use.model_macs},
+          {"source_type", text_or_null(use.path.source_type)},
+          {"accumulator_type", text_or_null(use.path.accumulator_type)},
+          {"model_macs", or_null(use.model_macs)},
           {"executed_ops", or_null(use.executed_ops)},
+          {"estimated", use.is_estimate},
           {"time_ms", or_null(use.time_ms)},
           {"peak_tops", peak ? Json(peak->value) : Json()},
           {"peak_basis", peak ? Json(name_of(peak->basis)) : Json()},
           {"utilisation", or_null(use.utilisation)}};
+}
+
+Json json_of(const CountedOps& counted) {
+  return {{"unit", counted.path.unit},
+          {"source_type", counted.path.source_type},
+          {"accumulator_type", counted.path.accumulator_type},
+          {"executed_ops", counted.ops},
+          {"estimated", counted.is_estimate}};
 }
 
 Json json_of(const PrecisionFloor& floor) {
@@ -114,6 +124,36 @@ void add_analysis(Json& document, const Ledger& ledger, const Analysis& analysis
   }
 }
 
+void add_origin(Json& document, const Ledger& ledger, const Origin& origin) {
+  const Totals totals = add_up(ledger);
+  document["complete"] = origin.counts_executed_ops
+                             ? totals.executed_ops.complete && totals.other_ops.complete
+                             : totals.model_macs.complete;
+  if (!origin.counts_executed_ops) document["executed_macs"] = document["executed_ops"] = nullptr;
+  for (std::size_t index = 0; index < ledger.rows.size(); ++index) {
+    const LedgerRow& row = ledger.rows[index];
+    Json& layer = document["layers"][index];
+    layer["unit"] = row.path ? Json(row.path->unit) : Json();
+    layer["executed_ops"] = or_null(executed_ops_of(row));
+    layer["paths"] = json_array(row.counted);
+  }
+  if (const std::optional<ReportedLatency>& latency = origin.latency) {
+    document["latency_ms"] = {{"min", or_null(latency->min)},
+                              {"median", latency->median},
+                              {"p90", or_null(latency->p90)},
+                              {"p99", or_null(latency->p99)}};
+  }
+  document["tool"] = origin.tool;
+  document["reported_device"] = text_or_null(origin.device);
+  document["time_basis"] = text_or_null(origin.time_basis);
+  for (const Fact& fact : origin.facts) {
+    std::visit([&](auto value) { document[fact.key] = value; }, fact.value);
+  }
+  document["notes"] = origin.notes;
+  document["warnings"] = origin.warnings;
+  document["command"] = text_or_null(origin.command);
+}
+
 Json document_of(const Report& report) {
   const auto if_planned = [&](const auto& value) {
     return report.backend.empty() ? Json() : Json(value);
@@ -123,22 +163,20 @@ Json document_of(const Report& report) {
   const Roofline roofline =
       report.analysis ? report.analysis->roofline : roofline_of(report.ledger, {}, median);
   const Totals totals = add_up(report.ledger);
-  const std::optional<std::int64_t> executed_macs = totals.executed_macs.value();
-  Json document{
-      {"schema_version", schema_version},
-      {"backend", if_planned(report.backend)},
-      {"instruction_set", if_planned(report.instruction_set)},
-      {"threads", if_planned(report.threads)},
-      {"complete",
-       totals.model_macs.complete && totals.executed_macs.complete && totals.other_ops.complete},
-      {"parameters", or_null(report.ledger.parameters)},
-      {"model_macs", or_null(totals.model_macs.value())},
-      {"executed_macs", or_null(executed_macs)},
-      {"executed_ops", executed_macs ? Json(checked_multiply(*executed_macs, 2)) : Json()},
-      {"other_ops", or_null(totals.other_ops.value())},
-      {"effective_tops", or_null(roofline.effective_tops)},
-      {"utilisation", or_null(roofline.utilisation)},
-      {"latency_ms", nullptr}};
+  Json document{{"schema_version", schema_version},
+                {"backend", if_planned(report.backend)},
+                {"instruction_set", if_planned(report.instruction_set)},
+                {"threads", if_planned(report.threads)},
+                {"complete", totals.model_macs.complete && totals.executed_macs.complete &&
+                                 totals.other_ops.complete},
+                {"parameters", or_null(report.ledger.parameters)},
+                {"model_macs", or_null(totals.model_macs.value())},
+                {"executed_macs", or_null(totals.executed_macs.value())},
+                {"executed_ops", or_null(totals.executed_ops.value())},
+                {"other_ops", or_null(totals.other_ops.value())},
+                {"effective_tops", or_null(roofline.effective_tops)},
+                {"utilisation", or_null(roofline.utilisation)},
+                {"latency_ms", nullptr}};
   if (report.benchmark) {
     add_benchmark(document, *report.benchmark);
   } else if (roofline.latency_ms) {
@@ -154,6 +192,7 @@ Json document_of(const Report& report) {
   document["omitted"] = json_array(report.ledger.omitted);
   document["advice"] = Json::array();
   if (report.analysis) add_analysis(document, report.ledger, *report.analysis);
+  if (report.origin) add_origin(document, report.ledger, *report.origin);
   return document;
 }
 

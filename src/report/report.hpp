@@ -1,4 +1,4 @@
-// What `inspect`, `bench` and `profile` have to say, and the forms in which they say it.
+// What `inspect`, `bench`, `profile` and `explain` have to say, and the forms in which they say it.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,7 @@
 #include "base/shape.hpp"
 #include "ledger/analysis.hpp"
 #include "ledger/ledger.hpp"
+#include "ledger/origin.hpp"
 #include "measure/latency.hpp"
 
 namespace tachy {
@@ -32,6 +33,7 @@ struct Report {
   Ledger ledger;
   std::optional<Benchmark> benchmark;
   std::optional<Analysis> analysis;
+  std::optional<Origin> origin;  ///< If the ledger comes from another vendor's reports.
 };
 
 /// One document; docs/ledger.md lists its keys.

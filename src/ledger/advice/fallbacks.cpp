@@ -28,9 +28,14 @@ Findings on_fallbacks(const Evidence& evidence) {
   for (const auto& [rule, count] : by_rule) {
     rules += fmt::format("{}{} {}", rules.empty() ? "" : ", ", rule, count);
   }
-  std::string message = fmt::format("The DLA likely leaves {} to the GPU ({})",
-                                    count_of(rows.count(), "layer"), rules);
+  // Only a vendor's report has both times and fallbacks, and then they are facts.
+  std::string message =
+      evidence.is_timed() ? fmt::format("The DLA leaves {} to the GPU{}",
+                                        count_of(rows.count(), "layer"), evidence.cost_clause(rows))
+                          : fmt::format("The DLA likely leaves {} to the GPU ({})",
+                                        count_of(rows.count(), "layer"), rules);
   std::optional<double> saving;
+  if (evidence.is_timed()) saving = evidence.select(RowKind::conversion).cost_ms;
   if (const std::optional<DlaSplit>& split = evidence.ledger.dla) {
     message += fmt::format(", which makes at least {}, each with a change of layout and a wait",
                            count_of(split->hand_overs, "hand-over"));

@@ -75,10 +75,18 @@ std::string page_body(const AnalysisTables& tables) {
   const Analysis& analysis = tables.analysis();
   std::string notes;
   for (const std::string& note : tables.notes()) notes += fmt::format("<p>{}</p>", escape(note));
+  std::string warnings;
+  if (const std::optional<Origin>& origin = tables.report().origin) {
+    for (const std::string& warning : origin->warnings) {
+      warnings += fmt::format("<p><b>Warning:</b> {}.</p>", escape(warning));
+    }
+    if (!origin->command.empty())
+      notes += fmt::format("<p><code>{}</code></p>", escape(origin->command));
+  }
   const std::string dots =
       fmt::format(R"(<p class="legend">A dot is a layer with MACs, {}.</p>)",
                   tables.is_timed() ? "sized by its time" : "where it would be at its floor");
-  return markup_of(tables.summary()) + R"(<div class="charts">)" +
+  return markup_of(tables.summary()) + warnings + R"(<div class="charts">)" +
          section("roofline", "Roofline", roofline_plot(ledger, analysis), dots) +
          section("times", tables.is_timed() ? "Time per layer" : "Floor per layer",
                  time_chart(ledger, analysis.roofline, tables.is_timed()), legend) +
@@ -86,7 +94,8 @@ std::string page_body(const AnalysisTables& tables) {
          section("layers", "Layers", markup_of(tables.layers(std::nullopt))) +
          section("omitted", "Left out of the totals", markup_of(omission_table(ledger))) +
          section("paths", "Paths", markup_of(tables.paths())) +
-         section("floors", "Floors by precision", markup_of(tables.floors()), notes) +
+         section("floors", "Floors by precision", markup_of(tables.floors())) +
+         section("notes", "Notes", notes) +
          section("fallbacks", "DLA", markup_of(tables.fallbacks()));
 }
 

@@ -1,0 +1,159 @@
+#include "api/explain.hpp"
+
+#include <algorithm>
+
+#include "api/model_file.hpp"
+#include "api/precision.hpp"
+#include "base/error.hpp"
+#include "base/numbers.hpp"
+#include "interop/nsight/explain.hpp"
+#include "interop/recognize.hpp"
+#include "interop/tensorrt/engine_file.hpp"
+#include "interop/tensorrt/explain.hpp"
+#include "interop/tidl/explain.hpp"
+
+namespace tachy {
+namespace {
+
+bool has_processor(const Device& device, std::string_view processor) {
+  return std::ranges::any_of(
+      device.peaks, [&](const Peak& peak) { return processor_of(peak.path.unit) == processor; });
+}
+
+void bind_reported_shape(Graph& graph, const GraphPort& port, const InputShapes& reported) {
+  std::optional<TensorType>& type = graph.values[port.value].type;
+  const auto found = reported.find(port.name);
+  // Another rank is a view of the input, or an implicit batch.
+  if (found != reported.end() && (!port.axes || port.axes->size() == found->second.size())) {
+    const auto admits = [](const PortAxis& axis, std::int64_t size) {
+      return axis.size.value_or(size) == size;
+    };
+    if (port.axes && !std::ranges::equal(*port.axes, found->second, admits)) {
+      fail_invalid(
+          "the reports are for '{0}' as {1}, which this model does not take; if it is the "
+          "same network, give --shape {0}={1}",
+          port.name, format_shape(found->second));
+    }
+    type = {port.type, found->second};
+  }
+  if (!type)
+    fail_invalid(
+        "input '{0}' has late sizes that the reports do not give; add --shape {0}=SIZExSIZEx...",
+        port.name);
+}
+
+SourceModel read_source_model(const std::filesystem::path& path, const NamedShapes& given,
+                              const InputShapes& reported, std::vector<Omission>& omitted) {
+  // A vendor's plugin is no reason not to count the rest.
+  ImportedModel imported = import_model(path, {.shapes = given, .allow_unsupported = true});
+  for (const LeftOutNode& node : imported.left_out)
+    omitted.push_back({node.name, node.op, node.reason});
+  return with_context([&] { return path.string(); },
+                      [&] {
+                        for (const GraphPort& port : imported.graph.inputs) {
+                          if (!imported.stand_ins.inputs.contains(port.name))
+                            bind_reported_shape(imported.graph, port, reported);
+                        }
+                        return source_model_of(std::move(imported.graph));
+                      });
+}
+
+Explanation explanation_of(const ExplainRequest& request, const Device& device) {
+  const VendorReports reports = read_vendor_reports(request.reports);
+  const std::string_view processor = reports.tidl.empty() ? "gpu" : "mma";
+  if (!device.peaks.empty() && !has_processor(device, processor)) {
+    fail_invalid("the reports are of a network on {}, and {} has none",
+                 reports.tidl.empty() ? "an NVIDIA GPU" : "TI's MMA", device.name);
+  }
+  if (reports.trtexec.empty() && !request.model && !request.shapes.empty()) {
+    fail_invalid("--shape needs --model here: these reports have no late sizes");
+  }
+
+  Question question{.shapes = request.shapes, .run = request.run};
+  if (request.precision) question.precision = name_of(*request.precision);
+  std::vector<Omission> omitted;
+  if (request.model) {
+    question.read_model = [&, path = *request.model](const InputShapes& reported) {
+      return read_source_model(path, request.shapes, reported, omitted);
+    };
+  }
+  Explanation result;
+  if (!reports.trtexec.empty()) result = tensorrt::explain(reports.trtexec, question);
+  if (!reports.launches.empty())
+    result = nsight::explain(reports.launches, question, device.compute_capability);
+  if (!reports.tidl.empty()) result = tidl::explain(reports.tidl, question);
+  if (!omitted.empty()) {
+    result.origin.warnings.push_back(
+        fmt::format("the totals leave out {} of the model that Tachy cannot count",
+                    count_of(std::ssize(omitted), "node")));
+    result.ledger.omitted.insert(result.ledger.omitted.end(), omitted.begin(), omitted.end());
+  }
+  return result;
+}
+
+/// Rates per layer and in all have to agree, so the layers' own times go before the reported ones.
+std::optional<double> choose_time(Explanation& result, std::optional<double> given_ms) {
+  Origin& origin = result.origin;
+  if (given_ms) {
+    origin.time_basis = "as given";
+    origin.latency.reset();
+    return given_ms;
+  }
+  if (const std::optional<double> sum = time_of_rows(result.ledger); sum > 0.0) {
+    origin.time_basis = "the sum of the rows' times";
+    return sum;
+  }
+  if (!origin.latency) return std::nullopt;
+  origin.time_basis = "the median GPU compute time";
+  return origin.latency->median;
+}
+
+void note_unknown_precision(Explanation& result, const Device& device) {
+  const bool is_unknown = std::ranges::any_of(result.ledger.rows, [](const LedgerRow& row) {
+    return row.model_macs > 0 && row.precision.empty();
+  });
+  if (!is_unknown || device.peaks.empty()) return;
+  result.origin.notes.emplace_back(
+      "The reports do not give the precision; --precision does, for utilisation and the floors of "
+      "memory.");
+}
+
+/// What the first layer reads stands for the network's input.
+std::vector<BoundPort> first_input(const Ledger& ledger) {
+  const auto first = std::ranges::find_if(
+      ledger.rows, [](const LedgerRow& row) { return !row.input_shapes.empty(); });
+  if (first == ledger.rows.end()) return {};
+  return {{.type = {.shape = first->input_shapes.front()}}};
+}
+
+}  // namespace
+
+Report explain_reports(const ExplainRequest& request, const Device& device,
+                       std::optional<double> latency_ms) {
+  Explanation result = explanation_of(request, device);
+  note_unknown_precision(result, device);
+  const std::optional<double> time_ms = choose_time(result, latency_ms);
+  Analysis analysis = analyze(result.ledger, {device, time_ms, first_input(result.ledger)});
+  // They are options of Tachy's own builds.
+  for (Advice& advice : analysis.advice) advice.flags.clear();
+  return {.ledger = std::move(result.ledger),
+          .analysis = std::move(analysis),
+          .origin = std::move(result.origin)};
+}
+
+std::vector<std::pair<std::string, std::string>> ways_to_collect(const Device& device) {
+  if (has_processor(device, "mma")) {
+    return {
+        {"The importer writes the layer table to *_netLog.txt. This setting makes the runtime "
+         "print each layer's cycles",
+         "debugTraceLevel = 1"}};
+  }
+  if (!has_processor(device, "gpu")) fail_invalid("{} runs neither TensorRT nor TIDL", device.name);
+  const std::string counters = nsight::collection_command(device.compute_capability);
+  return {{"The layers of an engine, and their times", tensorrt::build_command()},
+          {counters.empty() ? "Nsight Compute does not support this GPU"
+                            : "The operations of each kernel",
+           counters}};
+}
+
+}  // namespace tachy

@@ -1,0 +1,59 @@
+// What the reader of each vendor's reports is asked, and what it answers.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "interop/source_model.hpp"
+#include "ledger/ledger.hpp"
+#include "ledger/origin.hpp"
+
+namespace tachy {
+
+using InputShapes = std::map<std::string, Shape>;
+
+struct Question {
+  /// Reads the user's model at the input shapes that the reports give. Empty without a model.
+  std::function<SourceModel(const InputShapes&)> read_model;
+  InputShapes shapes;
+  std::string precision;           ///< For the layers whose report gives none; may be empty.
+  std::optional<std::size_t> run;  ///< Which of several in a file, from 1.
+};
+
+struct Explanation {
+  Ledger ledger;
+  Origin origin;
+};
+
+/// The index of the run to explain in a file that has one for each of `descriptions`. If there are
+/// several, a note lists them.
+std::size_t choose_run(std::string_view path, const std::vector<std::string>& descriptions,
+                       const Question& question, std::vector<std::string>& notes);
+
+/// Says where a row's MACs run, if it has any. How many a vendor's kernel issues, no report tells.
+void set_path(LedgerRow& row, std::string_view unit);
+
+Fact count_fact(std::string key, std::string label, std::int64_t count);
+
+/// With its share of `total_ms`, and `remark` after that.
+Fact time_fact(std::string key, std::string label, double time_ms, double total_ms,
+               std::string_view remark);
+
+std::int64_t rows_of_unknown_macs(const Ledger& ledger);
+
+/// The sum of the rows' times; `nullopt` if none has one.
+std::optional<double> time_of_rows(const Ledger& ledger);
+
+/// The bytes of so many elements; `nullopt` if the precision is unknown.
+std::optional<std::int64_t> bytes_of(std::int64_t elements, std::string_view precision);
+
+/// A node of the model as a row of its own.
+LedgerRow row_of_node(const SourceNode& node, std::string_view precision);
+
+}  // namespace tachy

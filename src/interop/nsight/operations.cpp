@@ -1,0 +1,311 @@
+#include "interop/nsight/operations.hpp"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <map>
+#include <tuple>
+
+#include "base/arithmetic.hpp"
+#include "interop/number_reader.hpp"
+#include "interop/report_text.hpp"
+#include "ledger/device.hpp"
+
+namespace tachy::nsight {
+namespace {
+
+constexpr std::string_view cuda_unit = "gpu.cuda";
+constexpr std::string_view tensor_unit = "gpu.tensor";
+
+/// "sm__" and "smsp__" count the same events, so only one is read.
+const Metric* find_metric(const Launch& launch, std::string_view name) {
+  for (const char* unit : {"sm", "smsp", "gpc"}) {
+    const auto found = launch.metrics.find(fmt::format("{}__{}", unit, name));
+    if (found != launch.metrics.end()) return &found->second;
+  }
+  return nullptr;
+}
+
+std::optional<double> cycles_of(const Launch& launch) {
+  if (const Metric* cycles = find_metric(launch, "cycles_elapsed.avg")) return cycles->value;
+  const Metric* const clock = find_metric(launch, "cycles_elapsed.avg.per_second");
+  const std::optional<double> seconds = seconds_of(launch);
+  if (clock != nullptr && seconds) return clock->value * *seconds;
+  if (const Metric* cycles = find_metric(launch, "cycles_elapsed.max")) return cycles->value;
+  return std::nullopt;
+}
+
+struct Count {
+  std::int64_t value = 0;
+  bool is_estimate = false;
+};
+
+/// The sections of a roofline keep only rates, which are rounded.
+std::optional<Count> count_of_events(const Launch& launch, std::string_view counter) {
+  const std::string sum = fmt::format("{}.sum", counter);
+  if (const Metric* total = find_metric(launch, sum)) {
+    return total->count ? Count{*total->count} : Count{rounded_count(total->value), true};
+  }
+  for (const auto& [ending, factor] : {std::pair(".per_cycle_elapsed", cycles_of(launch)),
+                                       std::pair(".per_second", seconds_of(launch))}) {
+    const Metric* const rate = find_metric(launch, sum + ending);
+    if (rate != nullptr && factor) return Count{rounded_count(rate->value * *factor), true};
+  }
+  return std::nullopt;
+}
+
+void add_to_path(Operations& operations, const ExecutionPath& path, Count ops) {
+  if (ops.value == 0) return;
+  auto entry = std::ranges::find(operations.paths, path, &CountedOps::path);
+  if (entry == operations.paths.end()) entry = operations.paths.insert(entry, {path});
+  entry->ops = checked_add(entry->ops, ops.value);
+  entry->is_estimate |= ops.is_estimate;
+}
+
+std::optional<Count> cuda_instructions(const Launch& launch, std::string_view instruction) {
+  return count_of_events(launch,
+                         fmt::format("sass_thread_inst_executed_op_{}_pred_on", instruction));
+}
+
+void add_cuda_cores(Operations& operations, const Launch& launch) {
+  struct Instruction {
+    std::string_view name;
+    const char* type;
+    std::int64_t lanes;
+  };
+  // A half-precision instruction works on a pair, as NVIDIA's current sections have it.
+  constexpr std::array<Instruction, 12> instructions{{{"fadd", "fp32", 1},
+                                                      {"fmul", "fp32", 1},
+                                                      {"ffma", "fp32", 1},
+                                                      {"fadd2", "fp32", 2},
+                                                      {"fmul2", "fp32", 2},
+                                                      {"ffma2", "fp32", 2},
+                                                      {"hadd", "fp16", 2},
+                                                      {"hmul", "fp16", 2},
+                                                      {"hfma", "fp16", 2},
+                                                      {"dadd", "fp64", 1},
+                                                      {"dmul", "fp64", 1},
+                                                      {"dfma", "fp64", 1}}};
+  for (const auto& [name, type, lanes] : instructions) {
+    const std::optional<Count> count = cuda_instructions(launch, name);
+    if (!count) continue;
+    operations.has_cuda_counters = true;
+    const bool is_fused = contains(name, "fma");
+    const std::int64_t results = checked_multiply(count->value, lanes);
+    std::int64_t& total = is_fused ? operations.macs : operations.other_ops;
+    total = checked_add(total, results);
+    add_to_path(operations, {std::string(cuda_unit), type, type},
+                {checked_multiply(results, is_fused ? 2 : 1), count->is_estimate});
+  }
+}
+
+/// A counter "ops_path_tensor[_op_I]_src_S[_dst_D][_sparsity_X]". One that lacks a part counts for
+/// every value of that part, so it overlaps with those that have it.
+struct TensorCounter {
+  enum Part : std::uint8_t { source, instruction, accumulator, sparsity, parts };
+
+  std::array<std::string_view, parts> values;
+  std::string_view source_types;  ///< If these are several, `values` has no source.
+  Count ops;
+};
+
+using TensorCounters = std::vector<TensorCounter>;
+
+TensorCounter tensor_counter(std::string_view name, Count ops) {
+  const auto part = [&](std::string_view marker) {
+    std::string_view value = text_after(name, marker).value_or("");
+    for (const char* next : {"_src_", "_dst_", "_sparsity_"}) value = text_before(value, next);
+    return value;
+  };
+  const std::string_view types = part("_src_");
+  return {{contains(types, "_") ? "" : types, part("_op_"), part("_dst_"), part("_sparsity_")},
+          types,
+          ops};
+}
+
+/// Operations first; among equals, the counters that tell more.
+std::pair<std::int64_t, int> worth_of(const TensorCounters& counters) {
+  std::pair<std::int64_t, int> worth;
+  for (const TensorCounter& counter : counters) {
+    worth.first = checked_add(worth.first, counter.ops.value);
+    const auto has = [&](TensorCounter::Part part) {
+      return counter.values.at(part).empty() ? 0 : 1;
+    };
+    worth.second += 1 + 4 * has(TensorCounter::source) + 4 * has(TensorCounter::accumulator) +
+                    has(TensorCounter::sparsity);
+  }
+  return worth;
+}
+
+/// The counters that cover the most without overlapping: one alone, or those that some part tells
+/// apart. `settled` has a bit for each part in which all are alike already.
+TensorCounters without_overlap(const TensorCounters& counters, unsigned settled) {
+  TensorCounters best;
+  const auto consider = [&](const TensorCounters& choice) {
+    if (worth_of(choice) > worth_of(best)) best = choice;
+  };
+  for (const TensorCounter& counter : counters) consider({counter});
+  for (unsigned part = 0; part < TensorCounter::parts && counters.size() > 1; ++part) {
+    if ((settled & (1U << part)) != 0) continue;
+    std::map<std::string_view, TensorCounters> groups;
+    for (const TensorCounter& counter : counters)
+      groups[counter.values.at(part)].push_back(counter);
+    groups.erase("");
+    TensorCounters choice;
+    for (const auto& [value, group] : groups) {
+      std::ranges::copy(without_overlap(group, settled | (1U << part)), std::back_inserter(choice));
+    }
+    consider(choice);
+  }
+  return best;
+}
+
+/// Types that one counter may lump together.
+std::string_view family_of(std::string_view types) {
+  if (contains_any(types, {"fp16", "bf16", "tf32"})) return "fp16";
+  return contains_any(types, {"fp4", "fp6", "fp8"}) ? "fp8" : types;
+}
+
+std::string accumulator_for(std::string_view source, std::string_view kernel) {
+  if (source.starts_with("int")) return "int32";
+  if (source == "fp64") return "fp64";
+  const bool sums_in_half =
+      contains_any(kernel, {"h884", "h1688", "h16816", "h161616", "f16f16_f16f16"});
+  return source == "fp16" && sums_in_half ? "fp16" : "fp32";
+}
+
+void add_tensor_ops(Operations& operations, std::string_view source, std::string_view accumulator,
+                    Count ops) {
+  add_to_path(operations, {std::string(tensor_unit), std::string(source), std::string(accumulator)},
+              ops);
+  operations.macs = checked_add(operations.macs, ops.value / 2);
+}
+
+/// Returns whether they counted anything.
+bool add_tensor_counters(Operations& operations, const Launch& launch) {
+  std::map<std::string_view, TensorCounters> families;
+  for (const auto& [metric, value] : launch.metrics) {
+    const std::string_view name = text_before(text_after(metric, "__").value_or(""), ".");
+    if (!name.starts_with("ops_path_tensor") || !contains(name, "_src_")) continue;
+    const std::optional<Count> ops = count_of_events(launch, name);
+    operations.has_tensor_counters |= ops.has_value();
+    if (!ops || ops->value == 0) continue;
+    const TensorCounter counter = tensor_counter(name, *ops);
+    families[family_of(counter.source_types)].push_back(counter);
+  }
+  for (const auto& [family, counters] : families) {
+    for (const TensorCounter& counter : without_overlap(counters, 0)) {
+      // Turing has the counter for three types, but only the first of them.
+      const std::string_view source =
+          counter.source_types.starts_with("fp16_") ? "fp16" : counter.source_types;
+      const std::string_view named = counter.values[TensorCounter::accumulator];
+      add_tensor_ops(operations, source,
+                     named.empty() ? accumulator_for(source, launch.kernel) : std::string(named),
+                     counter.ops);
+      operations.is_sparse |= counter.values[TensorCounter::sparsity] == "on";
+    }
+  }
+  return !families.empty();
+}
+
+std::string_view source_in_name(std::string_view kernel) {
+  if (contains(kernel, "tf32")) return "tf32";
+  if (contains_any(kernel, {"bf16", "bfloat16"})) return "bf16";
+  if (contains_any(kernel, {"e4m3", "e5m2"})) return "fp8";
+  if (contains_any(kernel, {"d884", "f64f64"})) return "fp64";
+  if (contains_any(kernel, {"i8i8", "i8f", "int8", "imma", "i8816", "i16832", "_s8_"}))
+    return "int8";
+  return contains(kernel, "s1688gemm") && !contains_any(kernel, {"f16", "fp16"}) ? "tf32" : "fp16";
+}
+
+/// 2 x m x n x k of one warp's instruction: the shape in the kernel's name, or else the GPU's
+/// usual.
+std::optional<std::int64_t> ops_per_instruction(std::string_view kernel, std::string_view source,
+                                                int capability) {
+  // Hopper's own instructions vary in shape.
+  if (contains_any(kernel, {"gmma", "warpgroup", "tensor64x", "nvjet"})) return std::nullopt;
+  constexpr std::array<std::tuple<std::string_view, std::string_view, std::int64_t>, 8> shapes{
+      {{"tensor16x8x64", "16864", 16384},
+       {"tensor16x8x32", "16832", 8192},
+       {"tensor16x8x16", "16816", 4096},
+       {"tensor8x8x32", "i8832", 4096},
+       {"tensor16x8x8", "1688", 2048},
+       {"tensor8x8x16", "i8816", 2048},
+       {"tensor16x8x4", "1684", 1024},
+       {"tensor8x8x4", "884", 512}}};
+  for (const auto& [spelt, packed, ops] : shapes) {
+    if (contains_any(kernel, {spelt, packed})) return ops;
+  }
+  if (capability >= 90 && !contains(kernel, "wmma")) return std::nullopt;
+  if (source == "fp64") return 512;
+  if (capability == 0 || capability >= 80) return 4096 * 16 / bits_of(source).value_or(16);
+  return source == "int8" || capability == 75 ? 2048 : 512;
+}
+
+void add_tensor_instructions(Operations& operations, const Launch& launch, int capability) {
+  std::map<std::string_view, std::int64_t> by_kind;
+  for (const auto& [metric, value] : launch.metrics) {
+    const std::string_view name = text_before(text_after(metric, "__").value_or(""), ".");
+    const auto count = name.starts_with("inst_executed_pipe_tensor") ? count_of_events(launch, name)
+                                                                     : std::nullopt;
+    if (!count) continue;
+    // "pipe_tensor", "pipe_tensor_op_hmma" and "subpipe_hmma_op_hmma" hold one another.
+    const std::string_view kind = name.ends_with("mma") ? name.substr(name.size() - 4) : "";
+    by_kind[kind] = std::max(by_kind[kind], count->value);
+  }
+  if (by_kind.empty()) {
+    operations.misses_tensor_work = contains_any(
+        launch.kernel, {"tensorop", "_tensor1", "_tensor8", "tensor64x", "tf32", "mma_gemm_f16",
+                        "gmma", "884", "1688", "16816", "8816", "16832", "fmha", "flash_"});
+    return;
+  }
+  std::int64_t unsorted = by_kind[""];
+  by_kind.erase("");
+  // Ampere issues plain half-precision multiply-adds to the tensor pipe too, a warp of 32 at a
+  // time.
+  if (unsorted <= divide_up(cuda_instructions(launch, "hfma").value_or(Count()).value, 32))
+    unsorted = 0;
+  if (std::ranges::all_of(by_kind, [](const auto& entry) { return entry.second == 0; }) &&
+      !(by_kind.contains("hmma") && by_kind.contains("imma"))) {
+    by_kind[""] = unsorted;
+  }
+  for (const auto& [kind, instructions] : by_kind) {
+    if (instructions == 0) continue;
+    std::string_view source = source_in_name(launch.kernel);
+    if (kind == "imma" || kind == "dmma") source = kind == "imma" ? "int8" : "fp64";
+    const auto each =
+        kind == "gmma" ? std::nullopt : ops_per_instruction(launch.kernel, source, capability);
+    operations.misses_tensor_work |= !each;
+    operations.is_from_instructions |= each.has_value();
+    add_tensor_ops(operations, source, accumulator_for(source, launch.kernel),
+                   {checked_multiply(instructions, each.value_or(0)), true});
+  }
+}
+
+}  // namespace
+
+Operations operations_of(const Launch& launch, int capability) {
+  Operations operations;
+  add_cuda_cores(operations, launch);
+  if (!add_tensor_counters(operations, launch))
+    add_tensor_instructions(operations, launch, capability);
+  return operations;
+}
+
+std::optional<double> seconds_of(const Launch& launch) {
+  const auto duration = launch.metrics.find("gpu__time_duration.sum");
+  if (duration != launch.metrics.end()) return duration->second.value;
+  const Metric* const cycles = find_metric(launch, "cycles_elapsed.avg");
+  const Metric* const clock = find_metric(launch, "cycles_elapsed.avg.per_second");
+  if (cycles == nullptr || clock == nullptr || clock->value <= 0) return std::nullopt;
+  return cycles->value / clock->value;
+}
+
+int capability_for(std::string_view kernel) {
+  if (contains_any(kernel, {"sm90_", "hopper_"})) return 90;
+  if (contains_any(kernel, {"sm80_", "sm86_", "sm89_", "cutlass_80", "ampere_"})) return 80;
+  if (contains_any(kernel, {"sm75_", "cutlass_75", "turing_"})) return 75;
+  return contains_any(kernel, {"sm70_", "sm72_", "cutlass_70", "volta_"}) ? 70 : 0;
+}
+
+}  // namespace tachy::nsight

@@ -1,0 +1,228 @@
+#include "interop/tensorrt/engine_run.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/numbers.hpp"
+#include "interop/report_text.hpp"
+#include "interop/tensorrt/layer_work.hpp"
+
+namespace tachy::tensorrt {
+namespace {
+
+std::string describe_run(const Layers& layers) { return count_of(std::ssize(layers), "layer"); }
+
+std::string describe_run(const Timing& timing) {
+  return fmt::format("{:.4g} ms", timing.compute.median);
+}
+
+std::string describe_run(const Profile& profile) {
+  double sum = 0;
+  for (const EngineLayer& layer : profile.layers) sum += layer.time_ms.value_or(0);
+  return fmt::format("{:.4g} ms", sum);
+}
+
+template <class Part>
+struct Found {
+  const Reports* file = nullptr;
+  const Part* part = nullptr;
+};
+
+/// The chosen run of each file that has such a part. JSON, which has more digits, comes first.
+template <class Part>
+std::vector<Found<Part>> find_parts(std::span<const Reports> files,
+                                    std::vector<Part> Reports::* parts, const Question& question,
+                                    Origin& origin) {
+  std::vector<Found<Part>> found;
+  for (const Reports& file : files) {
+    std::vector<std::string> runs;
+    for (const Part& part : file.*parts) runs.push_back(describe_run(part));
+    if (runs.empty()) continue;
+    const Part& part = (file.*parts)[choose_run(file.path, runs, question, origin.notes)];
+    found.insert(file.is_log ? found.end() : found.begin(), {&file, &part});
+  }
+  return found;
+}
+
+template <class Part>
+void expect_one_run(const std::vector<Found<Part>>& found, std::string_view what) {
+  for (std::size_t index = 1; index < found.size(); ++index) {
+    if (found[index - 1].file->is_log != found[index].file->is_log) continue;
+    fail_invalid("{} and {} each hold {}; explain one run at a time", found[index].file->path,
+                 found[index - 1].file->path, what);
+  }
+}
+
+/// " [profile 1]", or nothing for the first optimisation profile.
+std::string_view profile_mark(std::string_view name) {
+  const std::string_view rest = name.substr(text_before(name, " [profile ").size());
+  return rest.substr(0, rest.find(']') + 1);
+}
+
+/// Layer info lists the layers of every optimisation profile, and a run uses one.
+void keep_one_profile(Layers& layers, const Layers& timed, Origin& origin) {
+  std::string mark;
+  for (const EngineLayer& layer : timed)
+    mark = std::max(mark, std::string(profile_mark(layer.name)));
+  const auto is_kept = [&](const EngineLayer& layer) { return profile_mark(layer.name) == mark; };
+  if (mark.empty() && std::ranges::none_of(layers, is_kept)) return;
+  const std::int64_t all = std::ssize(layers);
+  std::erase_if(layers, [&](const EngineLayer& layer) {
+    return !is_kept(layer) && std::ranges::count(timed, layer.name, &EngineLayer::name) == 0;
+  });
+  if (const std::int64_t dropped = all - std::ssize(layers); dropped != 0) {
+    origin.notes.push_back(
+        fmt::format("Left out: {} of other optimisation profiles.", count_of(dropped, "layer")));
+  }
+}
+
+/// Names repeat, so rows are joined by position, and their names checked.
+void join_by_position(Layers& layers, const Profile& profile, std::string_view layers_path,
+                      std::string_view profile_path) {
+  const auto fail = [&](std::string_view layer, std::string_view row) {
+    fail_invalid(
+        "{} is from another build than {}: it has {} where that has {}. TensorRT builds "
+        "differ, so write all the reports from one engine",
+        profile_path, layers_path, row, layer);
+  };
+  const auto quoted = [](const EngineLayer& layer) {
+    return fmt::format("layer '{}'", layer.name);
+  };
+  auto row = profile.layers.begin();
+  for (EngineLayer& layer : layers) {
+    const bool has_row = row != profile.layers.end();
+    const Role role = role_of(layer);
+    if (has_row && row->name == layer.name) {
+      if (!layer.time_ms) layer.time_ms = row->time_ms;
+      ++row;
+    } else if (role != Role::idle && (!profile.omits_idle_layers || role == Role::product)) {
+      fail(quoted(layer), has_row ? quoted(*row) : "no more layers");
+    } else if (!layer.time_ms && profile.layers.front().time_ms) {
+      layer.time_ms = 0;
+    }
+  }
+  if (row != profile.layers.end()) fail("none of that name", quoted(*row));
+}
+
+Layers joined_layers(std::span<const Reports> files, const Question& question, Origin& origin) {
+  auto lists = find_parts(files, &Reports::layer_lists, question, origin);
+  const auto profiles = find_parts(files, &Reports::profiles, question, origin);
+  expect_one_run(profiles, "a profile");
+  if (lists.empty() && profiles.empty()) return {};
+  std::ranges::stable_partition(lists, [](const Found<Layers>& list) {
+    return !list.part->empty() && !list.part->front().type.empty();
+  });
+  const std::string& path = lists.empty() ? profiles.front().file->path : lists.front().file->path;
+  Layers layers = lists.empty() ? profiles.front().part->layers : *lists.front().part;
+  for (const auto& [file, list] : lists) join_by_position(layers, {*list}, path, file->path);
+  keep_one_profile(layers, profiles.empty() ? Layers() : profiles.front().part->layers, origin);
+  for (const auto& [file, profile] : profiles) join_by_position(layers, *profile, path, file->path);
+  return layers;
+}
+
+RunSettings joined_settings(std::span<const Reports> files, const Question& question) {
+  RunSettings joined;
+  for (const Reports& file : files) {
+    if (file.settings.empty()) continue;
+    const RunSettings& own =
+        file.settings[std::min(question.run.value_or(1), file.settings.size()) - 1];
+    joined.input_shapes.insert(own.input_shapes.begin(), own.input_shapes.end());
+    joined.implicit_batch = std::max(joined.implicit_batch, own.implicit_batch);
+    joined.uses_dla |= own.uses_dla;
+    joined.dla_layers.insert(own.dla_layers.begin(), own.dla_layers.end());
+    if (joined.device.empty()) joined.device = own.device;
+    if (joined.placed_layers.empty()) joined.placed_layers = own.placed_layers;
+  }
+  return joined;
+}
+
+/// The tensors that layers read and none writes.
+InputShapes inputs_of(const Layers& layers) {
+  InputShapes inputs;
+  std::set<std::string_view> written;
+  for (const EngineLayer& layer : layers) {
+    for (const EngineTensor& tensor : layer.inputs) {
+      if (tensor.shape && !written.contains(tensor.name))
+        inputs.emplace(tensor.name, *tensor.shape);
+    }
+    for (const EngineTensor& tensor : layer.outputs) written.insert(tensor.name);
+  }
+  return inputs;
+}
+
+/// Only a convolution's first axis is sure to be the batch; a late size elsewhere stays unknown.
+void fill_in_batch(Layers& layers, std::int64_t batch) {
+  for (EngineLayer& layer : layers) {
+    if (role_of(layer) >= Role::product && !is_convolution(layer)) continue;
+    for (auto* tensors : {&layer.inputs, &layer.outputs}) {
+      for (EngineTensor& tensor : *tensors) {
+        if (tensor.shape && tensor.shape->size() > 3 && tensor.shape->front() < 0)
+          tensor.shape->front() = batch;
+      }
+    }
+  }
+}
+
+void settle_shapes(EngineRun& run, const Question& question) {
+  InputShapes& shapes = run.settings.input_shapes;
+  const InputShapes listed = inputs_of(run.layers);
+  for (const auto& [name, shape] : question.shapes) {
+    if (!question.read_model && !listed.contains(name)) {
+      fail_invalid("--shape: the layer info has no input '{}'; without shapes in it, give --model",
+                   name);
+    }
+    if (const auto [entry, is_new] = shapes.emplace(name, shape); entry->second != shape) {
+      fail_invalid("--shape gives '{}' as {}, but the log ran it as {}", name, format_shape(shape),
+                   format_shape(entry->second));
+    }
+  }
+  for (const auto& [name, own] : listed) {
+    const auto given = shapes.find(name);
+    if (given == shapes.end()) {
+      if (elements_of({.shape = own})) shapes.emplace(name, own);
+      continue;
+    }
+    const auto admits = [](std::int64_t size, std::int64_t other) {
+      return size < 0 || size == other;
+    };
+    // Myelin lists an input as whatever view its first kernel takes.
+    if (own.size() != given->second.size() || own.empty()) continue;
+    if (!std::ranges::equal(own, given->second, admits)) {
+      fail_invalid(
+          "the layer info is for '{}' as {}, but the run is for {}; write all the reports "
+          "from one engine, with the same --shapes",
+          name, format_shape(own), format_shape(given->second));
+    }
+    if (own.front() < 0) fill_in_batch(run.layers, given->second.front());
+  }
+}
+
+}  // namespace
+
+EngineRun join_reports(std::span<const Reports> files, const Question& question, Origin& origin) {
+  std::size_t runs = 1;
+  for (const Reports& file : files) {
+    runs = std::max({runs, file.layer_lists.size(), file.profiles.size(), file.timings.size()});
+    for (const std::string& warning : file.warnings)
+      origin.warnings.push_back(file.path + ": " + warning);
+  }
+  if (question.run > runs) fail_invalid("--run: the last run in the reports is {}", runs);
+
+  EngineRun run{.layers = joined_layers(files, question, origin),
+                .settings = joined_settings(files, question)};
+  if (run.layers.empty()) {
+    run.layers = run.settings.placed_layers;
+    run.order = Order::any;
+  }
+  const auto timings = find_parts(files, &Reports::timings, question, origin);
+  expect_one_run(timings, "the times of a run");
+  if (!timings.empty()) {
+    run.timing = *timings.front().part;
+    run.timing->throughput_per_second = timings.back().part->throughput_per_second;
+  }
+  settle_shapes(run, question);
+  return run;
+}
+
+}  // namespace tachy::tensorrt

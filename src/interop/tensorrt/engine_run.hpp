@@ -1,0 +1,23 @@
+// One run of one engine, put together from the files that describe it.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "interop/explanation.hpp"
+#include "interop/tensorrt/node_owners.hpp"
+#include "interop/tensorrt/reports.hpp"
+
+namespace tachy::tensorrt {
+
+struct EngineRun {
+  Layers layers;  ///< With their times, if there is a profile. May be empty.
+  Order order = Order::running;
+  std::optional<Timing> timing;
+  RunSettings settings;  ///< Its input shapes are the log's, the layer info's or the user's.
+};
+
+/// Throws if the files are not of the same build.
+EngineRun join_reports(std::span<const Reports> files, const Question& question, Origin& origin);
+
+}  // namespace tachy::tensorrt

@@ -1,0 +1,277 @@
+#include "interop/tensorrt/node_owners.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <limits>
+#include <map>
+#include <tuple>
+
+#include "interop/report_text.hpp"
+#include "interop/tensorrt/layer_work.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy::tensorrt {
+namespace {
+
+/// Myelin writes underscores for the dots of a name, and some versions for its slashes too.
+std::string as_identifier(std::string_view name) {
+  std::string identifier(name);
+  std::ranges::replace_if(
+      identifier, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  return std::string(trim(identifier, "_"));
+}
+
+/// Without the "_2" that makes a name unique; empty if it has none.
+std::string_view without_number(std::string_view name) {
+  const std::size_t at = name.rfind('_');
+  return at != std::string_view::npos && is_digits(name.substr(at + 1)) ? name.substr(0, at) : "";
+}
+
+class NodeNames {
+ public:
+  explicit NodeNames(const SourceModel& model) {
+    for (std::size_t index = 0; index < model.nodes.size(); ++index) {
+      const SourceNode& node = model.nodes[index];
+      for (const std::string& output : node.outputs) by_output_.emplace(output, index);
+      if (node.name.empty()) continue;
+      by_name_.emplace(node.name, index);
+      by_identifier_.emplace(as_identifier(node.name), index);
+    }
+  }
+
+  [[nodiscard]] std::optional<std::size_t> producer_of(std::string_view tensor) const {
+    return look_up(by_output_, tensor);
+  }
+
+  /// TensorRT calls a node that has no name after its output.
+  [[nodiscard]] std::optional<std::size_t> node(std::string_view name) const {
+    if (const auto found = look_up(by_name_, name)) return found;
+    return producer_of(name.starts_with("node_of_") ? name.substr(8) : name);
+  }
+
+  /// The nodes in "a + PWN(b, c) || d", or in Myelin's "a+b_myl0_4".
+  [[nodiscard]] std::vector<std::size_t> nodes_in(std::string_view name) const {
+    if (const auto whole = node(name)) return {*whole};
+    const std::size_t suffix = name.rfind("_myl");
+    const bool is_myelin =
+        suffix != std::string_view::npos && is_digits(name.substr(suffix + 4, 1));
+    std::vector<std::string_view> parts{is_myelin ? name.substr(0, suffix) : name};
+    for (const std::string_view separator : {" || ", " + ", ",", "+"}) {
+      std::vector<std::string_view> finer;
+      for (const std::string_view part : parts) {
+        const auto pieces = node(part) ? std::vector{part} : split_at(part, separator);
+        finer.insert(finer.end(), pieces.begin(), pieces.end());
+      }
+      parts = std::move(finer);
+    }
+    std::vector<std::size_t> nodes;
+    for (const std::string_view part : parts) {
+      if (const auto found = is_myelin ? mangled(part) : unwrapped(part)) nodes.push_back(*found);
+    }
+    return nodes;
+  }
+
+ private:
+  using Index = std::map<std::string, std::size_t, std::less<>>;
+
+  static std::optional<std::size_t> look_up(const Index& index, std::string_view key) {
+    const auto found = index.find(key);
+    if (found == index.end()) return std::nullopt;
+    return found->second;
+  }
+
+  [[nodiscard]] std::optional<std::size_t> unwrapped(std::string_view part) const {
+    part = trim(part);
+    while (part.starts_with("PWN(")) part.remove_prefix(4);
+    while (!node(part) && part.ends_with(')')) part.remove_suffix(1);
+    return node(part);
+  }
+
+  [[nodiscard]] std::optional<std::size_t> mangled(std::string_view part) const {
+    if (const auto found = unwrapped(part)) return found;
+    if (const auto found = look_up(by_identifier_, as_identifier(part))) return found;
+    const std::string_view shorter = without_number(part);
+    return shorter.empty() ? std::nullopt : look_up(by_identifier_, as_identifier(shorter));
+  }
+
+  Index by_name_;
+  Index by_output_;
+  Index by_identifier_;
+};
+
+/// From `first` to `last`, both included.
+struct Interval {
+  std::size_t first = 0;
+  std::size_t last = std::numeric_limits<std::size_t>::max();
+
+  [[nodiscard]] bool holds(std::size_t index) const { return first <= index && index <= last; }
+};
+
+class OwnerSearch {
+ public:
+  OwnerSearch(const Layers& layers, const SourceModel& model)
+      : layers_(layers),
+        nodes_(model.nodes),
+        names_(model),
+        claims_(nodes_.size()),
+        spans_(layers.size()),
+        products_(layers.size()),
+        has_named_nodes_(layers.size()) {
+    owners_.layer_of_node.resize(nodes_.size());
+    for (const EngineLayer& layer : layers) roles_.push_back(role_of(layer));
+  }
+
+  NodeOwners run(Order order) {
+    for (std::size_t layer = 0; layer < layers_.size(); ++layer) claim_named_nodes(layer);
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      const std::optional<std::size_t> owner = owners_.layer_of_node[node];
+      if (!owner) continue;
+      ++owners_.named_nodes;
+      has_named_nodes_[*owner] = true;
+      if (nodes_[node].may_have_macs()) ++products_[*owner];
+    }
+    const std::vector<Interval> windows =
+        order == Order::running ? running_windows() : std::vector<Interval>(nodes_.size());
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      if (!owners_.layer_of_node[node] && !nodes_[node].is_constant) place(node, windows[node]);
+    }
+    return std::move(owners_);
+  }
+
+ private:
+  void claim(std::size_t node, std::size_t layer, int evidence) {
+    // A kernel that pads or quantizes a product's input names that product too.
+    if (nodes_[node].may_have_macs()) {
+      if (roles_[layer] < Role::generated) return;
+      if (roles_[layer] != Role::generated) evidence += roles_[layer] == Role::product ? 4 : 2;
+    }
+    if (evidence <= claims_[node]) return;
+    claims_[node] = evidence;
+    owners_.layer_of_node[node] = layer;
+  }
+
+  void claim_named_nodes(std::size_t layer) {
+    const EngineLayer& entry = layers_[layer];
+    for (const std::string& name : entry.onnx_nodes) {
+      if (const auto node = names_.node(name)) claim(*node, layer, 1);
+    }
+    const std::string_view name = text_before(entry.name, " [profile ");
+    if (!is_foreign(name)) {
+      if (roles_[layer] == Role::reformat && !names_.node(name)) return;
+      for (const std::size_t node : names_.nodes_in(name)) claim(node, layer, 2);
+    } else if (const auto range = text_after(name, "{ForeignNode[")) {
+      claim_range(layer, range->substr(0, range->rfind("]}")));
+    } else {
+      for (const std::size_t node : names_.nodes_in(name.substr(1, name.rfind('}') - 1))) {
+        claim(node, layer, 2);
+      }
+    }
+  }
+
+  void claim_range(std::size_t layer, std::string_view range) {
+    std::vector<std::size_t> ends;
+    for (const std::string_view end : split_at(range, "...")) {
+      for (const std::size_t node : names_.nodes_in(end)) ends.push_back(node);
+    }
+    for (const EngineTensor& output : layers_[layer].outputs) {
+      if (const auto node = names_.producer_of(name_in_model(output.name))) ends.push_back(*node);
+    }
+    for (const std::size_t node : ends) claim(node, layer, 2);
+    // A constant stands wherever the exporter left it.
+    std::erase_if(ends, [&](std::size_t node) { return nodes_[node].is_constant; });
+    spans_[layer] =
+        ends.empty() ? Interval{1, 0} : Interval{std::ranges::min(ends), std::ranges::max(ends)};
+  }
+
+  /// A tensor that is yet to be reformatted has a name of TensorRT's own.
+  [[nodiscard]] std::string_view name_in_model(const std::string& tensor) const {
+    if (names_.producer_of(tensor)) return tensor;
+    for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+      const EngineLayer& entry = layers_[layer];
+      if (roles_[layer] <= Role::reformat && !entry.inputs.empty() && !entry.outputs.empty() &&
+          entry.inputs.front().name == tensor) {
+        return entry.outputs.front().name;
+      }
+    }
+    return tensor;
+  }
+
+  /// For each node, the layers from that of its nearest named producers to that of its consumers.
+  [[nodiscard]] std::vector<Interval> running_windows() const {
+    std::vector<Interval> windows(nodes_.size());
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+      for (const std::size_t producer : nodes_[node].producers) {
+        if (nodes_[producer].is_constant) continue;
+        const std::size_t earliest =
+            owners_.layer_of_node[producer].value_or(windows[producer].first);
+        windows[node].first = std::max(windows[node].first, earliest);
+      }
+    }
+    for (std::size_t node = nodes_.size(); node-- > 0;) {
+      if (nodes_[node].is_constant) continue;
+      const std::size_t latest = owners_.layer_of_node[node].value_or(windows[node].last);
+      for (const std::size_t producer : nodes_[node].producers) {
+        windows[producer].last = std::min(windows[producer].last, latest);
+      }
+    }
+    return windows;
+  }
+
+  /// How well a layer suits a node that none names; `nullopt` if it cannot hold it.
+  [[nodiscard]] std::optional<int> fitness(std::size_t node, std::size_t layer,
+                                           Interval window) const {
+    const bool is_product = nodes_[node].may_have_macs();
+    const bool is_in_time = window.holds(layer);
+    if (const std::optional<Interval>& span = spans_[layer]) {
+      if (is_in_time && (span->holds(node) || window.first == window.last)) return 5;
+      if (is_product && is_in_time) return 2;
+      return is_product && span->holds(node) ? std::optional(1) : std::nullopt;
+    }
+    if (!is_product || !is_in_time) return std::nullopt;
+    if (roles_[layer] == Role::opaque) {
+      const EngineLayer& entry = layers_[layer];
+      const bool is_anonymous = !entry.type.empty() || contains(entry.name, "_myl");
+      return is_anonymous && !has_named_nodes_[layer] ? std::optional(2) : std::nullopt;
+    }
+    if (roles_[layer] != Role::product) return std::nullopt;
+    const std::optional<ProductWork> work = work_of(layers_, layer);
+    if (!work)
+      return products_[layer] == 0 || contains(layers_[layer].name, "mha") ? std::optional(3)
+                                                                           : std::nullopt;
+    if (products_[layer] != 0) return std::nullopt;
+    return work->macs == nodes_[node].macs ? 6 : 3;
+  }
+
+  void place(std::size_t node, Interval window) {
+    int best = 0;
+    std::size_t rivals = 0;
+    std::optional<std::size_t>& owner = owners_.layer_of_node[node];
+    for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+      const int score = fitness(node, layer, window).value_or(-1);
+      if (score == best) ++rivals;
+      if (score <= best) continue;
+      std::tie(best, rivals, owner) = std::tuple(score, 0, layer);
+    }
+    if (!owner || !nodes_[node].may_have_macs()) return;
+    ++products_[*owner];
+    if (rivals != 0) ++owners_.guessed_products;
+  }
+
+  const Layers& layers_;
+  const std::vector<SourceNode>& nodes_;
+  NodeNames names_;
+  std::vector<Role> roles_;
+  std::vector<int> claims_;                     ///< The strength of each node's owner's.
+  std::vector<std::optional<Interval>> spans_;  ///< The nodes between a foreign node's ends.
+  std::vector<int> products_;                   ///< How many each layer owns.
+  std::vector<bool> has_named_nodes_;
+  NodeOwners owners_;
+};
+
+}  // namespace
+
+NodeOwners find_owners(const Layers& layers, Order order, const SourceModel& model) {
+  return OwnerSearch(layers, model).run(order);
+}
+
+}  // namespace tachy::tensorrt

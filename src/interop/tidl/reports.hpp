@@ -1,0 +1,65 @@
+// What TI's importer, simulator and runtime write, as plain data.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/shape.hpp"
+
+namespace tachy::tidl {
+
+struct NetLayer {
+  std::int64_t number = 0;
+  std::string type;  ///< "Convolution" for TIDL_ConvolutionLayer.
+  std::string name;  ///< Of its output; the table keeps the last 50 characters.
+  std::vector<std::int64_t> input_ids;
+  std::int64_t output_id = -1;  ///< None for an output of the network.
+  Shape input;                  ///< The first; empty if it has none.
+  Shape output;
+  std::optional<std::int64_t> tidl_macs;  ///< By TIDL's rules, which count every kind of layer.
+
+  // From the simulator or a trace.
+  std::optional<std::int64_t> groups;
+  std::string precision;
+  std::optional<std::int64_t> bytes;
+  std::int64_t weight_bytes = 0;
+  std::optional<double> time_ms;
+
+  [[nodiscard]] bool is_data() const { return type == "Data" || type == "ConstData"; }
+};
+
+/// A network, or one subgraph of it.
+struct Net {
+  std::vector<NetLayer> layers;
+  std::optional<double> giga_macs;  ///< The total as TIDL printed it.
+  std::string missing;              ///< What was cut off, such as "layers 8 to 70"; else empty.
+};
+
+/// The cycles of each layer in one inference of one subgraph, in running order.
+using Inference = std::vector<std::pair<std::int64_t, std::int64_t>>;
+
+struct Trace {
+  std::vector<Inference> inferences;
+  std::vector<std::string> warnings;
+};
+
+/// Every layer table in a text, in any of its forms.
+std::vector<Net> read_tables(std::string_view text);
+
+/// The per-layer CSV of the performance simulator, if the text is one.
+std::optional<Net> read_simulation(std::string_view text);
+
+/// The cycles that debugTraceLevel = 1 prints, if the text has them.
+std::optional<Trace> read_trace(std::string_view text);
+
+/// The whole names by layer number, if the text is a .layer_info.txt.
+std::optional<std::map<std::int64_t, std::string>> read_layer_names(std::string_view text);
+
+/// "Convolution" for TIDL_ConvolutionLayer.
+std::string short_type(std::string_view type);
+
+}  // namespace tachy::tidl

@@ -1,0 +1,41 @@
+// What another vendor's reports say beside the rows that they became.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace tachy {
+
+/// A figure that only one kind of report has.
+struct Fact {
+  std::string key;  ///< In JSON.
+  std::variant<std::int64_t, double> value;
+  std::string label;  ///< For people, like the rest; empty if another's remark gives it.
+  std::string text;
+  std::string remark;  ///< Goes on from the text.
+};
+
+/// Of whole inferences, in milliseconds.
+struct ReportedLatency {
+  std::optional<double> min;
+  double median = 0;
+  std::optional<double> p90;
+  std::optional<double> p99;
+};
+
+struct Origin {
+  std::string tool;                  ///< "trtexec", "Nsight Compute" or "TIDL".
+  std::string device;                ///< As the reports name it, if they do.
+  bool counts_executed_ops = false;  ///< Hardware counters do; the others count the model's MACs.
+  std::optional<ReportedLatency> latency;
+  std::string time_basis;  ///< Which time the rates are of: "the sum of the layers".
+  std::vector<Fact> facts;
+  std::vector<std::string> notes;     ///< How to read the result, in whole sentences.
+  std::vector<std::string> warnings;  ///< What makes it incomplete or doubtful.
+  std::string command;                ///< One that collects what the reports lack; may be empty.
+};
+
+}  // namespace tachy
