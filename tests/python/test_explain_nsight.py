@@ -125,6 +125,12 @@ def test_what_the_counters_cannot_size_is_not_guessed():
     assert paths(details({PIPE: 10, CUDA("hfma"): 320})) == {("gpu.cuda", "fp16", "fp16"): 1280}
 
 
+def test_a_counter_that_failed_for_one_launch_is_not_zero():
+    launches = [{CUDA("fadd"): 3, CUDA("ffma"): count} for count in (10, "nan")]
+    assert command_json("explain", write(details(launches[0])))["complete"]
+    assert not command_json("explain", write(details(*launches)))["complete"]
+
+
 def test_a_roofline_section_has_only_rates():
     metrics = {
         CUDA("ffma") + ".per_cycle_elapsed": ("inst/cycle", "2.5"),

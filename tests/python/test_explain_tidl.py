@@ -75,6 +75,7 @@ def write(text, path="table.txt"):
         pipe_table(6),
         re.sub(" +", "\u00a0", pipe_table(6)).replace("\n", "\r\n\r\n"),
         pipe_table().replace("\n", " "),
+        pipe_table().replace(f"|{CONV}", f"|\r\n{CONV}"),
         "Hello, 2 questions:\n" + re.sub("(?m)^", "> ", pipe_table()) + "Thanks",
         pipe_table().replace("|", ",").replace(f",{CONV} ", f',"{CONV:,}"'),
         pipe_table().replace("|", "\t"),

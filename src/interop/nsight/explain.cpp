@@ -108,6 +108,25 @@ bool name_uncollected(Origin& origin, std::span<const Launch> launches) {
   return !missing.empty();
 }
 
+/// A counter that a GPU lacks is missing from every launch. One that is missing from some failed.
+void mark_failed_counters(Explanation& result, std::span<const Launch> launches) {
+  const auto counters_of = [](const Launch& launch) {
+    return std::ranges::count_if(
+        launch.metrics, [](const auto& metric) { return metric.second.count.has_value(); });
+  };
+  const auto most = counters_of(*std::ranges::max_element(launches, {}, counters_of));
+  std::int64_t failed = 0;
+  for (std::size_t index = 0; index < launches.size(); ++index) {
+    if (counters_of(launches[index]) == most) continue;
+    result.ledger.rows[index].executed_macs.reset();
+    ++failed;
+  }
+  if (failed == 0) return;
+  result.origin.warnings.push_back(
+      fmt::format("the totals are too low: counters that other kernels have are missing for {}",
+                  count_of(failed, "kernel")));
+}
+
 /// Kernels cannot be traced to nodes, so the model is one row.
 void add_model(Explanation& result, const SourceModel& model) {
   for (LedgerRow& row : result.ledger.rows) row.model_macs = 0;
@@ -150,6 +169,7 @@ Explanation explain(std::span<const Launch> launches, const Question& question, 
     fail_invalid("the table has no operation counters and no times. This collects them:\n{}",
                  command);
   }
+  mark_failed_counters(result, launches);
   const bool lacks_counters = name_uncollected(result.origin, launches);
   if ((say_what_is_missing(result.origin, all) || lacks_counters) && !command.empty()) {
     result.origin.notes.emplace_back(

@@ -55,9 +55,10 @@ std::vector<Table> find_tables(std::string_view text) {
 }
 
 /// Sections show a metric under a label.
-std::string_view metric_named(std::string_view name) {
-  if (name == "Duration") return "gpu__time_duration.sum";
-  return name == "Elapsed Cycles" ? "gpc__cycles_elapsed.max" : name;
+std::string metric_named(std::string_view label) {
+  const std::string name = lower_case(label);
+  if (name == "duration") return "gpu__time_duration.sum";
+  return name == "elapsed cycles" ? "gpc__cycles_elapsed.max" : name;
 }
 
 bool counts_operations(std::string_view name) {
@@ -130,7 +131,7 @@ class TableReader {
 
  private:
   void learn_numbers(const Record& row) {
-    if (metric_name_) return numbers_.learn(row.cell(metric_value_));
+    numbers_.learn(row.cell(metric_value_));
     for (std::size_t column = 0; column < table_.header.cells.size(); ++column) {
       if (contains(table_.header.cells[column], "__")) numbers_.learn(row.cell(column));
     }
@@ -159,8 +160,8 @@ class TableReader {
     read_capability(launch, row.cell(capability_));
     if (metric_name_) {
       if (!row.cell(metric_name_).empty()) names_[*id].emplace(row.cell(metric_name_));
-      return read_metric(launch, row.cell(metric_name_), row.cell(metric_unit_),
-                         row.cell(metric_value_));
+      read_metric(launch, row.cell(metric_name_), row.cell(metric_unit_), row.cell(metric_value_));
+      return;
     }
     for (std::size_t column = 0; column < needed; ++column) {
       // The window writes "metric [unit]", and no row of units.
@@ -189,7 +190,7 @@ class TableReader {
 
   void read_metric(Launch& launch, std::string_view label, std::string_view unit,
                    std::string_view cell) {
-    const std::string_view name = metric_named(label);
+    const std::string name = metric_named(label);
     cell = text_before(cell, " {");  // the number of instances
     if (name == "device__attribute_display_name") launch.device = cell;
     if (name.starts_with("device__attribute_compute_capability_") && !capability_) {

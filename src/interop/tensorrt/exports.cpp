@@ -105,10 +105,10 @@ Profile read_profile(const json& rows, std::vector<std::string>& warnings) {
   double percent = 0;
   for (const json& row : rows) {
     runs = std::max(row.value("count", runs), 1.0);
-    if (!row.contains("name")) continue;
+    if (row.contains("count") && !row.contains("name")) continue;
     const bool has_mean = row.contains("averageMs");
     profile.layers.push_back(
-        {.name = text_at(row, "name"),
+        {.name = row.at("name").get<std::string>(),
          .time_ms = has_mean ? time_at(row, "averageMs") : time_at(row, "timeMs") / runs});
     percent += row.value("percentage", 0.0);
   }

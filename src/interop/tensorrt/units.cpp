@@ -28,12 +28,13 @@ std::vector<bool> find_dla_layers(const EngineRun& run, Origin& origin) {
     const bool is_unknown = layer.type.empty() && is_foreign(layer.name);
     is_on_dla.push_back(layer.type == "DLA" || run.settings.dla_layers.contains(layer.name) ||
                         (is_unknown && by_default));
-    is_in_doubt |= is_unknown && !by_default && run.settings.dla_layers.empty();
+    is_in_doubt |= is_unknown && run.settings.dla_layers.empty();
   }
   if (is_in_doubt) {
-    origin.notes.emplace_back(
-        "Foreign nodes are taken to run on the GPU. If the engine uses a DLA, "
-        "add its build log or detailed layer info.");
+    origin.notes.push_back(
+        fmt::format("Foreign nodes are taken to run on the {}. The build log or detailed layer "
+                    "info would settle that.",
+                    by_default ? "DLA" : "GPU"));
   }
   return is_on_dla;
 }

@@ -61,6 +61,14 @@ std::vector<RowStart> find_row_starts(std::string_view text) {
 
 using Words = std::vector<std::string_view>;
 
+/// Zeros stand for no tensor, and the two axes after the batch are mostly unused.
+Shape plain_shape(Shape shape) {
+  if (element_count(shape) == 0) return {};
+  if (shape.size() == 6 && shape[1] == 1 && shape[2] == 1)
+    shape.erase(shape.begin() + 1, shape.begin() + 3);
+  return shape;
+}
+
 /// From: group, inputs, outputs, eight input ids, the output id, and two shapes of equal rank.
 std::optional<NetLayer> layer_from(const Words& words) {
   constexpr std::size_t shapes_at = 3 + input_slots + 1;
@@ -78,11 +86,8 @@ std::optional<NetLayer> layer_from(const Words& words) {
     if (index >= shapes_at)
       (index < shapes_at + rank ? layer.input : layer.output).push_back(*number);
   }
-  for (Shape* shape : {&layer.input, &layer.output}) {
-    if (element_count(*shape) == 0) shape->clear();
-    if (shape->size() == 6 && (*shape)[1] == 1 && (*shape)[2] == 1)
-      shape->erase(shape->begin() + 1, shape->begin() + 3);
-  }
+  layer.input = plain_shape(layer.input);
+  layer.output = plain_shape(layer.output);
   return layer;
 }
 
@@ -101,8 +106,8 @@ std::optional<NetLayer> read_pipe_form(std::string_view cells, char separator) {
     words.erase(words.begin() + 3 + input_slots,
                 words.begin() + 3 + static_cast<std::ptrdiff_t>(slots));
   std::optional<NetLayer> layer = layer_from(words);
-  const std::string_view last = parts[macs_column];
-  const std::string_view macs = trim(last.substr(0, last.find_first_of("\r\n", 1)), blanks);
+  const std::string_view last = trim(parts[macs_column], blanks);
+  const std::string_view macs = trim(last.substr(0, last.find_first_of("\r\n")), blanks);
   // A number that the text ends in may have lost digits.
   const bool is_closed = parts.size() > macs_column + 1 ||
                          cells.find_first_of("\r\n", cells.rfind(macs)) != std::string_view::npos;
@@ -114,7 +119,8 @@ std::optional<NetLayer> read_pipe_form(std::string_view cells, char separator) {
 
 /// Each number is a cell. The form with MACS also has a name, in one cell with the group.
 std::optional<NetLayer> read_comma_form(std::string_view cells, char separator) {
-  constexpr std::size_t columns = 3 + input_slots + 1 + 2 * 4;
+  constexpr std::size_t rank = 4;
+  constexpr std::size_t columns = 3 + input_slots + 1 + 2 * rank;
   const std::size_t line_end = cells.find_first_of("\r\n");
   std::vector<std::string> parts = split_record(cells.substr(0, line_end), separator).cells;
   if (line_end == std::string_view::npos) parts.pop_back();
