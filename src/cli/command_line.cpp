@@ -448,6 +448,8 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
 }  // namespace
 
 Command parse_command_line(int argc, const char* const* argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "trtexec")
+    return TrtexecArguments{{argv + 2, argv + argc}};
   Command chosen;
   CLI::App app("Compiles a network into an engine, runs it, and counts its work.", "tachy");
   app.set_version_flag("--version", fmt::format("tachy {}", version()));
@@ -463,6 +465,7 @@ Command parse_command_line(int argc, const char* const* argv) {
                                       "Read reports of trtexec, Nsight Compute or TIDL", chosen);
   add_plain_command<DeviceArguments>(app, "device", "Measure this machine, or show a sheet",
                                      chosen);
+  app.add_subcommand("trtexec", "Build, time and profile with the flags of trtexec and giexec");
 
   try {
     app.parse(argc, argv);

@@ -15,7 +15,7 @@ struct Information {
 
 using Command = std::variant<Information, BuildArguments, InspectArguments, RunArguments,
                              BenchArguments, ProfileArguments, ExplainArguments, DeviceArguments,
-                             EvalArguments, CompareArguments>;
+                             EvalArguments, CompareArguments, TrtexecArguments>;
 
 /// A call that is wrong whatever the files hold.
 class UsageError : public std::runtime_error {

@@ -132,6 +132,11 @@ struct BenchArguments {
   bool json = false;
 };
 
+/// The flags as they were typed, since they follow trtexec's rules and not ours.
+struct TrtexecArguments {
+  std::vector<std::string> words;
+};
+
 void execute(const BuildArguments& arguments);
 void execute(const InspectArguments& arguments);
 void execute(const RunArguments& arguments);
@@ -141,5 +146,6 @@ void execute(const ExplainArguments& arguments);
 void execute(const DeviceArguments& arguments);
 void execute(const EvalArguments& arguments);
 void execute(const CompareArguments& arguments);
+void execute(const TrtexecArguments& arguments);
 
 }  // namespace tachy::cli

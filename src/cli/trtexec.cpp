@@ -1,0 +1,286 @@
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <ctime>
+#include <map>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "api/internals.hpp"
+#include "api/ports.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "cli/command_line.hpp"
+#include "cli/console.hpp"
+#include "cli/destinations.hpp"
+#include "cli/model.hpp"
+#include "cli/tactics.hpp"
+#include "cli/trtexec_model.hpp"
+#include "interop/tensorrt/trtexec_output.hpp"
+#include "measure/stand_in.hpp"
+#include "media/text_file.hpp"
+#include "report/text.hpp"
+#include "tachy/version.hpp"
+
+namespace tachy::cli {
+namespace {
+
+using tensorrt::StepTimes;
+using tensorrt::TimedRun;
+
+/// A phase lasts until it has both its runs and its time.
+struct TrtexecPhase {
+  std::int64_t runs = 1;
+  double ms = 0;
+  double idle_ms = 0;  ///< Between runs.
+};
+
+/// A report goes to the log, to a file, or to both.
+struct TrtexecReport {
+  bool is_dumped = false;
+  std::optional<std::filesystem::path> file;
+
+  [[nodiscard]] bool is_wanted() const { return is_dumped || file; }
+};
+
+struct TrtexecCall {
+  TrtexecModel model;
+  SessionOptions session;
+  TrtexecReport layers;
+  bool are_layers_detailed = false;
+  bool infers = true;
+  std::vector<InputFile> inputs;
+  TrtexecPhase warm_up;
+  TrtexecPhase timing;
+  tensorrt::SummaryStyle style;
+  TrtexecReport times;
+  TrtexecReport profile;
+  TrtexecReport outputs;
+};
+
+void read_inference_flags(TrtexecFlags& flags, TrtexecCall& call) {
+  tensorrt::SummaryStyle& style = call.style;
+  style.runs_per_average = flags.count("avgRuns").value_or(style.runs_per_average);
+  style.queries_per_run = call.model.implicit_batch.value_or(1);
+  if (flags.has("percentile")) style.percentiles.clear();
+  for (const std::string& item : flags.items("percentile")) {
+    const double percent = style.percentiles.emplace_back(number_in<double>(item).value_or(-1));
+    if (percent < 0 || percent > 100) refuse_flag("percentile", "0 to 100", item);
+  }
+  // giexec's iterations are averages, and it has no duration.
+  const bool is_giexec = flags.has("half2") || flags.has("hostTime") || flags.has("engine");
+  style.has_giexec_lines = is_giexec || flags.has("deploy") || flags.has("uff");
+  call.warm_up = {.ms = flags.amount("warmUp").value_or(200)};
+  call.timing = {std::max<std::int64_t>(flags.count("iterations", 0).value_or(10), 1) *
+                     (is_giexec ? style.runs_per_average : 1),
+                 1000 * flags.amount("duration").value_or(is_giexec ? 0 : 3),
+                 flags.amount("idleTime").value_or(0)};
+  for (const auto& [name, file] : flags.named_items("loadInputs"))
+    call.inputs.push_back({name, file});
+  call.times.file = flags.text("exportTimes");
+  call.profile = {flags.is_on("dumpProfile"), flags.text("exportProfile")};
+  call.outputs = {flags.is_on("dumpOutput"), flags.text("exportOutput")};
+}
+
+TrtexecCall read_call(TrtexecFlags& flags, std::span<const std::string> words) {
+  TrtexecCall call{.model = read_trtexec_model(flags)};
+  // trtexec's own --threads has no value.
+  if (std::ranges::any_of(words,
+                          [](const std::string& word) { return word.starts_with("--threads="); })) {
+    const auto threads = static_cast<int>(flags.count("threads").value_or(1));
+    call.session.set_threads(threads);
+    call.model.arguments.options.set_threads(threads);
+  }
+  call.layers = {flags.is_on("dumpLayerInfo"), flags.text("exportLayerInfo")};
+  if (call.layers.is_wanted()) {
+    const std::string_view flag =
+        flags.has("profilingVerbosity") ? "profilingVerbosity" : "nvtxMode";
+    const std::string verbosity = flags.text(flag).value_or("default");
+    call.are_layers_detailed = verbosity == "detailed" || verbosity == "verbose";
+    if (!call.are_layers_detailed && verbosity != "default" && verbosity != "layer_names_only" &&
+        verbosity != "none") {
+      refuse_flag(flag, "detailed, layer_names_only or none", verbosity);
+    }
+  }
+  call.infers = !std::max(flags.is_on("skipInference"), flags.is_on("buildOnly"));
+  if (call.infers) read_inference_flags(flags, call);
+  return call;
+}
+
+void check_trtexec_files(const TrtexecCall& call, const Engine& engine) {
+  const std::vector<std::filesystem::path> sources =
+      files_read(engine, call.model.arguments, call.inputs);
+  std::vector<std::filesystem::path> taken;
+  for (const auto& file : {call.model.save_to, call.layers.file, call.times.file, call.profile.file,
+                           call.outputs.file}) {
+    if (!file) continue;
+    check_destination(*file, sources);
+    if (std::ranges::any_of(taken,
+                            [&](const auto& other) { return same_file_name(*file, other); })) {
+      fail_invalid("{}: two flags name this file for their results", file->string());
+    }
+    taken.push_back(*file);
+  }
+}
+
+void write_log(const tensorrt::LogLines& lines) {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 32> stamp{};
+  std::strftime(stamp.data(), stamp.size(), "%m/%d/%Y-%H:%M:%S", localtime_r(&now, &local));
+  std::string text;
+  for (const std::string& line : lines)
+    text += fmt::format("[{}] [I] {}\n", stamp.data(), printable(line));
+  print(text);
+}
+
+void write_export(const std::filesystem::path& path, std::string_view text) {
+  AtomicFile file(path);
+  file.write(text);
+  file.commit();
+}
+
+/// The files of --loadInputs hold bare elements.
+std::vector<Tensor> trtexec_inputs(const TrtexecCall& call, const Engine& engine,
+                                   const NamedShapes& shapes) {
+  std::vector<Tensor> inputs;
+  for (const Port& port : engine.inputs())
+    inputs.push_back(stand_in_input({port.type, shapes.at(port.name)}));
+  for (const InputFile& input : call.inputs) {
+    Tensor& tensor = inputs[find_port(engine.inputs(), input.name.value_or(""), "input")];
+    const std::shared_ptr<const MappedFile> file = MappedFile::open(input.path);
+    if (file->bytes().size() != tensor.bytes().size()) {
+      fail_invalid("{}: expected {} bytes for {}, found {}", input.path.string(),
+                   tensor.bytes().size(), format_type(type_of(tensor)), file->bytes().size());
+    }
+    std::ranges::copy(file->bytes(), tensor.mutable_bytes().begin());
+  }
+  return inputs;
+}
+
+std::vector<TimedRun> run_phase(const TrtexecPhase& phase, const Stopwatch& clock,
+                                const std::function<void()>& run) {
+  constexpr std::int64_t most_runs_for_time = 100'000;  // Each has a line in some report.
+  std::vector<TimedRun> runs;
+  do {
+    if (!runs.empty())
+      std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(phase.idle_ms));
+    const double start = clock.elapsed_ms();
+    run();
+    runs.push_back({start, clock.elapsed_ms()});
+  } while (std::ssize(runs) < phase.runs || (runs.back().end - runs.front().start < phase.ms &&
+                                             std::ssize(runs) < most_runs_for_time));
+  return runs;
+}
+
+/// Runs of their own, so that tracing does not show in the summary. A step of a loop has the time
+/// of all its rounds.
+std::vector<LedgerRow> report_profile(const TrtexecCall& call, Executor& executor,
+                                      std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  std::vector<StepTimes> steps;
+  std::map<const LedgerRow*, std::size_t> places;
+  std::size_t runs = 0;
+  Trace trace;
+  run_phase(call.timing, {}, [&] {
+    executor.run_traced(inputs, outputs, trace);
+    ++runs;
+    for (const Trace::Lap& lap : trace.laps()) {
+      const auto [place, is_new] = places.try_emplace(lap.row, steps.size());
+      if (is_new) steps.push_back({*lap.row});
+      steps[place->second].samples.resize(runs);
+      steps[place->second].samples.back() += lap.ms;
+    }
+  });
+  std::vector<LedgerRow> rows;
+  for (StepTimes& step : steps) {
+    step.samples.resize(runs);
+    rows.push_back(step.row);
+  }
+  const auto count = static_cast<std::int64_t>(runs);
+  if (call.profile.is_dumped) write_log(tensorrt::profile_lines(steps, count));
+  if (call.profile.file) write_export(*call.profile.file, tensorrt::profile_json(steps, count));
+  return rows;
+}
+
+/// With a profile, `rows` become the steps that it lists.
+void report_inference(const TrtexecCall& call, Session& session, const Engine& engine,
+                      std::span<const Tensor> inputs, std::vector<LedgerRow>& rows) {
+  Executor& executor = Internals::executor(session);
+  std::vector<Tensor> outputs;
+  executor.run_reusing(inputs, outputs);
+  const auto run = [&] { executor.run(inputs, outputs); };
+  const Stopwatch clock;
+  const std::int64_t warm_ups = std::ssize(run_phase(call.warm_up, clock, run));
+  const std::vector<TimedRun> runs = run_phase(call.timing, clock, run);
+  write_log({fmt::format("Warmup completed {} queries over {:g} ms",
+                         warm_ups * call.style.queries_per_run, call.warm_up.ms)});
+  write_log(tensorrt::summary_lines(runs, call.style));
+  if (call.times.file) write_export(*call.times.file, tensorrt::times_json(runs));
+
+  NamedTensors named;
+  for (const Port& port : engine.outputs()) named.emplace_back(port.name, outputs[named.size()]);
+  if (call.outputs.is_dumped) write_log(tensorrt::output_lines(named));
+  if (call.outputs.file) write_export(*call.outputs.file, tensorrt::outputs_json(named));
+  if (call.profile.is_wanted()) rows = report_profile(call, executor, inputs, outputs);
+}
+
+void carry_out(const TrtexecCall& call) {
+  const Stopwatch opening;
+  const Engine engine = open_engine(call.model.arguments);
+  const double seconds = opening.elapsed_ms() / 1000;
+  check_trtexec_files(call, engine);
+  // An input that --output leaves unused is gone.
+  NamedShapes given = call.model.arguments.shapes;
+  std::erase_if(given, [&](const auto& entry) {
+    return std::ranges::count(engine.inputs(), entry.first, &Port::name) == 0;
+  });
+  const NamedShapes shapes = complete_shapes(engine, given);
+  Session session(engine, call.session);
+  const Report report = Internals::report(session, shapes);
+  print_warnings(session);
+  note_slow_products(report.ledger);
+  const std::vector<Tensor> inputs = trtexec_inputs(call, engine, shapes);
+
+  write_log({fmt::format("This is Tachy on the CPU ({}, {} threads); below, 'GPU' stands for it",
+                         report.instruction_set, report.threads),
+             fmt::format("Engine {} in {:g} sec.",
+                         is_engine_file(call.model.arguments.path) ? "loaded" : "built", seconds)});
+  for (const auto& [name, shape] : shapes)
+    write_log({fmt::format("Input inference shape: {}={}", name, format_shape(shape))});
+  if (call.model.save_to) engine.save(*call.model.save_to);
+
+  std::vector<LedgerRow> rows = report.ledger.rows;
+  if (call.infers) report_inference(call, session, engine, inputs, rows);
+  if (call.layers.is_dumped)
+    write_log(tensorrt::layer_lines(rows, engine, call.are_layers_detailed));
+  if (call.layers.file)
+    write_export(*call.layers.file, tensorrt::layers_json(rows, engine, call.are_layers_detailed));
+}
+
+}  // namespace
+
+void execute(const TrtexecArguments& arguments) {
+  TrtexecFlags flags(arguments.words);
+  if (flags.is_on("help")) {
+    print(trtexec_help());
+    return;
+  }
+  const auto announce = [&](std::string_view state) {
+    print(printable(fmt::format("&&&& {} TensorRT.trtexec [Tachy v{}] # tachy trtexec {}", state,
+                                version(), fmt::join(arguments.words, " "))) +
+          '\n');
+  };
+  announce("RUNNING");
+  try {
+    const TrtexecCall call = read_call(flags, arguments.words);
+    for (const std::string& line : flags.unused()) tell("warning", line);
+    carry_out(call);
+  } catch (const std::exception&) {
+    announce("FAILED");
+    throw;
+  }
+  announce("PASSED");
+}
+
+}  // namespace tachy::cli

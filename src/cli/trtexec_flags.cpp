@@ -1,0 +1,201 @@
+#include "cli/trtexec_flags.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "cli/command_line.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy::cli {
+namespace {
+
+struct FlagGroup {
+  std::string_view flags;   ///< With blanks between them.
+  std::string_view reason;  ///< Why they have no effect, when they have none.
+};
+
+constexpr auto flag_groups = std::to_array<FlagGroup>({
+    {"onnx deploy model uff uffInput uffNHWC output loadEngine saveEngine engine batch maxBatch "
+     "shapes "
+     "optShapes fp16 half2 int8 best calib layerPrecisions plugins staticPlugins dynamicPlugins "
+     "warmUp "
+     "duration iterations avgRuns percentile idleTime skipInference buildOnly loadInputs "
+     "dumpOutput "
+     "exportOutput dumpProfile exportProfile exportTimes dumpLayerInfo exportLayerInfo "
+     "profilingVerbosity nvtxMode help",
+     "idle with this model and these other flags"},
+    {"minShapes maxShapes", "late sizes stay late, without bounds"},
+    {"minShapesCalib optShapesCalib maxShapesCalib calibProfile",
+     "calibration takes the shapes of its data"},
+    {"device useDLACore allowGPUFallback buildDLAStandalone useCudaGraph noCudaGraph useSpinWait "
+     "noSpinWait "
+     "noDataTransfers includeDataTransfers useManagedMemory exposeDMA sleepTime "
+     "persistentCacheRatio "
+     "maxAuxStreams sparsity noTF32 hostTime weightStreamingBudget allowWeightStreaming "
+     "tilingOptimizationLevel "
+     "l2LimitForTiling",
+     "only for NVIDIA's hardware; this runs on the CPU"},
+    {"streams infStreams threads", "one query runs at a time, on --threads=N threads"},
+    {"workspace memPoolSize allocationStrategy", "a plan takes the memory that it needs"},
+    {"bf16 fp8 int4 stronglyTyped precisionConstraints strictTypes layerOutputTypes "
+     "layerDeviceTypes",
+     "precision follows the model, --fp16, --int8 and --layerPrecisions"},
+    {"inputIOFormats outputIOFormats directIO",
+     "inputs and outputs keep the model's types and layouts"},
+    {"timingCacheFile noBuilderCache noCompilationCache errorOnTimingCacheMiss "
+     "builderOptimizationLevel "
+     "avgTiming minTiming tacticSources maxTactics heuristic preview",
+     "a build times nothing, and always gives the same engine (see 'tachy build --tune')"},
+    {"versionCompatible vc hardwareCompatibilityLevel excludeLeanRuntime useRuntime leanDLLPath "
+     "runtimePlatform",
+     "an engine opens on any CPU, and in any later release"},
+    {"refit stripWeights stripAllWeights weightless dumpRefit safe consistency restricted "
+     "setPluginsToSerialize ignoreParsedPluginLibs pluginInstanceNorm tempdir tempfileControls "
+     "markDebug "
+     "saveDebugTensors profile useProfile dumpOptimizationProfile dumpRawBindingsToFile "
+     "getPlanVersionOnly "
+     "timeDeserialize timeRefit asyncFileReader monitorMemory",
+     "Tachy has no such feature"},
+    {"explicitBatch separateProfileRun verbose", "it is always so"},
+});
+
+const FlagGroup* group_of_flag(std::string_view flag) {
+  const auto* const found = std::ranges::find_if(flag_groups, [&](const FlagGroup& group) {
+    return std::ranges::count(split_fields(group.flags, " "), flag) != 0;
+  });
+  return found == flag_groups.end() ? nullptr : found;
+}
+
+[[noreturn]] void refuse_call(std::string_view message) {
+  throw UsageError(fmt::format("{}\nSee 'tachy trtexec --help'.", message));
+}
+
+[[noreturn]] void refuse_unknown(std::string_view flag) {
+  for (const FlagGroup& group : flag_groups) {
+    for (const std::string_view known : split_fields(group.flags, " ")) {
+      if (lower_case(known) == lower_case(flag))
+        refuse_call(fmt::format("unknown flag --{}; did you mean --{}?", flag, known));
+    }
+  }
+  refuse_call(fmt::format("unknown flag --{}", flag));
+}
+
+}  // namespace
+
+void refuse_flag(std::string_view flag, std::string_view expected, std::string_view found) {
+  refuse_call(fmt::format("--{}: expected {}, found '{}'", flag, expected, found));
+}
+
+TrtexecFlags::TrtexecFlags(std::span<const std::string> words) {
+  for (const std::string& given : words) {
+    const std::string_view word = given == "-h" ? "--help" : std::string_view(given);
+    if (!word.starts_with("--"))
+      refuse_call(fmt::format("expected --FLAG or --FLAG=VALUE, found '{}'", word));
+    const std::size_t equals = word.find('=');
+    const std::string flag(word.substr(0, equals).substr(2));
+    if (group_of_flag(flag) == nullptr) refuse_unknown(flag);
+    std::optional<std::string>& value = given_[flag].values.emplace_back();
+    if (equals != std::string_view::npos) value = word.substr(equals + 1);
+  }
+}
+
+bool TrtexecFlags::is_on(std::string_view flag) {
+  const auto found = given_.find(flag);
+  if (found == given_.end()) return false;
+  found->second.is_used = true;
+  const std::string value = lower_case(found->second.values.back().value_or("true"));
+  if (value != "true" && value != "1" && value != "false" && value != "0")
+    refuse_flag(flag, "true or false", value);
+  return value == "true" || value == "1";
+}
+
+std::vector<std::string> TrtexecFlags::texts(std::string_view flag) {
+  const auto found = given_.find(flag);
+  if (found == given_.end()) return {};
+  found->second.is_used = true;
+  std::vector<std::string> values;
+  for (const std::optional<std::string>& value : found->second.values) {
+    if (!value || value->empty())
+      refuse_call(fmt::format("--{0} needs a value, as --{0}=VALUE", flag));
+    values.push_back(*value);
+  }
+  return values;
+}
+
+std::optional<std::string> TrtexecFlags::text(std::string_view flag) {
+  const std::vector<std::string> values = texts(flag);
+  if (values.empty()) return std::nullopt;
+  if (std::ranges::count(values, values.front()) != std::ssize(values))
+    refuse_call(fmt::format("--{} is given twice", flag));
+  return values.front();
+}
+
+std::optional<double> TrtexecFlags::amount(std::string_view flag) {
+  const std::optional<std::string> value = text(flag);
+  if (!value) return std::nullopt;
+  const std::optional<double> number = number_in<double>(*value);
+  if (number.value_or(-1) < 0) refuse_flag(flag, "a number of 0 or more", *value);
+  return number;
+}
+
+std::optional<std::int64_t> TrtexecFlags::count(std::string_view flag, std::int64_t least) {
+  const std::optional<std::string> value = text(flag);
+  if (!value) return std::nullopt;
+  const std::int64_t number = number_in<std::int32_t>(*value).value_or(-1);
+  if (number < least) refuse_flag(flag, fmt::format("a count of {} or more", least), *value);
+  return number;
+}
+
+std::vector<std::string> TrtexecFlags::items(std::string_view flag) {
+  std::vector<std::string> all;
+  for (const std::string& value : texts(flag)) {
+    for (const std::string_view item : split_fields(value, ",")) all.emplace_back(trim(item));
+  }
+  return all;
+}
+
+std::vector<std::pair<std::string, std::string>> TrtexecFlags::named_items(std::string_view flag) {
+  std::vector<std::pair<std::string, std::string>> all;
+  for (const std::string& item : items(flag)) {
+    const std::size_t colon = item.rfind(':');
+    if (colon == std::string::npos) refuse_flag(flag, "NAME:VALUE", item);
+    all.emplace_back(trim(std::string_view(item).substr(0, colon), "'\""), item.substr(colon + 1));
+  }
+  return all;
+}
+
+std::vector<std::string> TrtexecFlags::unused() const {
+  std::map<const FlagGroup*, std::vector<std::string_view>> groups;
+  for (const auto& [flag, given] : given_) {
+    if (!given.is_used) groups[group_of_flag(flag)].push_back(flag);
+  }
+  std::vector<std::string> lines;
+  lines.reserve(groups.size());
+  for (const auto& [group, flags] : groups) {
+    lines.push_back(fmt::format("no effect: --{}; {}", fmt::join(flags, ", --"), group->reason));
+  }
+  return lines;
+}
+
+std::string_view trtexec_help() {
+  return R"(Build, time and profile with the flags of trtexec and giexec
+Usage: tachy trtexec --FLAG[=VALUE]...
+
+Model:     --onnx=FILE | --deploy=PROTOTXT [--model=CAFFEMODEL] | --loadEngine=FILE |
+           --uff=FILE [--uffInput=NAME,C,H,W] [--uffNHWC]
+           --output=TENSOR  --plugins=LIB  --saveEngine=FILE  --skipInference
+Shapes:    --shapes=NAME:1x3x224x224,...  --optShapes  --minShapes  --maxShapes  --batch=N
+Precision: --fp16  --half2  --int8  --best  --calib=FILE  --layerPrecisions=PATTERN:fp32,...
+Timing:    --warmUp=200 (ms)  --duration=3 (s)  --iterations=10  --avgRuns=10  --idleTime=0 (ms)
+           --percentile=90,95,99  --loadInputs=NAME:FILE,...  --threads=N
+Reports:   --dumpProfile  --exportProfile=FILE  --exportTimes=FILE  --dumpOutput
+           --exportOutput=FILE  --dumpLayerInfo  --exportLayerInfo=FILE
+           --profilingVerbosity=detailed
+
+Their other flags are accepted, and reported as having no effect.
+)";
+}
+
+}  // namespace tachy::cli

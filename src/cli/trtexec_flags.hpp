@@ -1,0 +1,57 @@
+// The command line of trtexec and giexec, which follows other rules than ours: a value is always
+// joined to its flag by '='. It remembers which flags were asked for, so that the others can be
+// reported.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tachy::cli {
+
+/// Every method throws UsageError on a flag or a value that is wrong.
+class TrtexecFlags {
+ public:
+  explicit TrtexecFlags(std::span<const std::string> words);
+
+  [[nodiscard]] bool has(std::string_view flag) const { return given_.contains(flag); }
+
+  /// A flag that stands alone, or has true or false.
+  bool is_on(std::string_view flag);
+
+  std::optional<std::string> text(std::string_view flag);
+  std::optional<double> amount(std::string_view flag);  ///< 0 or more.
+  std::optional<std::int64_t> count(std::string_view flag, std::int64_t least = 1);
+
+  /// The value of each time that the flag is given.
+  std::vector<std::string> texts(std::string_view flag);
+
+  /// The same, split at commas.
+  std::vector<std::string> items(std::string_view flag);
+
+  /// Items of the form NAME:VALUE. A name may hold colons, and stand in single quotes.
+  std::vector<std::pair<std::string, std::string>> named_items(std::string_view flag);
+
+  /// Why each flag that nobody asked for has no effect, a line for each reason.
+  [[nodiscard]] std::vector<std::string> unused() const;
+
+ private:
+  struct Given {
+    std::vector<std::optional<std::string>> values;
+    bool is_used = false;
+  };
+
+  std::map<std::string, Given, std::less<>> given_;
+};
+
+[[noreturn]] void refuse_flag(std::string_view flag, std::string_view expected,
+                              std::string_view found);
+
+std::string_view trtexec_help();
+
+}  // namespace tachy::cli

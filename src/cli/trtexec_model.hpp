@@ -1,0 +1,20 @@
+// From trtexec's flags to the arguments that our own commands open an engine by.
+#pragma once
+
+#include <cstdint>
+
+#include "cli/commands.hpp"
+#include "cli/trtexec_flags.hpp"
+
+namespace tachy::cli {
+
+struct TrtexecModel {
+  ModelArguments arguments;  ///< Its `shapes` are those to run on; the options may leave them late.
+  std::optional<std::filesystem::path> save_to;
+  std::optional<std::int64_t> implicit_batch;
+};
+
+/// Loads the plugins too.
+TrtexecModel read_trtexec_model(TrtexecFlags& flags);
+
+}  // namespace tachy::cli

@@ -1,0 +1,175 @@
+"""`tachy trtexec`, read as a script for trtexec would read it."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+import tachy
+from harness import Result, command
+from networks import Model, random_array, single_conv
+from vendor_models import Uff, caffemodel, layer, prototxt
+
+
+def trtexec(*flags: str, status: int = 0) -> Result:
+    result = command("trtexec", "--warmUp=0", "--duration=0", *flags, status=status)
+    lines = result.stdout.splitlines()
+    assert lines[0].startswith("&&&& RUNNING TensorRT.trtexec")
+    assert lines[-1].startswith("&&&& FAILED" if status else "&&&& PASSED")
+    assert all(re.match(r"\[\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d\] \[I\] ", line) for line in lines[1:-1])
+    return result
+
+
+def exported(name: str) -> Any:
+    return json.loads(Path(name).read_text())
+
+
+def figure(log: str, pattern: str) -> float:
+    (found,) = re.findall(pattern.replace("#", r"([\d.e+-]+)"), log)
+    return float(found)
+
+
+def test_the_summary_follows_from_the_times() -> None:
+    flags = ["--iterations=20", "--avgRuns=5", "--percentile=90", "--exportTimes=times.json"]
+    log = trtexec(f"--onnx={single_conv()}", *flags).stdout
+    runs = exported("times.json")
+    times = sorted(run["computeMs"] for run in runs)
+    assert len(times) == 20
+    assert log.count("Average on 5 runs - GPU latency: ") == 4
+    expected = {
+        "min": times[0],
+        "max": times[-1],
+        "mean": np.mean(times),
+        "median": np.median(times),
+        r"percentile\(90%\)": times[17],
+    }
+    for title in [r"\] Latency", "GPU Compute Time"]:
+        for name, value in expected.items():
+            assert figure(log, f"{title}:.* {name} = # ms") == pytest.approx(value, rel=1e-4)
+    seconds = (runs[-1]["endComputeMs"] - runs[0]["startComputeMs"]) / 1000
+    assert figure(log, "Throughput: # qps") == pytest.approx(20 / seconds, rel=1e-3)
+
+
+def test_the_profile_and_the_layers_match() -> None:
+    name = 'a "conv"'
+    flags = ["--exportProfile=profile.json", "--dumpProfile", "--exportLayerInfo=layers.json"]
+    log = trtexec(
+        f"--onnx={single_conv(name=name)}", *flags, "--profilingVerbosity=detailed"
+    ).stdout
+    count, *rows = exported("profile.json")
+    assert count == {"count": 10}
+    assert "=== Profile (10 iterations ) ===" in log
+    assert sum(row["percentage"] for row in rows) == pytest.approx(100, rel=1e-4)
+    assert all(row["timeMs"] == pytest.approx(10 * row["averageMs"], rel=1e-4) for row in rows)
+    layers = {entry["Name"]: entry for entry in exported("layers.json")["Layers"]}
+    assert layers[name]["Outputs"][0]["Dimensions"] == [1, 4, 8, 8]
+    assert layers[name]["Metadata"] == f"[ONNX Layer: {name}]\x1e[ONNX Layer: out]"
+
+    trtexec("--onnx=model.onnx", "--skipInference", "--exportLayerInfo=names.json")
+    assert exported("names.json") == {"Layers": [r["name"] for r in rows], "Bindings": ["x", "out"]}
+
+
+def test_shapes_inputs_and_outputs() -> None:
+    model = Model()
+    path = model.save(model.add("Relu", model.input("x:0", ("batch", 3)), name="y"))
+    assert "so it is 1x3" in trtexec(f"--onnx={path}").stderr
+    trtexec(f"--onnx={path}", "--shapes=*:2x3", "--saveEngine=fixed.engine")
+    assert tachy.load("fixed.engine").inputs[0].shape == (2, 3)
+    bounds = ["--minShapes=x:0:1x3", "--optShapes='x:0':2x3", "--maxShapes=x:0:8x3"]
+    trtexec(f"--onnx={path}", *bounds, "--saveEngine=late.engine")
+
+    x = random_array(4, 3)
+    x.tofile("x.bin")
+    flags = ["--loadEngine=late.engine", "--loadInputs='x:0':x.bin", "--exportOutput=y.json"]
+    trtexec(*flags, "--shapes=x:0:4x3")
+    (output,) = exported("y.json")
+    assert (output["name"], output["dimensions"]) == ("y", "4x3")
+    assert np.array_equal(np.float32(output["values"]), np.maximum(x, 0).ravel())
+    assert "expected 24 bytes" in trtexec(*flags, "--shapes=x:0:2x3", status=1).stderr
+
+
+@pytest.mark.parametrize(("flag", "precision"), [("true", "fp16"), ("false", "fp32")])
+def test_a_call_of_giexec(flag: str, precision: Any) -> None:
+    conv = layer(
+        "Convolution", "convolution_param { num_output: 4 kernel_size: 3 bias_term: false }"
+    )
+    net = prototxt((64, 3, 8, 8), conv, layer("Softmax", "", "y", "prob"))
+    weights = caffemodel({"y": [random_array(4, 3, 3, 3)]})
+    flags = [
+        f"--deploy={net}",
+        f"--model={weights}",
+        "--output=y",
+        "--batch=12",
+        "--engine=a.engine",
+    ]
+    log = trtexec(*flags, f"--half2={flag}", "--iterations=3").stdout
+    assert log.count("Average over 10 runs is ") == 3
+    assert "Timing trace has 360 queries" in log
+    options: Any = {"weights": weights, "output_names": "y", "shapes": {"x": (12, 3, 8, 8)}}
+    same = tachy.build(net, precision=precision, **options)
+    assert Path("a.engine").read_bytes() == same.serialize()
+
+
+@pytest.mark.parametrize(
+    ("declared", "flags", "shape"),
+    [
+        ([-1, -1, -1, 3], ["--uffInput=x,3,4,5"], "1x4x5x3"),
+        ([-1, -1, -1, 3], ["--uffInput=x,4,5,3", "--uffNHWC", "--batch=2"], "2x4x5x3"),
+        ([-1, 3, -1, -1], ["--uffInput=x,3,4,5"], "1x3x4x5"),
+        ([-1, 7], ["--uffInput=x,7,1,1"], "1x7"),
+    ],
+)
+def test_uff_inputs(declared: list[int], flags: list[str], shape: str) -> None:
+    graph = Uff(declared)
+    net = graph.save(graph.add("Activation", "x", func="relu"))
+    assert f"Input inference shape: x={shape}\n" in trtexec(f"--uff={net}", *flags).stdout
+
+
+def test_int8_takes_a_cache_or_says_that_it_has_none() -> None:
+    model = f"--onnx={single_conv()}"
+    assert "placeholders" in trtexec(model, "--int8", "--fp16").stderr
+    Path("cache").write_text("TRT-8601-EntropyCalibration2\nx: 3c010204\n")
+    trtexec(model, "--best", "--calib=cache", "--saveEngine=a.engine")
+    same = tachy.build("model.onnx", precision="int8", calibration="cache")
+    assert Path("a.engine").read_bytes() == same.serialize()
+
+
+def test_a_quantized_model_keeps_its_precisions() -> None:
+    model = Model()
+    grid = [model.constant(0.1), model.constant(0, np.int8)]
+    codes = model.add("QuantizeLinear", model.input("x", (2, 3)), *grid)
+    path = model.save(model.add("DequantizeLinear", codes, *grid))
+    assert "no effect: --int8" in trtexec(f"--onnx={path}", "--int8").stderr
+
+
+def test_every_flag_without_effect_is_reported() -> None:
+    idle = ["--useDLACore=0", "--workspace=16", "--threads", "--calib=none", "--inputIOFormats=a"]
+    messages = trtexec(f"--onnx={single_conv()}", "--saveEngine=a.engine", *idle).stderr
+    assert sorted(re.findall(r"no effect: (--\w+)", messages)) == sorted(
+        f.split("=")[0] for f in idle
+    )
+    assert "no effect: --fp16" in trtexec("--loadEngine=a.engine", "--fp16").stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "cause"),
+    [
+        ("", 2, "expected one of --onnx"),
+        ("--onnx model.onnx", 2, "found 'model.onnx'"),
+        ("--onnx=model.onnx --FP16", 2, "did you mean --fp16?"),
+        ("--onnx=model.onnx --iterations=ten", 2, "--iterations: expected a count"),
+        ("--onnx=model.onnx --shapes=x:1,3", 2, "NAME:VALUE"),
+        ("--onnx=model.onnx --shapes=z:1x3", 1, "there is no input 'z'"),
+        ("--onnx=model.onnx --exportTimes=model.onnx", 1, "reads that file"),
+        ("--onnx=model.onnx --exportTimes=a --exportProfile=./a", 1, "two flags name this file"),
+        ("--onnx=model.onnx --plugins=absent.so", 1, "absent.so"),
+        ("--loadEngine=model.onnx", 1, "no Tachy engine"),
+    ],
+)
+def test_a_bad_call(flags: str, status: int, cause: str) -> None:
+    before = single_conv().read_bytes()
+    assert cause in command("trtexec", *flags.split(), status=status).stderr
+    assert [path.read_bytes() for path in Path().iterdir()] == [before]
