@@ -149,7 +149,7 @@ std::vector<std::filesystem::path> roots_of_list(const std::filesystem::path& li
 
 void choose_frames(tidl::ImportConfig& config, const Graph& graph, QuantizationRequest& request,
                    BuildRecord& record) {
-  enum Format : std::uint8_t { one_picture, raw, list, random = 4 };
+  enum Format : std::uint8_t { one_picture = 0, raw = 1, list = 2, random = 4 };
   const bool is_legacy = config.has("sampleInData");
   const std::string_view key = is_legacy ? "sampleInData" : "inData";
   const std::optional<std::filesystem::path> file = config.path(key);

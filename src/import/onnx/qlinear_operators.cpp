@@ -115,7 +115,9 @@ class QLinearExpander {
     }
     if (const auto alpha = std::ranges::find(node.attributes, "alpha", &AttributeMessage::name);
         alpha != node.attributes.end()) {
-      node.attributes.emplace_back(AttributeMessage(*alpha)).name = "beta";
+      AttributeMessage beta = *alpha;
+      beta.name = "beta";
+      node.attributes.push_back(std::move(beta));
     }
     const std::string_view real = add_main("Gemm", operands, node);
     if (!in[scale].empty()) add("QuantizeLinear", {real, in[scale], in[scale + 1]});

@@ -190,10 +190,9 @@ Arranged translate_reduce(const NodeCall& call) {
   for (std::int64_t& axis : held) axis = call.held_axis(axis);
   std::ranges::sort(held);
   const bool is_pool = op == "Mean" && call.rank(0) == 4 && held == Integers{2, 3};
-  const Arranged reduced{is_pool
-                             ? writer.add("GlobalAveragePool", {call.input(0).id})
-                             : writer.add("Reduce" + op, {call.input(0).id, writer.integers(held)}),
-                         call.input(0).order};
+  Arranged reduced{is_pool ? writer.add("GlobalAveragePool", {call.input(0).id})
+                           : writer.add("Reduce" + op, {call.input(0).id, writer.integers(held)}),
+                   call.input(0).order};
   if (call.node.integer("keepdims", 0) != 0) return reduced;
   return {writer.add("Squeeze", {rearrange(writer, reduced), writer.integers(axes)})};
 }

@@ -114,7 +114,7 @@ Arranged translate_strided_slice(const NodeCall& call) {
     if (is_marked("begin_mask")) starts[index] = steps[index] > 0 ? 0 : -1;
     if (is_marked("end_mask")) ends[index] = steps[index] > 0 ? Limits::max() : Limits::min();
   }
-  const Arranged cut{
+  Arranged cut{
       writer.add("Slice", {call.input(0).id, writer.integers(starts), writer.integers(ends),
                            writer.integers(axes), writer.integers(steps)}),
       call.input(0).order};

@@ -58,6 +58,29 @@ Bounds bounds_of_results(const Graph& graph, const Node& node, std::span<const B
   return joined;
 }
 
+void derive_from_inputs(const Graph& graph, std::span<Bounds> all) {
+  for (const Layer& layer : graph.layers) {
+    for (const Node& node : layer.nodes) {
+      const Bounds derived = bounds_of_results(graph, node, all);
+      for (const ValueId id : node.outputs) {
+        if (id != no_value)
+          all[id] = {derived.least, all[id].reach ? all[id].reach : derived.reach};
+      }
+    }
+  }
+}
+
+/// TensorRT writes the parts of a concatenation straight into it, and may not list them.
+void derive_from_results(const Graph& graph, std::span<Bounds> all) {
+  for (const Layer& layer : graph.layers | std::views::reverse) {
+    const Node& node = layer.main();
+    if (node.op->name() == "Slice" || node.op->name() == "Split") continue;
+    for (const ValueId id : passes::passed_through(node)) {
+      if (!all[id].reach) all[id].reach = all[node.outputs.front()].reach;
+    }
+  }
+}
+
 }  // namespace
 
 quantize::Ranges complete_ranges(const Graph& graph, const Reaches& reaches) {
@@ -69,23 +92,8 @@ quantize::Ranges complete_ranges(const Graph& graph, const Reaches& reaches) {
   for (const GraphPort& port : graph.outputs) look_up(port.name, port.value);
   for (ValueId id = 0; id < all.size(); ++id) look_up(graph.values[id].name, id);
 
-  for (const Layer& layer : graph.layers) {
-    for (const Node& node : layer.nodes) {
-      const Bounds derived = bounds_of_results(graph, node, all);
-      for (const ValueId id : node.outputs) {
-        if (id != no_value)
-          all[id] = {derived.least, all[id].reach ? all[id].reach : derived.reach};
-      }
-    }
-  }
-  // TensorRT writes the parts of a concatenation straight into it, and may not list them.
-  for (const Layer& layer : graph.layers | std::views::reverse) {
-    const Node& node = layer.main();
-    if (node.op->name() == "Slice" || node.op->name() == "Split") continue;
-    for (const ValueId id : passes::passed_through(node)) {
-      if (!all[id].reach) all[id].reach = all[node.outputs.front()].reach;
-    }
-  }
+  derive_from_inputs(graph, all);
+  derive_from_results(graph, all);
 
   quantize::Ranges ranges;
   for (ValueId id = 0; id < all.size(); ++id) {

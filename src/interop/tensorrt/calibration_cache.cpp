@@ -50,7 +50,11 @@ Reaches read_cache(const std::filesystem::path& path) {
 }
 
 /// TensorRT names the tensors of the layers that it adds itself.
-bool is_made_up_name(std::string_view name) {
+bool is_made_up_name(const std::string& name, const std::set<std::string>& known) {
+  constexpr std::string_view of_a_constant = "_output";
+  if (name.ends_with(of_a_constant) &&
+      known.contains(name.substr(0, name.size() - of_a_constant.size())))
+    return true;
   return name.find("(Unnamed Layer") != std::string_view::npos ||
          name.find("ONNXTRT_") != std::string_view::npos;
 }
@@ -77,7 +81,7 @@ quantize::Ranges ranges_from_cache(const std::filesystem::path& path, const Grap
   const Reaches reaches = read_cache(path);
   std::vector<std::string_view> strangers;
   for (const auto& [name, reach] : reaches) {
-    if (!known.contains(name) && !is_made_up_name(name)) strangers.push_back(name);
+    if (!known.contains(name) && !is_made_up_name(name, known)) strangers.push_back(name);
   }
   quantize::Ranges ranges = complete_ranges(graph, reaches);
   const std::vector<quantize::Product> products = quantize::find_products(graph).narrowable;

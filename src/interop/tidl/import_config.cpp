@@ -148,7 +148,7 @@ std::vector<std::string> ImportConfig::names(std::string_view key) {
 std::optional<fs::path> ImportConfig::path(std::string_view key) {
   const std::vector<std::string>& given = values(key);
   if (given.empty() || given.front().empty()) return std::nullopt;
-  const fs::path relative = path_in(given.front());
+  fs::path relative = path_in(given.front());
   const fs::path folder = file_.parent_path();
   for (const std::string_view witness : {key, std::string_view("inputNetFile")}) {
     const auto entry = entries_.find(witness);
