@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tachy
-from harness import Result, command
+from harness import Result, command, command_json
 from networks import Model, random_array, single_conv
 from vendor_models import Uff, caffemodel, layer, prototxt
 
@@ -173,3 +173,11 @@ def test_a_bad_call(flags: str, status: int, cause: str) -> None:
     before = single_conv().read_bytes()
     assert cause in command("trtexec", *flags.split(), status=status).stderr
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
+def test_explain_reads_what_it_writes() -> None:
+    flags = ["--exportProfile=profile.json", "--exportLayerInfo=layers.json", "--dumpProfile"]
+    log = trtexec(f"--onnx={single_conv()}", *flags, "--profilingVerbosity=detailed").stdout
+    Path("log.txt").write_text(log)
+    for reports in [["layers.json", "profile.json"], ["log.txt"]]:
+        assert command_json("explain", *reports, "--model", "model.onnx")["model_macs"] == 108 * 64

@@ -91,9 +91,10 @@ std::string layer_fields(const LedgerRow& row, bool is_json) {
     metadata +=
         fmt::format("{}[ONNX Layer: {}]", metadata.empty() || !is_json ? "" : "\x1E", source);
   }
-  return fmt::format("{}: {}, {}: {}, {}: {}, {}: {}, {}: {}, {}: {}", text("Name"), text(step_name(row)),
-                     text("LayerType"), text(row.kind == RowKind::conversion ? "Reformat" : row.op),
-                     text("Inputs"), tensors(row.input_shapes, "in"), text("Outputs"),
+  return fmt::format("{}: {}, {}: {}, {}: {}, {}: {}, {}: {}, {}: {}", text("Name"),
+                     text(step_name(row)), text("LayerType"),
+                     text(row.kind == RowKind::conversion ? "Reformat" : row.op), text("Inputs"),
+                     tensors(row.input_shapes, "in"), text("Outputs"),
                      tensors(row.output_shapes, "out"), text("TacticName"), text(row.tactic),
                      text("Metadata"), text(metadata));
 }
@@ -181,15 +182,16 @@ std::string profile_json(std::span<const StepTimes> steps, std::int64_t runs) {
   for (const auto& [row, times] : steps) {
     entries.push_back(fmt::format(
         R"({{ "name" : {}, "timeMs" : {:g}, "averageMs" : {:g}, "medianMs" : {:g}, "percentage" : {:g} }})",
-        json_string(step_name(row)), sum_of_times(times), mean_of_times(times), median_of_times(times),
-        percent_of_total(times, total)));
+        json_string(step_name(row)), sum_of_times(times), mean_of_times(times),
+        median_of_times(times), percent_of_total(times, total)));
   }
   return json_lines(entries);
 }
 
 LogLines layer_lines(std::span<const LedgerRow> rows, const Engine& engine, bool detailed) {
   LogLines lines{"Layer Information:", "Layers:"};
-  for (const LedgerRow& row : rows) lines.push_back(detailed ? layer_fields(row, false) : step_name(row));
+  for (const LedgerRow& row : rows)
+    lines.push_back(detailed ? layer_fields(row, false) : step_name(row));
   lines.insert(lines.end(), {"", "Bindings:"});
   for (const std::string& name : binding_names(engine)) lines.push_back(name);
   return lines;
