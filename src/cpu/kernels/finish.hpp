@@ -12,21 +12,20 @@ template <class Simd>
 class Finish {
  public:
   static void run(const SumBlock& block, const CodedDestination& to) {
-    if (to.stage_count != 0) {
-      scale_in_place(block, to);
-      const StageBlock floats{block.sums,      block.stride,       block.sums, block.stride,
-                              block.first_row, block.first_column, block.rows, block.columns};
-      for (int index = 0; index < to.stage_count; ++index) {
-        to.stages[index].run(to.stages[index], floats);
-      }
+    const bool is_bare = to.integer_sums && block.row_grids == nullptr &&
+                         to.activation == Activation::none && to.residual.data == nullptr &&
+                         to.result.grid.code == DataType::uint8 && block.columns % Simd::width == 0;
+    if (to.stage_count == 0) {
+      is_bare ? store_bare<false>(block, to) : store_any<false>(block, to);
+      return;
     }
-    with_codes<Simd>(to.result.grid.code, [&]<class To>(To) {
-      if (to.stage_count != 0) {
-        store<To, true>(block, to);
-      } else {
-        store<To, false>(block, to);
-      }
-    });
+    is_bare ? scale_bare(block, to) : scale_in_place(block, to);
+    const StageBlock floats{block.sums,      block.stride,       block.sums, block.stride,
+                            block.first_row, block.first_column, block.rows, block.columns};
+    for (int index = 0; index < to.stage_count; ++index) {
+      to.stages[index].run(to.stages[index], floats);
+    }
+    is_bare ? store_bare<true>(block, to) : store_any<true>(block, to);
   }
 
  private:
@@ -119,6 +118,47 @@ class Finish {
         walk(target, stride);
       }
     });
+  }
+
+  /// A bare block has whole vectors of integer sums that go to bytes, with no activation or
+  /// residual. So little is done to each that the tests of the general loop would take longer than
+  /// that.
+  template <bool Scaled, class Visit>
+  static void for_each_bare(const SumBlock block, const CodedDestination& to, Visit visit) {
+    for (std::int64_t at = 0; at < block.columns; at += Simd::width) {
+      const Columns columns =
+          Scaled ? Columns{} : columns_at(to, block.first_column + at, Simd::width);
+      float* sums = block.sums + at;
+      _Pragma("GCC unroll 4") for (std::int64_t row = 0; row < block.rows;
+                                   ++row, sums += block.stride) {
+        Float x[]{Simd::load(sums)};
+        if constexpr (!Scaled) scale(x, columns, true, nullptr);
+        visit(x[0], sums, row, at);
+      }
+    }
+  }
+
+  [[gnu::noinline, gnu::flatten]] static void scale_bare(const SumBlock& block,
+                                                         const CodedDestination& to) {
+    for_each_bare<false>(
+        block, to, [](Float x, float* sums, std::int64_t, std::int64_t) { Simd::store(sums, x); });
+  }
+
+  template <bool Scaled>
+  [[gnu::noinline, gnu::flatten]] static void store_bare(const SumBlock& block,
+                                                         const CodedDestination& to) {
+    const typename Codes<Simd, DataType::uint8>::Encoder encoder(to.result.grid, to.low, to.high);
+    const std::int64_t stride = to.result.stride;
+    auto* const corner =
+        static_cast<std::uint8_t*>(to.result.data) + block.first_row * stride + block.first_column;
+    for_each_bare<Scaled>(block, to, [&](Float x, float*, std::int64_t row, std::int64_t at) {
+      encoder.store(corner + row * stride + at, Simd::width, x);
+    });
+  }
+
+  template <bool Scaled>
+  static void store_any(const SumBlock& block, const CodedDestination& to) {
+    with_codes<Simd>(to.result.grid.code, [&]<class To>(To) { store<To, Scaled>(block, to); });
   }
 
   template <class To, bool Scaled>
