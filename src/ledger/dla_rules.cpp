@@ -64,8 +64,7 @@ Objection check_products(const Graph& graph, const Node& node, std::string_view 
   const Shape& input = graph.shape(node.inputs[0]);
   const Shape& weights = graph.shape(node.inputs[1]);
   if (!graph.values[node.inputs[1]].constant) {
-    return Fallback{"computed-weights",
-                    "a product needs a constant second operand, which attention does not have"};
+    return Fallback{"computed-weights", "both operands are computed, as in attention"};
   }
   if (const auto* conv = node.op->as<ops::Conv>()) {
     const ops::Window window = conv->window(input, weights);
