@@ -34,6 +34,7 @@ class Finish {
   using Bits = typename Simd::Bits;
 
   static constexpr int together = 4;
+  static constexpr std::int64_t width = Simd::width;
 
   /// What a vector of columns does to its sums.
   struct Columns {
@@ -125,17 +126,28 @@ class Finish {
   /// that.
   template <bool Scaled, class Visit>
   static void for_each_bare(const SumBlock block, const CodedDestination& to, Visit visit) {
-    for (std::int64_t at = 0; at < block.columns; at += Simd::width) {
-      const Columns columns =
-          Scaled ? Columns{} : columns_at(to, block.first_column + at, Simd::width);
-      float* sums = block.sums + at;
-      _Pragma("GCC unroll 4") for (std::int64_t row = 0; row < block.rows;
-                                   ++row, sums += block.stride) {
-        Float x[]{Simd::load(sums)};
-        if constexpr (!Scaled) scale(x, columns, true, nullptr);
-        visit(x[0], sums, row, at);
+    // Several vectors side by side make whole cache lines of bytes.
+    const auto strip = [&]<int Vectors>(std::int64_t first) {
+      Columns columns[Vectors]{};
+      if constexpr (!Scaled) {
+        TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
+          columns[v] = columns_at(to, block.first_column + first + v * width, width);
+        }
       }
+      float* sums = block.sums + first;
+      for (std::int64_t row = 0; row < block.rows; ++row, sums += block.stride) {
+        TACHY_UNROLL for (int v = 0; v < Vectors; ++v) {
+          Float x[]{Simd::load(sums + v * width)};
+          if constexpr (!Scaled) scale(x, columns[v], true, nullptr);
+          visit(x[0], sums + v * width, row, first + v * width);
+        }
+      }
+    };
+    std::int64_t at = 0;
+    for (; at + together * width <= block.columns; at += together * width) {
+      strip.template operator()<together>(at);
     }
+    for (; at < block.columns; at += width) strip.template operator()<1>(at);
   }
 
   [[gnu::noinline, gnu::flatten]] static void scale_bare(const SumBlock& block,
