@@ -30,7 +30,7 @@ void Narrow::validate() const {
   if (!grid.is_integer() && grid != Grid{DataType::float16}) {
     fail_invalid("expected codes of uint8, of int16, or of float16 without a scale or zero");
   }
-  if (!(grid.scale >= 0x1p-120F && grid.scale <= 0x1p120F)) {
+  if (std::isnan(grid.scale) || grid.scale < 0x1p-120F || grid.scale > 0x1p120F) {
     fail_invalid("attribute 'scale': expected 2^-120 to 2^120, found {}", grid.scale);
   }
   if (grid.zero < 0 || grid.zero > (grid.code == DataType::uint8 ? 255 : 0)) {

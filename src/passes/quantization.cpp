@@ -1,6 +1,7 @@
 #include "passes/quantization.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <vector>
 
@@ -60,7 +61,7 @@ std::optional<Quantization> Quantization::of(const Graph& graph, const Node& nod
     return std::nullopt;
   }
   const float step = scale.values<float>().front();
-  if (!(step >= 0x1p-100F && step <= 0x1p100F)) return std::nullopt;
+  if (std::isnan(step) || step < 0x1p-100F || step > 0x1p100F) return std::nullopt;
   return Quantization{*code, step,
                       zero ? static_cast<std::int32_t>(ops::load_first<std::int64_t>(zero)) : 0};
 }
