@@ -199,7 +199,7 @@ class TableReader {
     }
     const std::string lower = lower_case(cell);
     if (!is_wanted(name) || cell.empty() || contains_any(lower, {"n/a", "nan", "no data"})) return;
-    with_context([&] { return name; },
+    with_context([&] { return label; },
                  [&] {
                    if (name == "gpu__time_duration.sum" && unit.empty())
                      fail_invalid("its unit is missing");
