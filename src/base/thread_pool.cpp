@@ -115,8 +115,9 @@ void ThreadPool::work(int thread) noexcept {
   if (finished != 0) unfinished_.fetch_sub(finished, std::memory_order_release);
 }
 
-// Linux sometimes wakes a worker on its waker's CPU, and then leaves the two to take turns there for
-// a second while another CPU idles. The worker steps aside, and is as free afterwards as before.
+// Linux sometimes wakes a worker on its waker's CPU, and then leaves the two to take turns there
+// for a second while another CPU idles. The worker steps aside, and is as free afterwards as
+// before.
 void ThreadPool::leave_shared_cpu(int thread) {
   const auto cpu_of = [](const Share& share) { return share.cpu.load(std::memory_order_relaxed); };
   const auto earlier = std::span(shares_).first(static_cast<std::size_t>(thread));
