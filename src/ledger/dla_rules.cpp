@@ -7,6 +7,7 @@
 #include "ops/concat.hpp"
 #include "ops/conv.hpp"
 #include "ops/conv_transpose.hpp"
+#include "ops/elements.hpp"
 #include "ops/pool.hpp"
 #include "ops/resize.hpp"
 
@@ -72,7 +73,11 @@ Objection check_products(const Graph& graph, const Node& node, std::string_view 
                      check_buffer(window, weights[1], precision == "int8" ? 1 : 2)});
   }
   if (const auto* conv = node.op->as<ops::ConvTranspose>()) {
-    return first_of({check_window("deconvolution", conv->window(input, weights), {32, 32, 0, 1}),
+    const ops::Window window = conv->window(input, weights);
+    const std::int64_t area = kernel_area(window);
+    const bool is_line = std::ranges::count(window, area, &ops::WindowAxis::kernel) != 0;
+    const std::int64_t longest = is_line && area % 32 == 0 ? 128 : 32;
+    return first_of({check_window("deconvolution", window, {longest, longest, 0, 1}),
                      over_limit("deconvolution", "a group count", conv->group, 1)});
   }
   return std::nullopt;
@@ -89,6 +94,32 @@ Objection check_resize(const ops::Resize& resize, const Shape& from, const Shape
   if (fits) return std::nullopt;
   return Fallback{"resize",
                   "only height and width grow, by whole factors up to 32, or 4 if linear"};
+}
+
+/// Of a Clip; `nullopt` if it is computed.
+std::optional<double> clip_bound(const Graph& graph, const Node& node, std::size_t index,
+                                 double usual) {
+  if (index >= node.inputs.size() || node.inputs[index] == no_value) return usual;
+  const Tensor& bound = graph.values[node.inputs[index]].constant;
+  return bound ? std::optional(ops::load_first<double>(bound)) : std::nullopt;
+}
+
+Objection check_activation(const Graph& graph, const Node& node) {
+  if (node.op->name() == "PRelu" && !graph.values[node.inputs[1]].constant) {
+    return Fallback{"activation", "the slopes must be constant"};
+  }
+  if (node.op->name() != "Clip") return std::nullopt;
+  constexpr double largest_half = 65504;  // Up to there, it is a ReLU.
+  const std::optional<double> top = clip_bound(graph, node, 2, largest_half);
+  const bool top_fits = (top >= 1.0 && top <= 127.0) || top >= largest_half;
+  if (top_fits && clip_bound(graph, node, 1, -largest_half) == 0.0) return std::nullopt;
+  return Fallback{"activation", "a Clip must be from 0 to between 1 and 127"};
+}
+
+Objection check_response_window(const Operator& op) {
+  const auto size = std::get<std::int64_t>(op.attributes().at("size"));
+  if (size >= 3 && size <= 9 && size % 2 == 1) return std::nullopt;
+  return Fallback{"lrn", fmt::format("the window must be 3, 5, 7 or 9, not {}", size)};
 }
 
 Objection check_operator(const Graph& graph, const Node& node, DlaGeneration generation,
@@ -124,7 +155,7 @@ Objection check_operator(const Graph& graph, const Node& node, DlaGeneration gen
   if (const auto* resize = op.as<ops::Resize>()) {
     return check_resize(*resize, input, graph.shape(node.outputs[0]));
   }
-  return std::nullopt;
+  return op.name() == "LRN" ? check_response_window(op) : check_activation(graph, node);
 }
 
 /// What a node reads and writes, without its constants.
@@ -171,13 +202,24 @@ Objection check_axes(const Graph& graph, const Node& node, const std::vector<Ten
   return std::nullopt;
 }
 
+Objection check_broadcast(const Node& node, const std::vector<TensorType>& tensors) {
+  if (node.op->kind() != OperatorKind::elementwise) return std::nullopt;
+  for (const TensorType& tensor : tensors) {
+    const Shape& shape = tensor.shape;
+    if (shape.size() != 4 || shape == tensors.back().shape || shape[2] * shape[3] == 1) continue;
+    return Fallback{"broadcast", fmt::format("only NxCx1x1 or Nx1x1x1 is broadcast, not {}",
+                                             format_shape(shape))};
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Objection dla_objection(const Graph& graph, const Node& node, DlaGeneration generation,
                         std::string_view precision) {
   const std::vector<TensorType> tensors = tensors_of(graph, node);
   return first_of({check_operator(graph, node, generation, precision), check_sizes(tensors),
-                   check_axes(graph, node, tensors)});
+                   check_axes(graph, node, tensors), check_broadcast(node, tensors)});
 }
 
 }  // namespace tachy

@@ -55,10 +55,12 @@ class LayerCounter {
 
   [[nodiscard]] std::string precision(const Layer& layer) const {
     const Node& node = layer.main();
-    if (assumed_ || node.op->kind() != OperatorKind::product || node.inputs.size() < 2) {
+    if (node.op->kind() != OperatorKind::product || node.inputs.size() < 2) {
       return precision(first_output(layer));
     }
-    if (rounds_its_rows(*node.op)) return "int8";
+    if (rounds_its_rows(*node.op) || graph_.type(node.inputs[0]).type == DataType::uint8) {
+      return std::string(assumed_.value_or("int8"));
+    }
     // Integer weights make an integer layer only with an input on a grid; see docs/precision.md.
     const bool has_halves = precision(node.inputs[1]) == "fp16";
     return precision(node.inputs[has_halves ? 1 : 0]);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <map>
+#include <numeric>
 
 #include "base/arithmetic.hpp"
 #include "ledger/totals.hpp"
@@ -15,6 +17,20 @@ constexpr double overhead_factor = 10;
 
 double ms_at_peak(std::int64_t macs, const Peak& peak) {
   return 2 * static_cast<double>(macs) / (peak.tops.value * 1e9);
+}
+
+/// The bytes of a step in a loop are those of all its rounds, which touch the same memory again.
+double most_bytes_at_once(const LedgerRow& row) {
+  if (row.output_shapes.empty()) return std::numeric_limits<double>::infinity();
+  auto bytes = static_cast<double>(row.weight_bytes);
+  for (const auto* shapes : {&row.input_shapes, &row.output_shapes}) {
+    for (const Shape& shape : *shapes) {
+      bytes += std::accumulate(shape.begin(), shape.end(), 8.0, [](double size, std::int64_t axis) {
+        return size * static_cast<double>(axis);
+      });
+    }
+  }
+  return bytes;
 }
 
 class Roofs {
@@ -93,7 +109,8 @@ class Roofs {
   [[nodiscard]] std::optional<double> memory_ms(const LedgerRow& row, double scale) const {
     if (!row.bytes) return std::nullopt;
     const double activations = scale * static_cast<double>(*row.bytes - row.weight_bytes);
-    const auto bandwidth = device_.bytes_per_ms(static_cast<std::int64_t>(activations));
+    const double working_set = std::min(activations, scale * most_bytes_at_once(row));
+    const auto bandwidth = device_.bytes_per_ms(static_cast<std::int64_t>(working_set));
     if (!bandwidth) return std::nullopt;
     return activations / *bandwidth + scale * weights_.ms_of(row);
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <functional>
 #include <initializer_list>
@@ -105,12 +106,24 @@ class SheetTable {
   const toml::table* table_;
 };
 
+/// So that "GTX 1080Ti" finds "gtx-1080-ti".
+std::string letters_and_digits(std::string_view name) {
+  std::string kept;
+  for (const char character : name) {
+    const auto code = static_cast<unsigned char>(character);
+    if (std::isalnum(code) != 0) kept += static_cast<char>(std::tolower(code));
+  }
+  return kept;
+}
+
 const Device& sheet_named(std::span<const Device> sheets, std::string_view name) {
   const auto found = std::ranges::find(sheets, name, &Device::name);
   if (found != sheets.end()) return *found;
+  const std::string wanted = letters_and_digits(name);
   std::vector<std::string_view> near;
   for (const Device& sheet : sheets) {
-    if (sheet.name.find(name) != std::string::npos) near.push_back(sheet.name);
+    if (letters_and_digits(sheet.name).find(wanted) != std::string::npos)
+      near.push_back(sheet.name);
   }
   near.resize(std::min<std::size_t>(near.size(), 6));
   fail_invalid("no built-in device sheet is named '{}'{}; 'tachy device --list' gives all", name,
@@ -137,7 +150,7 @@ class SheetReader {
     for (const toml::node& entry : sheet.list("peaks")) device.peaks.push_back(peak(entry));
     for (const toml::node& entry : sheet.list("scale")) scale(device, entry);
     if (sheet.find("memory") != nullptr) device.memory.clear();
-    for (const toml::node& entry : sheet.list("memory")) device.memory.push_back(level(entry));
+    for (const toml::node& entry : sheet.list("memory")) add_level(device.memory, entry);
     if (const toml::node* const entry = sheet.find("headline")) {
       const SheetTable table(*entry, {"tops", "meaning", "basis", "source", "confirmed"});
       device.headline = {figure(table, "tops"), table.text("meaning")};
@@ -210,12 +223,18 @@ class SheetReader {
             .note = table.text("note", "")};
   }
 
-  [[nodiscard]] MemoryLevel level(const toml::node& node) const {
+  void add_level(std::vector<MemoryLevel>& memory, const toml::node& node) const {
     const SheetTable table(node, {"name", "bytes", "gigabytes_per_second", "per_core", "basis",
                                   "source", "confirmed"});
-    return {table.text("name", "main memory"),
-            table.find("bytes") != nullptr ? std::optional(table.count("bytes")) : std::nullopt,
-            figure(table, "gigabytes_per_second")};
+    const auto bytes =
+        table.find("bytes") != nullptr ? std::optional(table.count("bytes")) : std::nullopt;
+    if (!memory.empty() && (!memory.back().bytes || (bytes && bytes <= memory.back().bytes))) {
+      refuse_at(
+          node.source(),
+          "list 'memory' from the smallest cache to main memory, and give each cache its 'bytes'");
+    }
+    memory.push_back(
+        {table.text("name", "main memory"), bytes, figure(table, "gigabytes_per_second")});
   }
 
   /// The same silicon with other clocks or fewer cores: all peaks of a processor move together.
@@ -229,6 +248,8 @@ class SheetReader {
     const Peak* const before = device.peak_for(processor, "int8");
     if (before == nullptr) table.refuse("processor", "one that has a peak for int8");
     if (!table.truth("present")) {
+      if (table.find("int8_tops") != nullptr)
+        table.refuse("int8_tops", "left out with present = false");
       std::erase_if(device.peaks, is_scaled);
       return;
     }

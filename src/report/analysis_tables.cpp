@@ -62,6 +62,24 @@ std::string format_count_if_any(std::optional<std::int64_t> count) {
   return count == 0 ? "" : format_count(count);
 }
 
+/// A small network on a large device has a share that one decimal would show as none.
+std::string format_utilisation(std::optional<double> share) {
+  if (!share || *share <= 0 || *share >= 0.001) return format_percent(share);
+  return *share < 1e-6 ? "<0.0001%" : fmt::format("{:.1g}%", 100 * *share);
+}
+
+/// How many nodes have no row, or a row without this figure.
+std::int64_t count_unknown(const Ledger& ledger, const Roofline& roofline,
+                           std::optional<double> RowRoof::* figure) {
+  return std::ssize(ledger.omitted) +
+         std::ranges::count_if(roofline.rows,
+                               [&](const RowRoof& roof) { return !(roof.*figure).has_value(); });
+}
+
+std::string leaving_out(std::int64_t layers) {
+  return layers == 0 ? "" : ", leaving out " + count_of(layers, "layer");
+}
+
 }  // namespace
 
 AnalysisTables::AnalysisTables(const Report& report)
@@ -124,7 +142,7 @@ Table AnalysisTables::paths() const {
     rows.push_back({use.path.unit, format_types(use.path), format_count(use.model_macs),
                     (use.is_estimate ? "about " : "") + format_count(use.executed_ops),
                     format_measure(use.time_ms), peak ? format_measure(peak->value) : "?",
-                    format_percent(use.utilisation), peak ? format_basis(*peak) : ""});
+                    format_utilisation(use.utilisation), peak ? format_basis(*peak) : ""});
   }
   return table_without_blanks({{"unit"},
                                {"multiplies"},
@@ -179,7 +197,9 @@ void AnalysisTables::add_use(std::vector<SummaryLine>& lines) const {
       {"latency", format_measure(roofline.latency_ms) + " ms",
        benchmark ? "at the median of " + count_of(benchmark->latency.runs, "run") : ""});
   if (report_->origin) lines.back().remark = fmt::format("({})", report_->origin->time_basis);
-  lines.push_back({"effective TOPS", format_measure(roofline.effective_tops)});
+  const bool is_partial = roofline.effective_tops && !add_up(report_->ledger).model_macs.complete;
+  lines.push_back({"effective TOPS", format_measure(roofline.effective_tops),
+                   is_partial ? "at least, since some MACs are unknown" : ""});
   if (!roofline.utilisation) return;
 
   const std::vector<PathUse>& paths = roofline.paths;
@@ -189,10 +209,11 @@ void AnalysisTables::add_use(std::vector<SummaryLine>& lines) const {
                             paths.front().path.source_type, processor_of(paths.front().path.unit),
                             format_measure(peak->value), format_basis(*peak));
   }
-  lines.push_back({"utilisation", format_percent(roofline.utilisation), yardstick});
+  yardstick += leaving_out(count_unknown(report_->ledger, roofline, &RowRoof::product_ms));
+  lines.push_back({"utilisation", format_utilisation(roofline.utilisation), yardstick});
   if (const std::optional<Headline>& headline = analysis_->device.headline) {
     lines.push_back(
-        {"headline", format_percent(share_of(roofline.effective_tops, headline->tops.value)),
+        {"headline", format_utilisation(share_of(roofline.effective_tops, headline->tops.value)),
          fmt::format("of {} TOPS, which is {}", headline->tops.value, headline->meaning)});
   }
 }
@@ -221,7 +242,8 @@ std::vector<SummaryLine> AnalysisTables::summary() const {
   }
   if (roofline.floor_ms > 0.0) {
     lines.push_back({"floor", format_measure(roofline.floor_ms) + " ms",
-                     "with each layer at the peak of arithmetic or memory"});
+                     "with each layer at the peak of arithmetic or memory" +
+                         leaving_out(count_unknown(ledger, roofline, &RowRoof::floor_ms))});
   }
   const Totals totals = add_up(ledger);
   lines.push_back({"model MACs", format_total(totals.model_macs)});
@@ -232,7 +254,7 @@ std::vector<SummaryLine> AnalysisTables::summary() const {
     const auto count = std::ranges::count_if(
         ledger.rows, [](const LedgerRow& row) { return row.fallback.has_value(); });
     lines.push_back({"DLA", count_of(ledger.dla->hand_overs, "hand-over"),
-                     fmt::format("at least, around {} on it; likely on the GPU: {}",
+                     fmt::format("at least, with {} on the DLA and {} likely on the GPU",
                                  count_of(ledger.dla->parts, "part"), count_of(count, "layer"))});
   }
   if (report_->origin) add_origin(lines, *report_->origin);

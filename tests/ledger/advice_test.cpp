@@ -109,6 +109,29 @@ TEST_F(Advising, ALatencyFarAboveTheFloorIsNotBlamedOnMacs) {
   EXPECT_EQ(on("latency-gap").rule, "");
   circumstances.latency_ms = 200;
   EXPECT_THAT(on("latency-gap").message, HasSubstr("100 times the fp32 floor of 2.00 ms"));
+  ledger.omitted = {{"mystery"}};
+  EXPECT_THAT(on("latency-gap").message, HasSubstr("Those that are unknown may be."));
+  EXPECT_EQ(on("latency-gap").saving_ms, std::nullopt);
+}
+
+TEST_F(Advising, AWidenedPrecisionHelpsOnlyLayersThatWaitForWeights) {
+  circumstances.device.peaks[1] = {.precision = "fp16",
+                                   .path = {"gpu.cuda", "fp32", "fp32"},
+                                   .tops = {0.002},
+                                   .is_native = false};
+  add("conv", RowKind::product, 4'000'000, 1'000'000, 5).weight_bytes = 1'000'000;
+  EXPECT_THAT(on("precision").message, HasSubstr("fp16 would not help"));
+  add("dense", RowKind::product, 1'000'000, 4'000'000, 6).weight_bytes = 4'000'000;
+  EXPECT_THAT(on("precision").layers, ElementsAre("dense"));
+  EXPECT_THAT(on("precision").saving_ms, saves(3));
+}
+
+TEST_F(Advising, HandOversSaveNoMoreThanTheLatencyHasAboveTheFloor) {
+  circumstances.device.processor = "dla";
+  add("attention", RowKind::product, 1'000'000, 0).fallback = {"computed-weights"};
+  ledger.dla = {.parts = 20, .hand_overs = 40};
+  circumstances.latency_ms = 3;
+  EXPECT_THAT(on("fallbacks").saving_ms, saves(2));
 }
 
 }  // namespace tachy::test

@@ -58,6 +58,16 @@ TEST(Roofline, WeightsStayInACacheOnlyIfAllOfThemFit) {
               Optional(DoubleEq(1.1)));
 }
 
+TEST(Roofline, TheRoundsOfALoopStayInTheCacheThatHoldsOne) {
+  Device device = board();
+  device.memory.insert(device.memory.begin(), {"L2", 100'000, {10}});
+  LedgerRow row = step("body", RowKind::other, 0, 1'000'000);  // 500 rounds of 2,000 bytes.
+  row.input_shapes = row.output_shapes = {{1, 250}};
+  EXPECT_THAT(roofline_of({.rows = {row}}, device, {}).floor_ms, Optional(DoubleEq(0.1)));
+  row.input_shapes = row.output_shapes = {{500, 250}};
+  EXPECT_THAT(roofline_of({.rows = {row}}, device, {}).floor_ms, Optional(DoubleEq(1)));
+}
+
 TEST(Roofline, WithoutADeviceOnlyEffectiveTopsAreKnown) {
   const Roofline roofline =
       roofline_of({.rows = {step("a", RowKind::product, 1'000'000, 8, 1)}}, {}, 1);

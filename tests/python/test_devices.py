@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from onnx import TensorProto
 
 import tachy
 from harness import command, command_json, refusal
@@ -138,6 +140,27 @@ def test_an_impossible_latency_gets_a_warning():
     assert "that it is in milliseconds" in result.stderr
 
 
+def test_a_figure_says_what_it_leaves_out():
+    model = Model()
+    x = model.add("Conv", model.input("x", (1, 3, 8, 8)), model.weight(4, 3, 1, 1))
+    places = model.add("Cast", model.add("NonZero", x), to=TensorProto.FLOAT)
+    path = model.save(model.add("MatMul", model.weight(2, 4), places))
+    text = words(command("inspect", path, "--device", "p100", "--latency", 0.0008))
+    # 2 x 768 MACs in 0.8 microseconds, of 9.5 TOPS.
+    assert "0.00192 at least, since some MACs are unknown" in text
+    assert "0.02% of the dense fp32 gpu peak of 9.50 TOPS (published), leaving out 1 layer" in text
+    assert "arithmetic or memory, leaving out 3 layers" in text
+
+
+@pytest.mark.parametrize("flags", [[], ["--precision", "int8"]])
+def test_a_product_of_integers_is_held_against_the_int8_peak(flags):
+    model = Model()
+    x = model.input("x", (64, 64), TensorProto.UINT8)
+    path = model.save(model.add("MatMulInteger", x, model.constant(np.eye(64), np.int8)))
+    report = command_json("inspect", path, "--device", ORIN, "--latency", 1, *flags)
+    assert report["utilisation"] == pytest.approx(2 * 64**3 / 85e9)
+
+
 def on_dla(path, board=ORIN):
     report = command_json("inspect", path, "--device", f"{board}-dla", "--precision", "int8")
     return report, {
@@ -155,6 +178,10 @@ def on_dla(path, board=ORIN):
         ((1, 512, 4, 512), "Conv", (4, 512, 3, 3), {}, "convolution-buffer"),
         ((1, 4, 8, 8), "ConvTranspose", (4, 4, 2, 2), {"strides": [2, 2]}, None),
         ((1, 4, 8, 8), "ConvTranspose", (4, 4, 4, 4), {"pads": [1] * 4}, "deconvolution"),
+        ((1, 4, 8, 8), "ConvTranspose", (4, 4, 1, 64), {}, None),
+        ((1, 4, 8, 8), "ConvTranspose", (4, 4, 2, 64), {}, "deconvolution"),
+        ((1, 4, 8, 8), "LRN", None, {"size": 5}, None),
+        ((1, 4, 8, 8), "LRN", None, {"size": 11}, "lrn"),
         ((1, 4, 32, 32), "MaxPool", None, {"kernel_shape": [8, 8]}, None),
         ((1, 4, 32, 32), "MaxPool", None, {"kernel_shape": [9, 9]}, "pooling"),
         ((1, 4, 8, 8), "GlobalAveragePool", None, {}, "operator"),
@@ -170,6 +197,25 @@ def test_the_dla_has_limits(shape, op, weights, attributes, rule):
     inputs = [model.input("x", shape), *([model.weight(*weights)] if weights else [])]
     _, rules = on_dla(model.save(model.add(op, *inputs, name="y", **attributes)))
     assert rules.get("y") == rule
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "rule"),
+    [
+        ("Mul", [(1, 4, 1, 1)], None),
+        ("Mul", [(1, 1, 8, 8)], "broadcast"),
+        ("PRelu", [(1, 4, 1, 1)], "activation"),
+        ("Clip", [0, 6], None),
+        ("Clip", [-1, 1], "activation"),
+        ("Clip", [0, 255], "activation"),
+    ],
+)
+def test_the_dla_limits_operands(op, operands, rule):
+    """An operand is the shape of an input, or a constant."""
+    model = Model()
+    x = model.input("x", (1, 4, 8, 8))
+    others = [model.input("z", o) if isinstance(o, tuple) else model.constant(o) for o in operands]
+    assert on_dla(model.save(model.add(op, x, *others, name="y")))[1].get("y") == rule
 
 
 def test_attention_falls_back_and_so_does_softmax_on_xavier():
@@ -217,6 +263,7 @@ def test_a_sheet_is_read_as_people_save_it(encoding):
         ("tops = 2", "tops = 2,5", "line 6: not TOML"),
         ("int8", "uint8", "'precision' must be one of"),
         ("[[memory]]", "[memory]", "'memory' must be a list"),
+        ("second = 1", "second = 1\n[[memory]]\nbytes = 64", "line 9: list 'memory' from the"),
         ('title = "Board"', 'processor = "gpu"', "'processor' must be one that has a peak"),
         ('title = "Board"', 'like = "orin"', "no built-in device sheet is named 'orin'"),
         (SHEET, "", "'peaks' is missing"),
@@ -247,3 +294,4 @@ def test_no_option_is_ignored(call):
 
 def test_an_unknown_sheet_gets_the_nearest_names():
     assert "jetson-orin-nano-4gb" in refusal("device", "orin-nano")
+    assert "there is gtx-1080-ti" in refusal("device", "GTX 1080Ti")

@@ -1,6 +1,7 @@
 #include "ledger/advice/evidence.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -57,6 +58,9 @@ std::string Evidence::cost_clause(const Selection& rows) const {
 
 std::string Evidence::forecast(double saving_ms) const {
   const double total = total_ms_.value_or(0);
+  if (std::abs(saving_ms) < 0.005 * total) {
+    return fmt::format("{} would stay at about {} ms", yardstick(), format_measure(total));
+  }
   return fmt::format("{} would {} from {} to about {} ms", yardstick(),
                      saving_ms < 0 ? "rise" : "fall", format_measure(total),
                      format_measure(total - saving_ms));

@@ -1,4 +1,5 @@
 // Layers that a DLA leaves to the GPU.
+#include <algorithm>
 #include <map>
 
 #include <fmt/core.h>
@@ -36,10 +37,13 @@ Findings on_fallbacks(const Evidence& evidence) {
                                         count_of(rows.count(), "layer"), rules);
   std::optional<double> saving;
   if (evidence.is_timed()) saving = evidence.select(RowKind::conversion).cost_ms;
-  if (const std::optional<DlaSplit>& split = evidence.ledger.dla) {
+  if (const std::optional<DlaSplit>& split = evidence.ledger.dla; split && split->hand_overs > 0) {
     message += fmt::format(", which makes at least {}, each with a change of layout and a wait",
                            count_of(split->hand_overs, "hand-over"));
     saving = hand_over_ms * static_cast<double>(split->hand_overs);
+    if (const std::optional<double> latency = evidence.roofline.latency_ms) {
+      saving = std::min(*saving, std::max(*latency - evidence.roofline.floor_ms.value_or(0), 0.0));
+    }
   }
   return {{.rule = "fallbacks",
            .layers = evidence.names(rows.indices),

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "ledger/advice/rules.hpp"
+#include "ledger/totals.hpp"
 
 namespace tachy::advice {
 namespace {
@@ -31,15 +32,20 @@ Findings on_latency_gap(const Evidence& evidence) {
     products += fmt::format("{}{} ms in {}", products.empty() ? "" : ", ",
                             format_measure(each.product_ms), each.peak.precision);
   }
+  // The gap may be no more than the work that was not counted.
+  const bool is_counted = add_up(evidence.ledger).model_macs.complete;
   return {{.rule = "latency-gap",
            .message = fmt::format(
-               "{} ms is {:.0f} times the {} floor of {} ms, too far above it for MACs to be the "
-               "cause: at the peak they take {}.",
-               latency, latency / least, floor.peak.precision, format_measure(least), products),
+               "{} ms is {:.0f} times the {} floor of {} ms, too far above it for {}MACs to be the "
+               "cause: at the peak they take {}.{}",
+               latency, latency / least, floor.peak.precision, format_measure(least),
+               is_counted ? "" : "the known ", products,
+               is_counted ? "" : " Those that are unknown may be."),
            .next_step = "Time each layer on the device. Look for a low power mode or clock, layers "
                         "that run on the CPU, copies and preprocessing inside the timing, and the "
                         "fixed cost of starting each of many small layers.",
-           .saving_ms = latency - attainable_factor * least}};
+           .saving_ms =
+               is_counted ? std::optional(latency - attainable_factor * least) : std::nullopt}};
 }
 
 }  // namespace tachy::advice

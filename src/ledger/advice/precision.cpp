@@ -49,13 +49,49 @@ double saving_of(const Evidence& evidence, const PrecisionFloor& now, const Prec
   return saving;
 }
 
+/// Numbers that are widened to be multiplied gain only in layers that wait for their weights.
+Advice weigh_widened(const Evidence& evidence, const PrecisionFloor& other) {
+  const std::string& precision = other.peak.precision;
+  const WeightTraffic weights(evidence.ledger, evidence.device);
+  const auto saving_in = [&](std::size_t index) {
+    const LedgerRow& row = evidence.ledger.rows[index];
+    const RowRoof& roof = evidence.roofline.rows[index];
+    // Winograd's weights are transformed, and so stay wide.
+    const bool is_direct = row.executed_macs.value_or(row.model_macs.value_or(0)) >= row.model_macs;
+    const bool is_wider = bits_of(row.precision) > bits_of(precision);
+    if (row.kind != RowKind::product || roof.bound != Bound::memory || !is_direct || !is_wider) {
+      return 0.0;
+    }
+    const double before = roof.floor_ms.value_or(0);
+    const double after =
+        std::max(before - weights.ms_of(row) / 2, other.row_ms[index].value_or(before));
+    return evidence.cost_ms(index).value_or(0) * (1 - after / before);
+  };
+  const Selection rows = evidence.select(
+      [&](std::size_t row) { return saving_in(row) > 0.1 * evidence.cost_ms(row).value_or(0); });
+  double saving = 0;
+  for (const std::size_t row : rows.indices) saving += saving_in(row);
+  if (!evidence.matters(saving, 0.05)) {
+    return unhelpful(precision, "it is not native here. " + other.peak.note);
+  }
+  return {.rule = "precision",
+          .layers = evidence.names(rows.indices),
+          .message = fmt::format("{} is not native here, but reading weights is what binds {}. "
+                                 "With those in {}, {}.",
+                                 precision, count_of(rows.count(), "layer"), precision,
+                                 evidence.forecast(saving)),
+          .next_step = fmt::format("Give only these layers {}, with --layer-precision, and check "
+                                   "the accuracy.",
+                                   precision),
+          .saving_ms = saving};
+}
+
 Advice weigh(const Evidence& evidence, const PrecisionFloor& now, const PrecisionFloor& other) {
   const std::string& precision = other.peak.precision;
   const std::string peaks = compare_peaks(now.peak, other.peak);
   if (!other.peak.is_native) {
-    const bool is_widened = other.peak.path.source_type != precision;
-    return unhelpful(precision, is_widened ? "it is not native here. " + other.peak.note
-                                           : "it is not native here, and " + peaks);
+    if (other.peak.path.source_type != precision) return weigh_widened(evidence, other);
+    return unhelpful(precision, "it is not native here, and " + peaks);
   }
   const double saving = saving_of(evidence, now, other);
   if (!evidence.matters(saving, 0.05)) {

@@ -11,8 +11,8 @@ namespace tachy::html {
 namespace {
 
 constexpr std::string_view legend =
-    R"(<p class="legend">Bound by <i class="compute"></i>compute <i class="memory"></i>memory )"
-    R"(<i class="overhead"></i>overhead</p>)";
+    R"(<p class="legend">Bound by <span><i class="compute"></i>compute</span> )"
+    R"(<span><i class="memory"></i>memory</span> <span><i class="overhead"></i>overhead</span></p>)";
 
 /// Empty without a body.
 std::string section(std::string_view id, std::string_view heading, std::string_view body,

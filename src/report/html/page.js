@@ -8,7 +8,7 @@ for (const table of document.querySelectorAll("table")) {
     const isNumber = title.classList.contains("number");
     const orders = isNumber ? ["descending", "ascending"] : ["ascending", "descending"];
     const text = (row) => row.cells[column].textContent;
-    const number = (row) => parseFloat(text(row).replaceAll(",", "")) || 0;
+    const number = (row) => parseFloat(text(row).replace(/[^\d.]/g, "")) || 0;
     const collator = new Intl.Collator("en", { numeric: true });
     const compare = (a, b) => (isNumber ? number(a) - number(b) : collator.compare(text(a), text(b)));
     title.addEventListener("click", () => {

@@ -35,11 +35,13 @@ std::string time_chart(const Ledger& ledger, const Roofline& roofline, bool is_t
   rows.resize(std::min(rows.size(), most_bars));
   const std::string_view folders = shared_folders(ledger.rows);
   for (const std::size_t row : rows) {
+    // No column gives the operator here, so the name keeps its end.
+    std::string_view name = ledger.rows[row].name;
+    if (name.starts_with(folders) && name != folders) name.remove_prefix(folders.size());
     html += fmt::format(
         R"(<span title="{}">{}</span><div><i class="{}" style="width:{:.1f}%"></i></div><b>{} ms</b>)",
-        escape(ledger.rows[row].name), escape(short_name(ledger.rows[row], folders)),
-        colour_of(roofline.rows[row]), 100 * ms_of(row) / ms_of(rows.front()),
-        format_measure(ms_of(row)));
+        escape(ledger.rows[row].name), escape(name), colour_of(roofline.rows[row]),
+        100 * ms_of(row) / ms_of(rows.front()), format_measure(ms_of(row)));
   }
   return html + "</div>";
 }
