@@ -45,6 +45,10 @@ std::filesystem::path model_to_build(const std::filesystem::path& given,
   if (!given.empty()) return given;
   if (!options.config_model)
     fail_invalid("expected a model, or a TIDL config with an inputNetFile");
+  if (std::error_code missing; options.tidl && !exists(*options.config_model, missing)) {
+    fail_invalid("{}: there is no file '{}'; name the model there, or as an argument",
+                 options.tidl->place_of("inputNetFile"), options.config_model->string());
+  }
   return *options.config_model;
 }
 
@@ -86,7 +90,8 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
   // A graph that was cut has other outputs than those which the settings are about.
   if (record.omitted.empty()) {
     if (keeps_outputs(path, options)) apply_ultralytics_metadata(model, record.notes);
-    if (config) apply_tidl_pictures(*config, model, pictures.input);
+    if (config)
+      apply_tidl_pictures(*config, tidl_inputs(*config, model.graph), model, pictures.input);
     with_context([&] { return path.string(); },
                  [&] { apply_picture_options(pictures, model, record.notes); });
   }

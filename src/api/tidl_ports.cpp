@@ -50,17 +50,20 @@ std::vector<GraphPort> named_inputs(const tidl::ImportConfig& config, const Mode
   return names.empty() ? model.inputs : ports;
 }
 
+bool has_colours_last(const std::vector<PortAxis>& axes) {
+  const auto has_colours = [&](std::size_t axis) {
+    return axes[axis].size == 1 || axes[axis].size == 3;
+  };
+  return axes.size() == 4 && has_colours(3) && !has_colours(1);
+}
+
 /// The port with the config's sizes. A Caffe net runs one picture at a time, whatever it declares.
 GraphPort resized_port(tidl::ImportConfig& config, GraphPort port, std::size_t index,
                        bool is_caffe) {
   std::vector<PortAxis> axes = port.axes.value_or(std::vector<PortAxis>(4));
-  const auto has_colours = [&](std::size_t axis) {
-    return axes[axis].size == 1 || axes[axis].size == 3;
-  };
   std::array<std::string_view, 3> keys{"inWidth", "inHeight",
                                        "inNumChannels"};  // from the last axis
-  if (axes.size() == 4 && has_colours(3) && !has_colours(1))
-    keys = {"inNumChannels", "inWidth", "inHeight"};
+  if (has_colours_last(axes)) keys = {"inNumChannels", "inWidth", "inHeight"};
   for (std::size_t back = 0; back < std::min(keys.size(), axes.size()); ++back) {
     const std::optional<std::int64_t> size = config.integer(keys.at(back), index);
     if (size == 0) fail_invalid("{}: expected 1 or more, found 0", config.place_of(keys.at(back)));
@@ -75,20 +78,39 @@ GraphPort resized_port(tidl::ImportConfig& config, GraphPort port, std::size_t i
   return port;
 }
 
-std::vector<float> per_colour(tidl::ImportConfig& config, std::string_view key,
-                              std::size_t channels, float fallback) {
-  if (config.integer("inDataNorm").value_or(0) == 0 || !config.has(key)) return {fallback};
-  std::vector<float> values = config.reals(key);
-  if (values.size() != 1 && values.size() < channels) {
-    fail_invalid("{}: expected a number for each of {} channels, found {}", config.place_of(key),
-                 channels, values.size());
+/// Where an input's values start in the config's lists, which run over all inputs.
+struct ListPlace {
+  std::size_t input = 0;
+  std::size_t channel = 0;
+};
+
+ListPlace place_in_lists(std::span<const GraphPort> inputs, std::string_view name) {
+  ListPlace place;
+  for (const GraphPort& port : inputs) {
+    if (port.name == name) break;
+    const std::vector<PortAxis> axes = port.axes.value_or(std::vector<PortAxis>());
+    ++place.input;
+    place.channel += static_cast<std::size_t>(
+        axes.size() == 4 ? axes[has_colours_last(axes) ? 3 : 1].size.value_or(3) : 1);
   }
-  values.resize(channels, values.front());
-  return values;
+  return place;
 }
 
-bool switch_in(tidl::ImportConfig& config, std::string_view key, bool fallback) {
-  const std::optional<std::int64_t> value = config.integer(key);
+std::vector<float> per_colour(tidl::ImportConfig& config, std::string_view key, std::size_t first,
+                              std::size_t channels, float fallback) {
+  if (config.integer("inDataNorm").value_or(0) == 0 || !config.has(key)) return {fallback};
+  const std::vector<float> values = config.reals(key);
+  if (values.size() == 1) return values;
+  if (values.size() < first + channels) {
+    fail_invalid("{}: expected a number for each of {} channels, found {}", config.place_of(key),
+                 first + channels, values.size());
+  }
+  const auto own = std::span(values).subspan(first, channels);
+  return {own.begin(), own.end()};
+}
+
+bool switch_in(tidl::ImportConfig& config, std::string_view key, std::size_t input, bool fallback) {
+  const std::optional<std::int64_t> value = config.integer(key, input);
   if (value > 1)
     fail_invalid("{}: expected 0 or 1, found {}", config.place_of(key), value.value_or(0));
   return value ? *value == 1 : fallback;
@@ -128,22 +150,32 @@ void apply_tidl_ports(tidl::ImportConfig& config, const std::filesystem::path& m
   }
 }
 
-void apply_tidl_pictures(tidl::ImportConfig& config, const CompiledModel& model,
-                         PictureOptions::Input& options) {
+std::vector<GraphPort> tidl_inputs(tidl::ImportConfig& config, const Graph& graph) {
+  const std::vector<std::string> names = config.names("inDataNamesList");
+  std::vector<GraphPort> ports = graph.inputs;
+  std::ranges::stable_sort(ports, {}, [&](const GraphPort& port) {
+    return std::ranges::find(names, port.name) - names.begin();
+  });
+  return ports;
+}
+
+void apply_tidl_pictures(tidl::ImportConfig& config, std::span<const GraphPort> inputs,
+                         const CompiledModel& model, PictureOptions::Input& options) {
   const std::optional<Preprocessing> usual = preprocessing_of(model);
   if (!usual || options.preset) return;
+  const auto [input, channel] = place_in_lists(inputs, usual->input);
   const auto channels = static_cast<std::size_t>(channels_of(usual->colours));
   if (!options.colours && channels == 3) {
-    options.colours = switch_in(config, "inDataFormat", true) ? Colours::rgb : Colours::bgr;
+    options.colours = switch_in(config, "inDataFormat", input, true) ? Colours::rgb : Colours::bgr;
   }
-  if (options.mean.empty()) options.mean = per_colour(config, "inMean", channels, 0);
-  if (options.scale.empty()) options.scale = per_colour(config, "inScale", channels, 1);
+  if (options.mean.empty()) options.mean = per_colour(config, "inMean", channel, channels, 0);
+  if (options.scale.empty()) options.scale = per_colour(config, "inScale", channel, channels, 1);
   if (!options.interpolation) options.interpolation = Interpolation::opencv_area;
   if (options.fit) return;
-  options.fit = switch_in(config, "inResizeType", false) ? Fit::crop : Fit::stretch;
+  options.fit = switch_in(config, "inResizeType", input, false) ? Fit::crop : Fit::stretch;
   if (options.crop_from || options.size) return;
-  const Extent resized{config.integer("resizeHeight").value_or(usual->size.height),
-                       config.integer("resizeWidth").value_or(usual->size.width)};
+  const Extent resized{config.integer("resizeHeight", input).value_or(usual->size.height),
+                       config.integer("resizeWidth", input).value_or(usual->size.width)};
   if (resized != usual->size)
     (usual->size == Extent{} ? options.size : options.crop_from) = resized;
 }

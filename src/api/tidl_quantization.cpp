@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "interop/tensorrt/calibration_cache.hpp"
 #include "interop/tidl/raw_frames.hpp"
+#include "media/data_listing.hpp"
 #include "media/picture_file.hpp"
 #include "quantize/products.hpp"
 
@@ -147,8 +148,17 @@ std::vector<std::filesystem::path> roots_of_list(const std::filesystem::path& li
   return roots;
 }
 
-void choose_frames(tidl::ImportConfig& config, const Graph& graph, QuantizationRequest& request,
+bool is_list_of_pictures(const std::filesystem::path& file,
+                         std::span<const std::filesystem::path> roots) {
+  if (is_calibration_file(file) || tensorrt::is_calibration_cache(file)) return false;
+  const DataItem first = list_data({&file, 1}, roots).items.front();
+  return first.line != 0 && kind_of_file(first.path) == FileKind::picture;
+}
+
+void choose_frames(tidl::ImportConfig& config, const Graph& graph, BuildOptions::State& options,
                    BuildRecord& record) {
+  QuantizationRequest& request = options.quantization;
+  const std::vector<GraphPort> inputs = tidl_inputs(config, graph);
   enum Format : std::uint8_t { one_picture = 0, raw = 1, list = 2, random = 4 };
   const bool is_legacy = config.has("sampleInData");
   const std::string_view key = is_legacy ? "sampleInData" : "inData";
@@ -167,7 +177,7 @@ void choose_frames(tidl::ImportConfig& config, const Graph& graph, QuantizationR
   if (format == random) {
     record.notes.emplace_back(
         "warning: inFileFormat = 4 calibrates on random pixels: times are right, results are not");
-    request.feeds = tidl::raw_frames(config, std::nullopt, graph.inputs, count.value_or(1));
+    request.feeds = tidl::raw_frames(config, std::nullopt, inputs, count.value_or(1));
     return;
   }
   if (std::error_code missing; !file || !exists(*file, missing)) {
@@ -177,11 +187,17 @@ void choose_frames(tidl::ImportConfig& config, const Graph& graph, QuantizationR
                  file ? fmt::format("there is no file '{}'", file->string()) : "it is missing");
   }
   if (format == raw) {
-    request.feeds = tidl::raw_frames(config, file, graph.inputs, count.value_or(1));
+    request.feeds = tidl::raw_frames(config, file, inputs, count.value_or(1));
+    return;
+  }
+  const std::vector<std::filesystem::path> roots = roots_of_list(*file, config);
+  if (inputs.size() > 1 && is_list_of_pictures(*file, roots)) {
+    request.feeds = tidl_picture_rows(config, graph, options.pictures.input, *file, roots, count);
+    record.data_files.push_back(*file);
     return;
   }
   request.data = file;
-  request.data_roots = roots_of_list(*file, config);
+  request.data_roots = roots;
   request.most_files = count;
 }
 
@@ -192,7 +208,7 @@ void apply_tidl_quantization(tidl::ImportConfig& config, const Graph& graph,
   if (!options.is_precision_given) options.precision = precision_of_bits(config, record.notes);
   if (options.precision != Precision::int8 && options.precision != Precision::int16) return;
   QuantizationRequest& request = options.quantization;
-  if (!request.data && !request.feeds) choose_frames(config, graph, request, record);
+  if (!request.data && !request.feeds) choose_frames(config, graph, options, record);
   const bool has_samples = request.feeds || (request.data && !is_calibration_file(*request.data) &&
                                              !tensorrt::is_calibration_cache(*request.data));
 

@@ -18,45 +18,40 @@ struct FlagGroup {
 
 constexpr auto flag_groups = std::to_array<FlagGroup>({
     {"onnx deploy model uff uffInput uffNHWC output loadEngine saveEngine engine batch maxBatch "
-     "shapes "
-     "optShapes fp16 half2 int8 best calib layerPrecisions plugins staticPlugins dynamicPlugins "
-     "warmUp "
-     "duration iterations avgRuns percentile idleTime skipInference buildOnly loadInputs "
-     "dumpOutput "
-     "exportOutput dumpProfile exportProfile exportTimes dumpLayerInfo exportLayerInfo "
-     "profilingVerbosity nvtxMode help",
+     "shapes optShapes fp16 half2 int8 best calib layerPrecisions plugins staticPlugins "
+     "dynamicPlugins warmUp duration iterations avgRuns percentile idleTime skipInference "
+     "buildOnly loadInputs dumpOutput exportOutput dumpProfile exportProfile exportTimes "
+     "dumpLayerInfo exportLayerInfo profilingVerbosity nvtxMode help",
      "idle with this model and these other flags"},
     {"minShapes maxShapes", "late sizes stay late, without bounds"},
     {"minShapesCalib optShapesCalib maxShapesCalib calibProfile",
      "calibration takes the shapes of its data"},
-    {"device useDLACore allowGPUFallback buildDLAStandalone useCudaGraph noCudaGraph useSpinWait "
-     "noSpinWait "
-     "noDataTransfers includeDataTransfers useManagedMemory exposeDMA sleepTime "
-     "persistentCacheRatio "
-     "maxAuxStreams sparsity noTF32 hostTime weightStreamingBudget allowWeightStreaming "
-     "tilingOptimizationLevel "
-     "l2LimitForTiling",
+    {"device useDLA useDLACore allowGPUFallback buildDLAStandalone useCudaGraph noCudaGraph "
+     "useSpinWait noSpinWait noDataTransfers includeDataTransfers useManagedMemory exposeDMA "
+     "sleepTime persistentCacheRatio maxAuxStreams sparsity noTF32 hostTime weightStreamingBudget "
+     "allowWeightStreaming tilingOptimizationLevel l2LimitForTiling decomposableAttentions "
+     "enableUInt8AsymmetricQuantizationDLA",
      "only for NVIDIA's hardware; this runs on the CPU"},
     {"streams infStreams threads", "one query runs at a time, on --threads=N threads"},
     {"workspace memPoolSize allocationStrategy", "a plan takes the memory that it needs"},
-    {"bf16 fp8 int4 stronglyTyped precisionConstraints strictTypes layerOutputTypes "
-     "layerDeviceTypes",
+    {"bf16 fp8 int4 stronglyTyped explicitPrecision precisionConstraints strictTypes "
+     "layerOutputTypes layerDeviceTypes",
      "precision follows the model, --fp16, --int8 and --layerPrecisions"},
     {"inputIOFormats outputIOFormats directIO",
      "inputs and outputs keep the model's types and layouts"},
     {"timingCacheFile noBuilderCache noCompilationCache errorOnTimingCacheMiss "
-     "builderOptimizationLevel "
-     "avgTiming minTiming tacticSources maxTactics heuristic preview",
+     "builderOptimizationLevel avgTiming minTiming tacticSources maxTactics heuristic preview "
+     "remoteAutoTuningConfig",
      "a build times nothing, and always gives the same engine (see 'tachy build --tune')"},
     {"versionCompatible vc hardwareCompatibilityLevel excludeLeanRuntime useRuntime leanDLLPath "
      "runtimePlatform",
      "an engine opens on any CPU, and in any later release"},
     {"refit stripWeights stripAllWeights weightless dumpRefit safe consistency restricted "
-     "setPluginsToSerialize ignoreParsedPluginLibs pluginInstanceNorm tempdir tempfileControls "
-     "markDebug "
-     "saveDebugTensors profile useProfile dumpOptimizationProfile dumpRawBindingsToFile "
-     "getPlanVersionOnly "
-     "timeDeserialize timeRefit asyncFileReader monitorMemory",
+     "setPluginsToSerialize ignoreParsedPluginLibs safetyPlugins pluginInstanceNorm "
+     "nativeInstanceNorm ni tempdir tempfileControls markDebug markUnfusedTensorsAsDebugTensors "
+     "saveAllDebugTensors dumpKernelText saveDebugTensors profile useProfile "
+     "dumpOptimizationProfile dumpRawBindingsToFile getPlanVersionOnly timeDeserialize timeRefit "
+     "asyncFileReader monitorMemory",
      "Tachy has no such feature"},
     {"explicitBatch separateProfileRun verbose", "it is always so"},
 });
@@ -73,6 +68,13 @@ const FlagGroup* group_of_flag(std::string_view flag) {
 }
 
 [[noreturn]] void refuse_unknown(std::string_view flag) {
+  // The notes of a build advise the flags of our other commands.
+  const std::map<std::string_view, std::string_view> ours{{"weights", "model"},
+                                                          {"calibration", "calib"},
+                                                          {"shape", "shapes"},
+                                                          {"output-names", "output"}};
+  if (ours.contains(flag))
+    refuse_call(fmt::format("unknown flag --{}; here it is --{}=VALUE", flag, ours.at(flag)));
   for (const FlagGroup& group : flag_groups) {
     for (const std::string_view known : split_fields(group.flags, " ")) {
       if (lower_case(known) == lower_case(flag))

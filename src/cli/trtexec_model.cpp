@@ -14,6 +14,9 @@
 #include "graph/fixed_port.hpp"
 #include "import/refusals.hpp"
 #include "media/text_file.hpp"
+#include "passes/pipeline.hpp"
+#include "quantize/assignment.hpp"
+#include "quantize/tables.hpp"
 #include "tachy/plugins.hpp"
 
 namespace tachy::cli {
@@ -102,16 +105,52 @@ void complete_with_ones(std::span<const GraphPort> inputs, std::optional<std::in
   }
 }
 
+ImportedModel import_for_trtexec(const ModelArguments& model) {
+  const BuildOptions::State options = Internals::settings(model.options);
+  return import_model(
+      model.path,
+      {.shapes = options.shapes, .outputs = options.output_names, .weights = options.weights});
+}
+
+/// Scripts for TensorRT also name softmaxes, norms and layers of other exports, and trtexec allows
+/// that.
+void choose_layer_precisions(TrtexecFlags& flags, ModelArguments& model) {
+  auto rules = flags.named_items("layerPrecisions");
+  if (rules.empty()) return;
+  // Here the last match wins, and there '*' is only a default.
+  std::ranges::stable_partition(rules, [](const auto& rule) { return rule.first == "*"; });
+  Graph graph = import_for_trtexec(model).graph;
+  with_context([&] { return model.path.string(); }, [&] { passes::optimize(graph); });
+  std::vector<std::size_t> layers = quantize::find_look_ups(graph);
+  for (const quantize::Product& product : quantize::find_products(graph).narrowable)
+    layers.push_back(product.layer);
+
+  std::vector<std::string> idle;
+  for (const auto& [pattern, name] : rules) {
+    const quantize::Scheme scheme{.layer_precisions = {{pattern}}};
+    const auto is_named = [&](std::size_t layer) {
+      return quantize::precision_by_name(graph, graph.layers[layer], scheme).has_value();
+    };
+    if (std::ranges::any_of(layers, is_named)) {
+      model.options.set("layer-precision", fmt::format("{}={}", pattern, name));
+    } else {
+      idle.push_back(pattern);
+    }
+  }
+  if (idle.empty()) return;
+  tell("warning", fmt::format("no effect: --layerPrecisions for '{}'; no layer with weights that "
+                              "can be narrow has such a name",
+                              fmt::join(idle, "', '")));
+}
+
 void choose_precision(TrtexecFlags& flags, ModelArguments& model) {
   const std::vector<std::string_view> narrowing{"fp16", "half2", "int8", "best", "layerPrecisions"};
   if (std::ranges::none_of(narrowing, [&](std::string_view flag) { return flags.has(flag); }))
     return;
   // A quantized model has precisions of its own; trtexec needs these flags only to allow them.
-  if (format_of_file(model.path) == ModelFormat::onnx) {
-    const BuildOptions::State options = Internals::settings(model.options);
-    const ImportedModel imported =
-        import_model(model.path, {.shapes = options.shapes, .outputs = options.output_names});
-    if (form_of(imported.graph) == ModelForm::quantized) return;
+  if (format_of_file(model.path) == ModelFormat::onnx &&
+      form_of(import_for_trtexec(model).graph) == ModelForm::quantized) {
+    return;
   }
   const bool is_int8 = std::max(flags.is_on("int8"), flags.is_on("best"));
   if (is_int8) {
@@ -123,11 +162,7 @@ void choose_precision(TrtexecFlags& flags, ModelArguments& model) {
   Internals::change(model.options, [](BuildOptions::State& next) {
     next.quantization.allows_placeholders = true;
   });
-  // Here the last match wins, and there '*' is only a default.
-  auto rules = flags.named_items("layerPrecisions");
-  std::ranges::stable_partition(rules, [](const auto& rule) { return rule.first == "*"; });
-  for (const auto& [pattern, name] : rules)
-    model.options.set("layer-precision", fmt::format("{}={}", pattern, name));
+  choose_layer_precisions(flags, model);
 }
 
 }  // namespace

@@ -94,9 +94,11 @@ ValueIds GraphWriter::add_layer(const Source& source, const ValueIds& inputs,
   }
 }
 
-ValueId GraphWriter::add(std::string_view op, ValueIds inputs, const Attributes& attributes) {
-  Node node{ops::make(op, attributes), std::move(inputs), {new_value(op)}};
-  const ValueId result = node.outputs.front();
+ValueIds GraphWriter::add_with_results(std::size_t count, std::string_view op, ValueIds inputs,
+                                       const Attributes& attributes) {
+  ValueIds results(count);
+  for (ValueId& id : results) id = new_value(op);
+  Node node{ops::make(op, attributes), std::move(inputs), results};
   if (!infer_node_types(model_.graph, node)) {
     fail_unsupported("a shape that depends on the data is not supported");
   }
@@ -107,13 +109,15 @@ ValueId GraphWriter::add(std::string_view op, ValueIds inputs, const Attributes&
     folds &= id == no_value || constants.back();
   }
   if (folds) {
-    Tensor tensor(model_.graph.type(result).type, shape(result));
-    node.op->evaluate(constants, {&tensor, 1});
-    model_.graph.values[result].constant = tensor;
+    std::vector<Tensor> tensors;
+    for (const ValueId id : results) tensors.emplace_back(model_.graph.type(id).type, shape(id));
+    node.op->evaluate(constants, tensors);
+    for (std::size_t index = 0; index < count; ++index)
+      model_.graph.values[results[index]].constant = tensors[index];
   } else {
     model_.graph.layers.push_back({{std::move(node)}, {source_}});
   }
-  return result;
+  return results;
 }
 
 ValueId GraphWriter::constant(Tensor tensor) { return new_value("constant", std::move(tensor)); }

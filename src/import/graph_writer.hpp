@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "import/imported_model.hpp"
@@ -36,7 +37,11 @@ class GraphWriter {
                      const std::function<ValueIds()>& translate);
 
   /// A node of the layer that is being translated. What follows from constants is computed at once.
-  ValueId add(std::string_view op, ValueIds inputs, const Attributes& attributes = {});
+  ValueId add(std::string_view op, ValueIds inputs, const Attributes& attributes = {}) {
+    return add_with_results(1, op, std::move(inputs), attributes).front();
+  }
+  ValueIds add_with_results(std::size_t count, std::string_view op, ValueIds inputs,
+                            const Attributes& attributes);
 
   ValueId constant(Tensor tensor);
   ValueId scalar(float value);

@@ -120,7 +120,13 @@ LAYERS = [
     (
         "BatchNorm",
         "batch_norm_param { scale_bias: true }",
-        [A, VARIANCE, np.float32([1]), B, A],
+        [A, VARIANCE, np.float32([7]), B, A],
+        NORMALISED * per_channel(B) + per_channel(A),
+    ),
+    (
+        "BatchNorm",  # The older order of NVIDIA's fork, whose last blob only counts.
+        "batch_norm_param { scale_filler { value: 1 } }",
+        [B, A, A, VARIANCE, np.float32([7])],
         NORMALISED * per_channel(B) + per_channel(A),
     ),
     ("Scale", "", [A], X * per_channel(A)),
@@ -160,6 +166,8 @@ LAYERS = [
         2 * abs(X).sum((2, 3)),
     ),
     ("ArgMax", "argmax_param { axis: 1 }", [], X.argmax(1)[:, None]),
+    ("ArgMax", "argmax_param { axis: 1 top_k: 3 }", [], np.argsort(-X, 1)[:, :3]),
+    ("ArgMax", "argmax_param { top_k: 5 }", [], np.argsort(-X.reshape(2, 1, -1, 1), 2)[:, :, :5]),
     (
         "ArgMax",
         "argmax_param { out_max_val: true }",
@@ -262,6 +270,13 @@ def test_a_prototxt_alone_gets_the_same_random_weights_every_time() -> None:
     assert (ledger["model_macs"], ledger["parameters"]) == (7 * 7 * W.size, W.size + 5)
 
 
+def test_a_net_that_tis_fork_would_quantize_is_read_as_floats() -> None:
+    plain = tachy.build(prototxt(X.shape, CONV)).serialize()
+    engine = tachy.build(prototxt(X.shape, "quantize: true\n", CONV))
+    assert "'quantize' of TI's fork has no effect" in engine.notes[0]
+    assert engine.serialize() == plain
+
+
 def test_a_bilinear_filler_needs_no_weights() -> None:
     block = "num_output: 1 kernel_size: 4 stride: 2 bias_term: false"
     block += ' weight_filler { type: "bilinear" }'
@@ -328,6 +343,9 @@ def test_a_bad_caffemodel() -> None:
 
     assert "no weights for a layer of this name" in refused(caffemodel({"z": [W, BIAS]}))
     assert "expected the shape 5x4x3x3" in refused(caffemodel({"y": [W.swapaxes(0, 1), BIAS]}))
+    tall = prototxt(X.shape, CONV.replace("kernel_size: 3", "kernel_h: 3 kernel_w: 1"))
+    wide = caffemodel({"y": [TALL.swapaxes(2, 3), BIAS]})
+    assert "has 5x4x1x3" in refusal("inspect", tall, "--weights", wide)
     assert "more than the 1 blobs" in refused(caffemodel({"y": [W]}))
     assert "expected 2 blobs" in refused(caffemodel({"y": [W, BIAS, BIAS]}))
     Path("weights").write_bytes(caffemodel({"y": [W, BIAS]}).read_bytes()[:-9])

@@ -46,6 +46,24 @@ def test_scales_become_ranges(encoding: str, newline: str) -> None:
     assert 0 < np.linalg.norm(narrow - exact) < 0.03 * np.linalg.norm(exact)
 
 
+@pytest.mark.parametrize(("name", "warns"), [("/Softmax_output", False), ("other_output", True)])
+def test_only_a_name_from_elsewhere_gets_a_warning(name: str, warns: bool) -> None:
+    model = Model()
+    x = model.add("Conv", model.input("x", (1, 8, 9, 9)), model.weight(8, 8, 3, 3))
+    path = model.save(model.add("Softmax", x, name="/Softmax_output_0"))
+    Path("table").write_text(HEADER + lines({"x": 1, name: 1}))
+    notes = tachy.build(path, precision="int8", calibration="table").notes
+    assert any("not in the model" in note for note in notes) == warns
+
+
+@pytest.mark.parametrize("header", ["", "1\n"])
+def test_a_cache_that_names_no_calibrator(header: str) -> None:
+    Path("old").write_text(header + lines(STEPS | {"(Unnamed ITensor* 9)": 1}))
+    Path("new").write_text(HEADER + lines(STEPS))
+    old, new = (tachy.build(network(), precision="int8", calibration=f) for f in ["old", "new"])
+    assert (old.serialize(), old.notes) == (new.serialize(), new.notes)
+
+
 def test_a_layer_without_a_scale_stays_wide() -> None:
     Path("table").write_text(HEADER + lines({"pool": 1 / 16}))
     notes = tachy.build(network(), precision="int8", calibration="table").notes

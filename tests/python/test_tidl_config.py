@@ -131,6 +131,30 @@ def test_raw_frames() -> None:
     assert "expected 3 x 288 bytes" in refusal("build", "--config", config(keys + "3"))
 
 
+def test_lists_and_frames_run_over_the_inputs_in_the_configs_order() -> None:
+    model = Model()
+    ports = [model.input(name, (1, 3, 8, 12)) for name in ["left", "right"]]
+    maps = [model.add("Conv", port, model.weight(4, 3, 3, 3)) for port in ports]
+    path = model.save(model.add("Add", *maps), path="models/net.onnx")
+    frames = noise(2, 2, 3, 8, 12) // np.uint8([1, 4])[:, None, None, None]
+    frames.tofile("import/frames.raw")
+    for index, planes in enumerate(frames.reshape(4, 3, 8, 12)):
+        Image.fromarray(planes.transpose(1, 2, 0)).save(f"test/vectors/{index}.png")
+    Path("test/vectors/list.txt").write_text("vectors/0.png 1.png 895\n2.png vectors/3.png\n")
+
+    means = np.arange(6, dtype=np.float32).reshape(2, 3, 1, 1)
+    feeds = [{"right": right[None], "left": left[None]} for right, left in frames - means]
+    options: Any = PICTURES | USUAL | {"mean": (3, 4, 5), "calibration": feeds}
+    same = tachy.build(path, **options).serialize()
+    keys = "inDataNamesList = right left\ninDataNorm = 1\ninMean = 0 1 2 3 4 5\n"
+    assert tachy.build(config=config(keys)).serialize() == same
+    raw = "inFileFormat = 1\ninData = frames.raw\nnumFrames = 2"
+    assert tachy.build(config=config(keys + raw)).serialize() == same
+
+    Path("test/vectors/list.txt").write_text("0.png 1.png\n2.png\n")
+    assert "line 2: expected a picture for each of 2" in refusal("build", "--config", config(keys))
+
+
 def test_a_caffe_net_runs_one_picture_at_a_time() -> None:
     prototxt(
         (10, 3, 9, 9), layer("Convolution", "convolution_param { num_output: 4 kernel_size: 3 }")
@@ -152,7 +176,7 @@ def test_a_caffe_net_runs_one_picture_at_a_time() -> None:
         ("inDataNamesList = stem", "'stem' is no input"),
         ("outDataNamesList = typo", "line 7: outDataNamesList: there is no tensor 'typo'"),
         ("inData = absent.txt", "line 7: inData: there is no file"),
-        ("inputNetFile = absent.onnx", "absent.onnx"),
+        ("inputNetFile = absent.onnx", "line 7: inputNetFile: there is no file"),
     ],
 )
 def test_a_bad_config(keys: str, cause: str) -> None:

@@ -137,6 +137,18 @@ def test_int8_takes_a_cache_or_says_that_it_has_none() -> None:
     assert Path("a.engine").read_bytes() == same.serialize()
 
 
+def test_layer_precisions_may_name_layers_without_weights() -> None:
+    model = Model()
+    x = model.add("Conv", model.input("x", (1, 3, 8, 8)), model.weight(4, 3, 3, 3), name="stem")
+    x = model.add("Conv", x, model.weight(4, 4, 1, 1), name="head")
+    path = model.save(model.add("Softmax", x, name="prob"))
+    rules = "--layerPrecisions=head:fp32,*:fp16,prob:fp32,absent:int32"
+    messages = trtexec(f"--onnx={path}", "--fp16", rules, "--saveEngine=a.engine").stderr
+    assert "no effect: --layerPrecisions for 'prob', 'absent'" in messages
+    same = tachy.build(path, precision="fp16", layer_precision={"head": "fp32"})
+    assert Path("a.engine").read_bytes() == same.serialize()
+
+
 def test_a_quantized_model_keeps_its_precisions() -> None:
     model = Model()
     grid = [model.constant(0.1), model.constant(0, np.int8)]
@@ -160,6 +172,7 @@ def test_every_flag_without_effect_is_reported() -> None:
         ("", 2, "expected one of --onnx"),
         ("--onnx model.onnx", 2, "found 'model.onnx'"),
         ("--onnx=model.onnx --FP16", 2, "did you mean --fp16?"),
+        ("--onnx=model.onnx --calibration=a", 2, "here it is --calib="),
         ("--onnx=model.onnx --iterations=ten", 2, "--iterations: expected a count"),
         ("--onnx=model.onnx --shapes=x:1,3", 2, "NAME:VALUE"),
         ("--onnx=model.onnx --shapes=z:1x3", 1, "there is no input 'z'"),

@@ -218,8 +218,11 @@ ValueId greatest(GraphWriter& writer, ValueId input, std::int64_t axis, std::int
                  bool gives_values) {
   const Attributes along{{"axis", axis}};
   if (gives_values) return writer.add("TopK", {input, writer.integers({count})}, along);
-  if (count != 1) fail_unsupported("positions are supported only for a 'top_k' of 1");
-  return writer.add("Cast", {writer.add("ArgMax", {input}, along)}, {{"to", float32_code}});
+  const ValueId positions =
+      count == 1
+          ? writer.add("ArgMax", {input}, along)
+          : writer.add_with_results(2, "TopK", {input, writer.integers({count})}, along).back();
+  return writer.add("Cast", {positions}, {{"to", float32_code}});
 }
 
 ValueIds translate_arg_max(LayerCall& call) {

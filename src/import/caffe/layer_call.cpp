@@ -40,9 +40,12 @@ Tensor bilinear_blob(const Shape& shape) {
   return blob;
 }
 
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
+/// Old files pad every shape to four axes. Between kernels the ones count: 1x7 is not 7x1.
+bool is_same_blob_shape(Shape stored, Shape wanted) {
+  if (stored.size() >= 4 && stored.size() == wanted.size()) return stored == wanted;
+  std::erase(stored, 1);
+  std::erase(wanted, 1);
+  return stored == wanted;
 }
 
 /// It matters only to training, or to Caffe's choice of a kernel.
@@ -97,14 +100,13 @@ Tensor LayerCall::next_blob(const Shape& shape, const TextField& filler, Filling
   return blob;
 }
 
-/// Old files pad every shape to four axes.
 Tensor LayerCall::stored_blob(std::size_t index, const Shape& shape) const {
   if (index >= stored_.size()) {
     fail_invalid(
         "expected more than the {} blobs that the caffemodel has for it; is it from another net?",
         stored_.size());
   }
-  if (without_ones(stored_[index].shape()) != without_ones(shape)) {
+  if (!is_same_blob_shape(stored_[index].shape(), shape)) {
     fail_invalid(
         "expected the shape {} for blob {}, but the caffemodel has {}; is it from another net?",
         format_shape(shape), index, format_shape(stored_[index].shape()));

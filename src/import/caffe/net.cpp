@@ -109,11 +109,13 @@ class NetReader {
     }
     for (const TextField* field : prototxt.unread()) {
       const std::string& name = field->name();
-      if (name == "name" || name == "force_backward" || name == "debug_info" ||
-          name.starts_with("default_")) {
-        continue;
+      if (name == "quantize" || name == "net_quantization_param") {
+        net_.notes.push_back(
+            fmt::format("'{}' of TI's fork has no effect; --precision quantizes a net", name));
+      } else if (name != "name" && name != "force_backward" && name != "debug_info" &&
+                 !name.starts_with("default_") && !name.starts_with("global_grad_scale")) {
+        fail_invalid("line {}: a net has no field '{}'", field->line(), name);
       }
-      fail_invalid("line {}: a net has no field '{}'", field->line(), name);
     }
   }
 

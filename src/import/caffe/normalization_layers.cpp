@@ -27,7 +27,8 @@ ValueIds translate_batch_norm(LayerCall& call) {
         "statistics");
   }
   const std::span<const Tensor> stored = call.stored_blobs();
-  const bool declares_scale = block.flag("scale_bias", block.has("scale_filler"));
+  const bool declares_scale =
+      block.flag("scale_bias", false) || block.has("scale_filler") || block.has("bias_filler");
   const bool has_scale = stored.empty() ? declares_scale : stored.size() == 5;
   const bool scale_is_first = stored.size() == 5 && stored[2].size() > 1;
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <ranges>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -29,13 +30,20 @@ float reach_in(std::string_view digits) {
   return 127 * scale;
 }
 
+bool ends_in_scale(std::string_view line) {
+  const std::size_t colon = line.rfind(": ");
+  return colon != std::string_view::npos && line.size() == colon + 10 &&
+         line.find_first_not_of("0123456789abcdef", colon + 2) == std::string_view::npos;
+}
+
 Reaches read_cache(const std::filesystem::path& path) {
   Reaches reaches;
-  for_each_line(path, [&](std::string_view whole, std::size_t) {
+  for_each_line(path, [&](std::string_view whole, std::size_t number) {
     // A spreadsheet adds quotes and empty cells.
     const std::string_view line = trim(whole, " \t\",;");
     const std::size_t colon = line.rfind(':');  // Names may hold more.
-    if (line.empty() || (line.starts_with("TRT-") && colon == std::string_view::npos)) return;
+    const bool is_heading = line.starts_with("TRT-") || (number == 1 && number_in<int>(line));
+    if (line.empty() || (is_heading && colon == std::string_view::npos)) return;
     if (colon == std::string_view::npos) {
       fail_invalid("expected TENSOR: DIGITS, found '{}'; was the file cut short?",
                    line.substr(0, 60));
@@ -49,13 +57,22 @@ Reaches read_cache(const std::filesystem::path& path) {
   return reaches;
 }
 
-/// TensorRT names the tensors of the layers that it adds itself.
-bool is_made_up_name(const std::string& name, const std::set<std::string>& known) {
-  constexpr std::string_view of_a_constant = "_output";
-  if (name.ends_with(of_a_constant) &&
-      known.contains(name.substr(0, name.size() - of_a_constant.size())))
-    return true;
-  return name.find("(Unnamed Layer") != std::string_view::npos ||
+/// TensorRT names the tensors of the layers that it adds itself. It adds "_output" to the name of a
+/// constant, and to that of a node which it splits, whose result PyTorch calls NODE_output_0.
+bool is_made_up_name(const std::string& name, const std::set<std::string>& known,
+                     const Graph& graph) {
+  constexpr std::string_view suffix = "_output";
+  if (name.ends_with(suffix)) {
+    const std::string stem = name.substr(0, name.size() - suffix.size());
+    const auto holds_node = [&](const Layer& layer) {
+      return std::ranges::count(layer.sources, stem, &Source::name) != 0;
+    };
+    if (known.contains(stem) || known.contains(name + "_0") ||
+        std::ranges::any_of(graph.layers, holds_node)) {
+      return true;
+    }
+  }
+  return name.find("(Unnamed ") != std::string_view::npos ||
          name.find("ONNXTRT_") != std::string_view::npos;
 }
 
@@ -68,7 +85,10 @@ bool is_calibration_cache(const std::filesystem::path& path) {
   std::string start(reinterpret_cast<const char*>(file->bytes().data()),
                     std::min<std::size_t>(file->bytes().size(), 1024));
   std::erase(start, '\0');  // An editor may have saved it as UTF-16.
-  return std::ranges::any_of(split_lines(start), [](std::string_view whole) {
+  const std::vector<std::string_view> lines = split_lines(start);
+  // Early releases, and some scripts, do not name the calibrator.
+  if (std::ranges::any_of(lines | std::views::take(2), ends_in_scale)) return true;
+  return std::ranges::any_of(lines, [](std::string_view whole) {
     const std::string_view line = trim(whole, " \t\",;\xFF\xFE");
     return line.starts_with("TRT-") &&
            (line.ends_with("Calibration") || line.ends_with("Calibration2"));
@@ -81,7 +101,7 @@ quantize::Ranges ranges_from_cache(const std::filesystem::path& path, const Grap
   const Reaches reaches = read_cache(path);
   std::vector<std::string_view> strangers;
   for (const auto& [name, reach] : reaches) {
-    if (!known.contains(name) && !is_made_up_name(name, known)) strangers.push_back(name);
+    if (!known.contains(name) && !is_made_up_name(name, known, graph)) strangers.push_back(name);
   }
   quantize::Ranges ranges = complete_ranges(graph, reaches);
   const std::vector<quantize::Product> products = quantize::find_products(graph).narrowable;
@@ -92,8 +112,7 @@ quantize::Ranges ranges_from_cache(const std::filesystem::path& path, const Grap
   if (!strangers.empty() && 4 * lacking > std::ssize(products)) {
     fail_invalid(
         "{}: the cache is from another model, or another export of it: {} of its {} tensors are "
-        "not in "
-        "this one, such as '{}', and {} of {} layers find no range",
+        "not in this one, such as '{}', and {} of {} layers find no range",
         path.string(), strangers.size(), reaches.size(), strangers.front(), lacking,
         products.size());
   }
