@@ -11,6 +11,7 @@
 #include "interop/tensorrt/engine_file.hpp"
 #include "interop/tensorrt/explain.hpp"
 #include "interop/tidl/explain.hpp"
+#include "ledger/totals.hpp"
 
 namespace tachy {
 namespace {
@@ -69,7 +70,10 @@ Explanation explanation_of(const ExplainRequest& request, const Device& device) 
     fail_invalid("--shape needs --model here: these reports have no late sizes");
   }
 
-  Question question{.shapes = request.shapes, .run = request.run};
+  Question question{.shapes = request.shapes,
+                    .run = request.run,
+                    .may_have_dla = device.peaks.empty() || has_processor(device, "dla"),
+                    .is_meant_for_dla = device.processor == "dla"};
   if (request.precision) question.precision = name_of(*request.precision);
   std::vector<Omission> omitted;
   if (request.model) {
@@ -108,6 +112,25 @@ std::optional<double> choose_time(Explanation& result, std::optional<double> giv
   return origin.latency->median;
 }
 
+/// The terminal shows the rows' time in any case, but in JSON the latency may be of whole
+/// inferences.
+void add_rates(Explanation& result, std::optional<double> time_ms) {
+  std::vector<Fact>& facts = result.origin.facts;
+  if (const std::optional<double> sum = time_of_rows(result.ledger))
+    facts.push_back({"layers_ms", *sum});
+  const Total ops = add_up(result.ledger).executed_ops;
+  if (!result.origin.counts_executed_ops || !ops.value() || !time_ms || *time_ms <= 0) return;
+  const double tops = static_cast<double>(ops.known) / (*time_ms * 1e9);
+  facts.push_back({"executed_tops", tops, "executed TOPS", format_measure(tops),
+                   ops.complete ? "" : "(incomplete)"});
+}
+
+/// The floor of each precision is for the device's own processor, wherever this run had the layers.
+std::vector<PrecisionFloor> floors_on(const Device& device, Ledger ledger) {
+  for (LedgerRow& row : ledger.rows) row.path.reset();
+  return roofline_of(ledger, device, std::nullopt).floors;
+}
+
 void note_unknown_precision(Explanation& result, const Device& device) {
   const bool is_unknown = std::ranges::any_of(result.ledger.rows, [](const LedgerRow& row) {
     return row.model_macs > 0 && row.precision.empty();
@@ -133,7 +156,9 @@ Report explain_reports(const ExplainRequest& request, const Device& device,
   Explanation result = explanation_of(request, device);
   note_unknown_precision(result, device);
   const std::optional<double> time_ms = choose_time(result, latency_ms);
+  add_rates(result, time_ms);
   Analysis analysis = analyze(result.ledger, {device, time_ms, first_input(result.ledger)});
+  analysis.roofline.floors = floors_on(device, result.ledger);
   // They are options of Tachy's own builds.
   for (Advice& advice : analysis.advice) advice.flags.clear();
   return {.ledger = std::move(result.ledger),

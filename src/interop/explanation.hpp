@@ -24,6 +24,8 @@ struct Question {
   InputShapes shapes;
   std::string precision;           ///< For the layers whose report gives none; may be empty.
   std::optional<std::size_t> run;  ///< Which of several in a file, from 1.
+  bool may_have_dla = true;        ///< False if the user's device has none.
+  bool is_meant_for_dla = false;   ///< The user's device is a DLA.
 };
 
 struct Explanation {

@@ -58,10 +58,10 @@ SourceModel source_model_of(Graph graph) {
   passes::fold_constants(graph);
 
   SourceModel model{.parameters = graph.parameters};
-  if (!graph.inputs.empty()) {
-    const Shape shape = graph.values[graph.inputs.front().value].type.value_or(TensorType()).shape;
-    if (shape.size() > 1) model.batch = shape.front();
-  }
+  for (const GraphPort& port : graph.inputs)
+    model.input_shapes.push_back(graph.values[port.value].type.value_or(TensorType()).shape);
+  if (!graph.inputs.empty() && model.input_shapes.front().size() > 1)
+    model.batch = model.input_shapes.front().front();
   for (const Layer& layer : layers) {
     SourceNode node{.kind = layer.main().op->kind()};
     if (!layer.sources.empty()) {

@@ -30,6 +30,7 @@ struct SourceNode {
 
 struct SourceModel {
   std::vector<SourceNode> nodes;  ///< A node comes after its producers.
+  std::vector<Shape> input_shapes;
   std::int64_t parameters = 0;
   std::int64_t batch = 1;  ///< The first size of its first input.
 };

@@ -131,6 +131,18 @@ def test_a_counter_that_failed_for_one_launch_is_not_zero():
     assert not command_json("explain", write(details(*launches)))["complete"]
 
 
+def test_launches_that_are_missing_get_a_warning():
+    rows = [[index, "k", "15", "7"] for index in (0, 1, 4)]
+    warnings = command("explain", write(table(RAW + rows))).stderr
+    assert "leave out 2 kernels; the first has ID 2" in warnings
+    assert "leave out" not in command("explain", write(table(RAW + rows[:2]))).stderr
+
+
+def test_the_kernels_name_tells_apart_the_types_of_one_counter():
+    text = details({TENSOR("src_fp16_bf16_tf32_dst_fp32"): 30}, kernel="s1688gemm_tf32")
+    assert paths(text) == {("gpu.tensor", "tf32", "fp32"): 30}
+
+
 def test_a_roofline_section_has_only_rates():
     metrics = {
         CUDA("ffma") + ".per_cycle_elapsed": ("inst/cycle", "2.5"),
@@ -156,6 +168,14 @@ RAW = [["ID", "Kernel Name", TIME, CUDA("ffma")], ["", "", "nsecond", "inst"]]
         details(launch("1.275.000", "1.500,25"), delimiter=";", quoting=csv.QUOTE_MINIMAL),
         details(launch("1\u202f275\u202f000", "1500,25"), delimiter="\t"),
         details(launch()) * 2,
+        details(launch()) + "100\n",
+        details(launch()) + "100,,,,,,\n",
+        "no line break" + details(launch()),
+        "".join(f"app | {line}" for line in details(launch()).splitlines(keepends=True)),
+        details(launch(), kernel=""),
+        details(launch("1,275,000 (275,000; 1,000,000)")),
+        details(launch() | {TENSOR("src_int8") + ".per_second": ("1/ns", 0)}),
+        details(launch() | {"sm__cycles_elapsed.avg.pct_of_peak_sustained_elapsed": ("%", 100)}),
         table([*RAW, [0, "k", "1500250", "1275000"]]),
         table([["ID", "Function Name", f"{TIME} [ms]", CUDA("ffma")], [0, "k", 1.50025, 1275000]]),
     ],
@@ -166,6 +186,7 @@ def test_every_way_of_saving_gives_the_same_result(text, encoding):
     assert report["executed_ops"] == 2_550_000
     assert report["layers"][0]["time_ms"] == pytest.approx(1.50025)
     assert report["utilisation"] == pytest.approx(2_550_000 / 1.50025e9 / 29.8)
+    assert report["executed_tops"] == pytest.approx(2_550_000 / 1.50025e9)
     assert report["model_macs"] is None
 
 
@@ -178,6 +199,8 @@ def test_every_way_of_saving_gives_the_same_result(text, encoding):
         (details(launch(unit="furlong")), "furlong"),
         (details(launch())[:-6], "cut off"),
         (details(launch(), {TIME: ("us", 1)}), "cut off"),
+        (details(launch() | {"Block Size": 32}, launch()), "cut off"),
+        (details(launch()) + '"1"', "cut off"),
         (table([*RAW, [0, "k", "15"]]), "cut off"),
         (details({"Block Size": 32}), "ncu --csv"),
     ],

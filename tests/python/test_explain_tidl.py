@@ -174,11 +174,19 @@ DATATYPE = 0
 """  # noqa: E501
 
 
-@pytest.mark.parametrize("text", [SIMULATION, SIMULATION.replace(",", ";").replace(".", ",")])
+@pytest.mark.parametrize(
+    "text",
+    [
+        SIMULATION,
+        SIMULATION.replace(",", ";").replace(".", ","),
+        SIMULATION.replace("\n", ",,remark\n"),
+        SIMULATION * 2,
+    ],
+)
 def test_the_simulator_gives_macs_times_and_bit_widths(text):
     report = command_json("explain", write(text, "simulation.csv"))
     assert report["model_macs"] == 1024 * (8 * 9 + 16 * 8)
     assert report["latency_ms"]["median"] == pytest.approx(2)
-    assert [row["precision"] for row in report["layers"][1:3]] == ["int16", "int8"]
+    assert [row["precision"] for row in report["layers"][:3]] == ["int8", "int16", "int8"]
     assert "another import" in refusal("explain", "simulation.csv", write(pipe_table()))
     assert not command_json("explain", write(text[: text.index("499")]))["complete"]

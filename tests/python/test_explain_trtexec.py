@@ -33,8 +33,8 @@ def write(path, text):
     return path
 
 
-def layer_info(layers, path="layers.json"):
-    return write(path, json.dumps({"Layers": layers, "Bindings": []}))
+def layer_info(layers, bindings=()):
+    return write("layers.json", json.dumps({"Layers": layers, "Bindings": bindings}))
 
 
 def profile_text(times):
@@ -89,6 +89,14 @@ def column(report, key):
         ),
         (layer("g", "gemm", [tensor("a", 2, 5, 7)], [tensor("y", 2, 5, 3)]), 2 * 5 * 7 * 3),
         (layer("g", "gemm", [tensor("a", 7, 5)], [tensor("y", 5, 3)]), 5 * 7 * 3),
+        (
+            layer(
+                *("_gemm_mha_v2_myl0_1", "kgen"),
+                [tensor("q", 6, 5, 8), tensor("k", 6, 8, 7), tensor("v", 6, 7, 4)],
+                [tensor("y", 6, 5, 4)],
+            ),
+            6 * 5 * 8 * 7 + 6 * 5 * 7 * 4,
+        ),
         (layer("p", "CaskPooling", [tensor("x", 1, 8, 4, 4)], [tensor("y", 1, 8, 2, 2)]), 0),
         (layer("__myl_AddRelu_myl0_1", "kgen"), 0),
         (layer("__myl_MulSum_myl0_1", "kgen"), None),
@@ -131,12 +139,13 @@ TIMES = [(entry["Name"], time) for entry, time in zip(TIMED, [0.5, 1, 0, 0.25], 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_profile_is_joined_by_position(encoding):
-    Path("profile").write_text(profile_text(TIMES), encoding, newline="\r\n")
+    text = '{"step": 1}\n' + profile_text(TIMES) + '[{"ok": true}]\n'
+    Path("profile").write_text(text, encoding, newline="\r\n")
     report = command_json("explain", "profile", layer_info(TIMED), "--device", "rtx-3080")
     assert column(report, "time_ms") == [0.5, 1, 0, 0.25]
     assert report["effective_tops"] == pytest.approx(2 * 49 * 288 / 1.75e9)
     assert report["utilisation"] == pytest.approx(report["effective_tops"] / 238)
-    assert report["reformat_ms"] == 0.5
+    assert (report["layers_ms"], report["reformat_ms"]) == (1.75, 0.5)
     assert "conversions" in [advice["rule"] for advice in report["advice"]]
 
 
@@ -164,11 +173,33 @@ def test_dumped_layer_info_reads_as_its_json():
         "Dimensions: [1,4,7,7], Format/Datatype: Half }], Kernel: [3,3], Groups: 1, "
         'Weights: {"Type": "Half", "Count": 288}, Metadata: [ONNX Layer: a]\x1e[ONNX Layer: b]'
     )
-    text = log_text(f"Layers:\n{dumped}\n\nBindings:\nx\ny")
+    text = log_text(f"Layers:\n{dumped}\nWARNING: noise\n\nBindings:\nx\ny")
     (row,) = command_json("explain", write("log", text))["layers"]
     assert (row["model_macs"], row["precision"], row["sources"]) == (49 * 288, "fp16", ["a", "b"])
     assert row["bytes"] == 2 * (8 * 81 + 4 * 49 + 288)
     assert "cut off" in refusal("explain", write("log", text[: text.index("Bindings")]))
+
+
+@pytest.mark.parametrize("form", ["{}[{}({})]", "{} ({}[{}])"])
+def test_a_verbose_build_describes_its_layers(form):
+    x, y = form.format("x", "Int8", "5,7:4"), form.format("(a* 1) [b]_output", "Int8", "7,3")
+    lines = [
+        "Engine Layer Information:",
+        f"Layer(CaskConvolution): calibrated, Tactic: 0, {x} -> {y}",
+        "Engine Layer Information:",
+        f"Layer(DLANative): {{a,b}}, Tactic: 0, {x} -> {y}",
+        f"Layer(MatrixMultiply): m, Tactic: -1, {x}, {y} -> {form.format('z', 'Half', '5,3')}",
+    ]
+    log = write("log", log_text(*lines))
+    profile = write("profile", profile_text([("{a,b}", 1), ("m", 2)]))
+    for reports, times in [([log], [None, None]), ([profile, log], [1, 2])]:
+        report = command_json("explain", *reports)
+        assert column(report, "time_ms") == times
+        assert column(report, "unit") == ["dla", "gpu"]
+        assert column(report, "model_macs") == [None, 5 * 7 * 3]
+        assert column(report, "bytes") == [35 + 21, 35 + 21 + 2 * 15]
+    assert "another build" in refusal("explain", log, layer_info(["other"]))
+    assert "may be cut off" in command("explain", write("log", "\n".join(lines))).stderr
 
 
 def test_times_have_trtexecs_percentiles_and_runs_stay_apart():
@@ -202,6 +233,39 @@ def test_reports_that_do_not_belong_together_are_refused():
     assert "tda4vm" in refusal("explain", layers, "--device", "tda4vm")
     assert "--model" in refusal("explain", SHAPES_MODEL)
     assert "expected a report" in refusal("explain", write("notes.txt", "hello\n"))
+
+
+def ran(binding, path="log"):
+    return write(path, log_text(f"Input binding for {binding} is created.", *summary(2)))
+
+
+def test_a_log_has_to_be_of_the_same_inputs():
+    layers = layer_info(["a"], ["x", "y"])
+    assert command_json("explain", layers, ran("x with dimensions 1x8"))["gpu_compute_ms"] == 2
+    build = write("build", log_text("[TRT] Input inference shape: x=2x8"))
+    assert command_json("explain", build, "log")["gpu_compute_ms"] == 2
+    table = ["Time(ms) Avg.(ms) Time(%) Layer", "1.0 1.0 100 a", "1.0 1.0 100 Total"]
+    profiled = write("profiled", log_text("Input inference shape: x=2x8", *table))
+    assert "another log as 1x8" in refusal("explain", "log", profiled)
+    assert "no input 'image'" in refusal("explain", layers, ran("image with dimensions 1x8"))
+
+    model = branching_model()
+    report = command_json("explain", ran("other with dimensions 1x8x4x4"), "--model", model)
+    assert report["model_macs"] == TOTAL
+    assert "2x8x4x4" in refusal("explain", ran("other with dimensions 2x8x4x4"), "--model", model)
+
+
+@pytest.mark.parametrize(("median", "warnings"), [(2, 0), (3, 1), (30, 2)])
+def test_times_of_another_run_get_a_warning(median, warnings):
+    times = write("times.json", json.dumps([{"computeMs": median}]))
+    others = write("log", log_text(*summary(2))), write("profile", profile_text(TIMES))
+    assert command("explain", times, *others).stderr.count("from another run") == warnings
+
+
+def test_a_profile_has_to_add_up():
+    lines = profile_text(TIMES).splitlines(keepends=True)
+    for rows, cause in [(lines[:2] + lines[3:], "missing"), (lines[:3] + lines[2:], "repeated")]:
+        assert f"some are {cause}" in command("explain", write("profile", "".join(rows))).stderr
 
 
 CONV = 8 * 8 * 9 * 16
@@ -279,9 +343,40 @@ def test_a_build_log_says_which_foreign_nodes_are_the_dlas():
         assert (report["dla_model_macs"], report["model_macs"]) == (4 * CONV, TOTAL)
 
 
-def test_the_log_gives_a_dynamic_model_its_shape():
+FOREIGN = [
+    f"{{ForeignNode[{nodes}]}}"
+    for nodes in ("/m.0/Conv...sum", "rows...maps", "/m.4/Conv.../m.5/Relu")
+]
+
+
+def test_bare_foreign_nodes_are_placed_by_their_nodes_and_the_device():
+    def units(*words):
+        return column(command_json("explain", layer_info(FOREIGN), *words), "unit")
+
+    model = "--model", branching_model()
+    assert units(*model) == ["dla", "gpu", "dla"]
+    assert units(*model, "--device", "rtx-3080") == ["gpu"] * 3
+    assert units(*model, write("log", log_text(f"[GpuLayer] {FOREIGN[0]}"))) == ["gpu"] * 3
+    assert units() == ["gpu"] * 3
+    assert units("--device", "jetson-agx-orin-64gb-dla") == ["dla"] * 3
+
+
+def test_the_floors_of_a_gpu_are_for_the_dlas_layers_too():
+    words = layer_info(FOREIGN), "--model", branching_model(), "--device", "jetson-agx-orin-64gb"
+    floors = {floor["precision"]: floor for floor in command_json("explain", *words)["floors"]}
+    for precision, tops in {"fp32": 5.3, "fp16": 42.6, "int8": 85}.items():
+        assert floors[precision]["macs_ms"] == pytest.approx(2 * TOTAL / (tops * 1e9))
+
+
+@pytest.mark.parametrize(
+    "binding",
+    [
+        "Input binding for x with dimensions 3x8x4x4 and type fp32 is created.",
+        "Input inference shape: x=3x8x4x4",
+    ],
+)
+def test_the_log_gives_a_dynamic_model_its_shape(binding):
     model = branching_model("batch")
-    binding = "Input binding for x with dimensions 3x8x4x4 and type fp32 is created."
     report = command_json("explain", write("log", log_text(binding, *summary(2))), "--model", model)
     assert report["effective_tops"] == pytest.approx(2 * 3 * TOTAL / 2e9)
     assert "--shape" in refusal("explain", write("log", log_text(*summary(2))), "--model", model)

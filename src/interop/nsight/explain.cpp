@@ -1,6 +1,7 @@
 #include "interop/nsight/explain.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/arithmetic.hpp"
 #include "base/numbers.hpp"
@@ -127,6 +128,19 @@ void mark_failed_counters(Explanation& result, std::span<const Launch> launches)
                   count_of(failed, "kernel")));
 }
 
+/// ncu numbers the launches that it profiles from 0, whatever it skips.
+void warn_of_gaps(Origin& origin, std::span<const Launch> launches) {
+  std::set<std::int64_t> ids;
+  for (const Launch& launch : launches) ids.insert(launch.id);
+  const std::int64_t missing = *ids.rbegin() - (std::ssize(ids) - 1);
+  if (missing == 0) return;
+  std::int64_t first = 0;
+  while (ids.contains(first)) ++first;
+  origin.warnings.push_back(
+      fmt::format("the table is cut or filtered, so the totals leave out {}; the first has ID {}",
+                  count_of(missing, "kernel"), first));
+}
+
 /// Kernels cannot be traced to nodes, so the model is one row.
 void add_model(Explanation& result, const SourceModel& model) {
   for (LedgerRow& row : result.ledger.rows) row.model_macs = 0;
@@ -170,6 +184,7 @@ Explanation explain(std::span<const Launch> launches, const Question& question, 
                  command);
   }
   mark_failed_counters(result, launches);
+  warn_of_gaps(result.origin, launches);
   const bool lacks_counters = name_uncollected(result.origin, launches);
   if ((say_what_is_missing(result.origin, all) || lacks_counters) && !command.empty()) {
     result.origin.notes.emplace_back(

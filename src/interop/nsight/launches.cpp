@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <set>
 
 #include "interop/number_reader.hpp"
 #include "interop/report_text.hpp"
@@ -24,24 +23,41 @@ std::optional<char> separator_of(std::string_view line) {
   return std::nullopt;
 }
 
+std::optional<std::size_t> kernel_column(const Record& header) {
+  for (const std::string_view title : kernel_titles) {
+    if (const std::optional<std::size_t> column = header.column(title)) return column;
+  }
+  return std::nullopt;
+}
+
 struct Table {
   char separator = ',';
   Record header;
+  bool has_prefix = false;  ///< A time stamp, or the program's output, came before the header.
+  std::optional<std::size_t> kernel = kernel_column(header);
   std::vector<std::pair<std::size_t, Record>> rows;  ///< With their line numbers.
 };
+
+Table start_table(std::string_view line, char separator) {
+  Table table{separator, split_record(line, separator)};
+  const std::size_t start = line.find("\"ID\"");
+  if (table.header.column("ID") || start == std::string_view::npos) return table;
+  return {separator, split_record(line.substr(start), separator), true};
+}
 
 std::vector<Table> find_tables(std::string_view text) {
   std::vector<Table> tables;
   const std::vector<std::string_view> lines = split_lines(text);
   for (std::size_t index = 0; index < lines.size(); ++index) {
     if (const std::optional<char> separator = separator_of(lines[index])) {
-      tables.push_back({*separator, split_record(lines[index], *separator)});
+      tables.push_back(start_table(lines[index], *separator));
       continue;
     }
     if (tables.empty() || lines[index].starts_with("==")) continue;
     Table& table = tables.back();
     const std::size_t number = index + 1;
     std::string line(lines[index]);
+    if (table.has_prefix) line.erase(0, line.find('"'));
     Record row = split_record(line, table.separator);
     // The description of a rule may run over several lines.
     while (row.ends_in_quotes && is_digits(row.cell(0))) {
@@ -49,6 +65,10 @@ std::vector<Table> find_tables(std::string_view text) {
         fail_invalid("line {}: the table is cut off inside a cell", number);
       row = split_record(line.append(" ").append(lines[index]), table.separator);
     }
+    // The program's own output may start with a number too, but it has no quotes, and has an end.
+    const bool is_cut = index + 1 == lines.size() &&
+                        (line.starts_with('"') || (!text.ends_with('\n') && !text.ends_with('\r')));
+    if (row.cells.size() <= table.kernel.value_or(0) && !is_cut) continue;
     table.rows.emplace_back(number, std::move(row));
   }
   return tables;
@@ -70,7 +90,7 @@ bool counts_operations(std::string_view name) {
 bool is_wanted(std::string_view name) {
   return counts_operations(name) || name == "gpu__time_duration.sum" ||
          (name.starts_with("dram__bytes") && name.ends_with(".sum")) ||
-         contains(name, "__cycles_elapsed.");
+         (contains(name, "__cycles_elapsed.") && !contains(name, "peak"));
 }
 
 /// What turns a number into base units. Prefixes are decimal, for bytes too.
@@ -89,8 +109,8 @@ double scale_of(std::string_view unit) {
                                                                           {"G", 1e9},
                                                                           {"T", 1e12},
                                                                           {"P", 1e15}}};
-  constexpr std::array<std::string_view, 11> bases{"",      "second", "s",  "byte", "B",  "inst",
-                                                   "cycle", "hz",     "Hz", "op",   "ops"};
+  constexpr std::array<std::string_view, 12> bases{"",     "1",     "second", "s",  "byte", "B",
+                                                   "inst", "cycle", "hz",     "Hz", "op",   "ops"};
   for (const auto& [prefix, scale] : prefixes) {
     if (unit.starts_with(prefix) && std::ranges::count(bases, unit.substr(prefix.size())) != 0)
       return scale;
@@ -108,13 +128,10 @@ class TableReader {
         metric_unit_(table.header.column("Metric Unit")),
         metric_value_(table.header.column("Metric Value")),
         capability_(table.header.column("CC")) {
-    for (const std::string_view title : kernel_titles) {
-      if (!kernel_) kernel_ = table.header.column(title);
-    }
-    if (!id_) fail_invalid("the table has no column 'ID'");
     if (metric_name_ && !metric_value_) {
       fail_invalid("the table has no column 'Metric Value'; write it without --print-summary");
     }
+    if (!id_) fail_invalid("the table has no column 'ID'");
     for (const auto& [line, row] : table.rows) learn_numbers(row);
   }
 
@@ -148,18 +165,18 @@ class TableReader {
         units_ = row;
       return;
     }
-    // The program's own output may start with a number too.
-    if (row.cell(kernel_).empty() && &row != &table_.rows.back().second) return;
     if (row.cells.size() < needed) {
       fail_invalid("the table is cut off: the row has {} of its {} cells", row.cells.size(),
                    needed);
     }
+    // A spreadsheet pads the program's output with empty cells.
+    if (row.cell(table_.kernel).empty() && row.cell(needed - 1).empty()) return;
     const auto [entry, is_new] = index_of_id_.emplace(*id, launches_.size());
-    if (is_new) launches_.push_back({.id = *id, .kernel = std::string(row.cell(kernel_))});
+    if (is_new) launches_.push_back({.id = *id, .kernel = std::string(row.cell(table_.kernel))});
     Launch& launch = launches_[entry->second];
     read_capability(launch, row.cell(capability_));
     if (metric_name_) {
-      if (!row.cell(metric_name_).empty()) names_[*id].emplace(row.cell(metric_name_));
+      if (!row.cell(metric_name_).empty()) names_[*id].emplace_back(row.cell(metric_name_));
       read_metric(launch, row.cell(metric_name_), row.cell(metric_unit_), row.cell(metric_value_));
       return;
     }
@@ -191,8 +208,8 @@ class TableReader {
   void read_metric(Launch& launch, std::string_view label, std::string_view unit,
                    std::string_view cell) {
     const std::string name = metric_named(label);
-    cell = text_before(cell, " {");  // the number of instances
     if (name == "device__attribute_display_name") launch.device = cell;
+    cell = text_before(text_before(cell, " {"), " (");  // the instances, or their number
     if (name.starts_with("device__attribute_compute_capability_") && !capability_) {
       launch.capability +=
           (name.ends_with("major") ? 10 : 1) * number_in<std::uint8_t>(cell).value_or(0);
@@ -211,11 +228,17 @@ class TableReader {
                  });
   }
 
-  /// On the details page, every launch has the same counters.
+  /// On the details page, every launch has the same counters. Other metrics vary with the kernel,
+  /// so the last launch may lack some, unless it just stops where all the others go on.
   void expect_whole_last_launch() {
     const std::int64_t last = launches_.back().id;
+    const std::vector<std::string>& own = names_[last];
+    const bool stops_early = std::ranges::all_of(names_, [&](const auto& other) {
+      return other.first == last || (other.second.size() > own.size() &&
+                                     std::equal(own.begin(), own.end(), other.second.begin()));
+    });
     for (const std::string& name : names_[launches_.front().id]) {
-      if (is_wanted(metric_named(name)) && !names_[last].contains(name)) {
+      if ((stops_early || is_wanted(metric_named(name))) && std::ranges::count(own, name) == 0) {
         fail_invalid("the table is cut off: its last launch, {}, has no '{}'", last, name);
       }
     }
@@ -224,7 +247,6 @@ class TableReader {
   const Table& table_;
   NumberReader numbers_;
   std::optional<std::size_t> id_;
-  std::optional<std::size_t> kernel_;
   std::optional<std::size_t> metric_name_;
   std::optional<std::size_t> metric_unit_;
   std::optional<std::size_t> metric_value_;
@@ -232,7 +254,7 @@ class TableReader {
   Record units_;
   std::vector<Launch> launches_;
   std::map<std::int64_t, std::size_t> index_of_id_;
-  std::map<std::int64_t, std::set<std::string>> names_;
+  std::map<std::int64_t, std::vector<std::string>> names_;
 };
 
 bool is_same_launch(const Launch& known, const Launch& other) {

@@ -166,6 +166,16 @@ std::string_view family_of(std::string_view types) {
   return contains_any(types, {"fp4", "fp6", "fp8"}) ? "fp8" : types;
 }
 
+std::string_view source_in_name(std::string_view kernel) {
+  if (contains(kernel, "tf32")) return "tf32";
+  if (contains_any(kernel, {"bf16", "bfloat16"})) return "bf16";
+  if (contains_any(kernel, {"e4m3", "e5m2"})) return "fp8";
+  if (contains_any(kernel, {"d884", "f64f64"})) return "fp64";
+  if (contains_any(kernel, {"i8i8", "i8f", "int8", "imma", "i8816", "i16832", "_s8_"}))
+    return "int8";
+  return contains(kernel, "s1688gemm") && !contains_any(kernel, {"f16", "fp16"}) ? "tf32" : "fp16";
+}
+
 std::string accumulator_for(std::string_view source, std::string_view kernel) {
   if (source.starts_with("int")) return "int32";
   if (source == "fp64") return "fp64";
@@ -195,9 +205,11 @@ bool add_tensor_counters(Operations& operations, const Launch& launch) {
   }
   for (const auto& [family, counters] : families) {
     for (const TensorCounter& counter : without_overlap(counters, 0)) {
-      // Turing has the counter for three types, but only the first of them.
-      const std::string_view source =
-          counter.source_types.starts_with("fp16_") ? "fp16" : counter.source_types;
+      std::string_view source = counter.source_types;
+      // One counter is for three types, which only the kernel's name tells apart.
+      if (const std::string_view likely = source_in_name(launch.kernel);
+          source.starts_with("fp16_"))
+        source = contains(source, likely) ? likely : "fp16";
       const std::string_view named = counter.values[TensorCounter::accumulator];
       add_tensor_ops(operations, source,
                      named.empty() ? accumulator_for(source, launch.kernel) : std::string(named),
@@ -206,16 +218,6 @@ bool add_tensor_counters(Operations& operations, const Launch& launch) {
     }
   }
   return !families.empty();
-}
-
-std::string_view source_in_name(std::string_view kernel) {
-  if (contains(kernel, "tf32")) return "tf32";
-  if (contains_any(kernel, {"bf16", "bfloat16"})) return "bf16";
-  if (contains_any(kernel, {"e4m3", "e5m2"})) return "fp8";
-  if (contains_any(kernel, {"d884", "f64f64"})) return "fp64";
-  if (contains_any(kernel, {"i8i8", "i8f", "int8", "imma", "i8816", "i16832", "_s8_"}))
-    return "int8";
-  return contains(kernel, "s1688gemm") && !contains_any(kernel, {"f16", "fp16"}) ? "tf32" : "fp16";
 }
 
 /// 2 x m x n x k of one warp's instruction: the shape in the kernel's name, or else the GPU's

@@ -1,6 +1,7 @@
 #include "interop/tensorrt/engine_run.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/error.hpp"
@@ -17,10 +18,14 @@ std::string describe_run(const Timing& timing) {
   return fmt::format("{:.4g} ms", timing.compute.median);
 }
 
-std::string describe_run(const Profile& profile) {
+double time_of(const Layers& layers) {
   double sum = 0;
-  for (const EngineLayer& layer : profile.layers) sum += layer.time_ms.value_or(0);
-  return fmt::format("{:.4g} ms", sum);
+  for (const EngineLayer& layer : layers) sum += layer.time_ms.value_or(0);
+  return sum;
+}
+
+std::string describe_run(const Profile& profile) {
+  return fmt::format("{:.4g} ms", time_of(profile.layers));
 }
 
 template <class Part>
@@ -121,20 +126,87 @@ Layers joined_layers(std::span<const Reports> files, const Question& question, O
   return layers;
 }
 
+void expect_binding(std::span<const Reports> files, const std::string& input,
+                    std::string_view log_path) {
+  const std::string name(text_before(input, " [profile "));
+  for (const Reports& file : files) {
+    if (file.bindings.empty() || file.bindings.contains(name) || file.bindings.contains(input))
+      continue;
+    fail_invalid("{} is from another engine than {}, which has no input '{}'", log_path, file.path,
+                 name);
+  }
+}
+
 RunSettings joined_settings(std::span<const Reports> files, const Question& question) {
   RunSettings joined;
+  InputShapes built_shapes;
   for (const Reports& file : files) {
     if (file.settings.empty()) continue;
     const RunSettings& own =
         file.settings[std::min(question.run.value_or(1), file.settings.size()) - 1];
-    joined.input_shapes.insert(own.input_shapes.begin(), own.input_shapes.end());
+    // A run that only builds has shapes too, but the engine may be timed at others.
+    const bool is_timed = !file.timings.empty() || !file.profiles.empty();
+    for (const auto& [name, shape] : own.input_shapes) {
+      expect_binding(files, name, file.path);
+      const Shape& known =
+          (is_timed ? joined.input_shapes : built_shapes).emplace(name, shape).first->second;
+      if (is_timed && known != shape) {
+        fail_invalid("{} ran '{}' as {}, and another log as {}; explain one run at a time",
+                     file.path, name, format_shape(shape), format_shape(known));
+      }
+    }
     joined.implicit_batch = std::max(joined.implicit_batch, own.implicit_batch);
     joined.uses_dla |= own.uses_dla;
     joined.dla_layers.insert(own.dla_layers.begin(), own.dla_layers.end());
     if (joined.device.empty()) joined.device = own.device;
     if (joined.placed_layers.empty()) joined.placed_layers = own.placed_layers;
+    if (joined.built_layers.empty()) joined.built_layers = own.built_layers;
   }
+  joined.input_shapes.merge(built_shapes);
   return joined;
+}
+
+/// The build's list stands in for the layers, or describes those that have only a name. It is
+/// joined by name, since it has a foreign node where later reports list Myelin's kernels.
+void add_built_layers(Layers& layers, Layers built, Origin& origin) {
+  if (built.empty() || (!layers.empty() && !layers.front().type.empty())) return;
+  keep_one_profile(built, layers, origin);
+  if (layers.empty()) {
+    layers = std::move(built);
+    return;
+  }
+  for (const EngineLayer& entry : built) {
+    if (role_of(entry) == Role::product &&
+        std::ranges::count(layers, entry.name, &EngineLayer::name) == 0) {
+      fail_invalid(
+          "the log is from another build than the other reports, which have no layer '{}'. "
+          "TensorRT builds differ, so write all the reports from one engine",
+          entry.name);
+    }
+  }
+  for (EngineLayer& layer : layers) {
+    const auto entry = std::ranges::find(built, layer.name, &EngineLayer::name);
+    if (entry == built.end()) continue;
+    entry->time_ms = layer.time_ms;
+    layer = std::move(*entry);
+    built.erase(entry);
+  }
+}
+
+/// Times name no layers, so only their size can show that they are of another run. Profiling slows
+/// small layers severalfold, and starting them may take as long as they run.
+void compare_times(const std::vector<Found<Timing>>& timings, const Layers& layers,
+                   Origin& origin) {
+  const double median = timings.front().part->compute.median;
+  const auto warn = [&](std::string_view other, double other_ms) {
+    origin.warnings.push_back(fmt::format(
+        "{} may be from another run: an inference takes {:.4g} ms there, and {:.4g} ms in {}",
+        timings.front().file->path, median, other_ms, other));
+  };
+  const double logged = timings.back().part->compute.median;
+  if (std::abs(logged - median) > 0.05 * median) warn(timings.back().file->path, logged);
+  const double sum = time_of(layers);
+  if (sum > 0 && (median > 4 * sum || sum > 10 * median)) warn("the profile", sum);
 }
 
 /// The tensors that layers read and none writes.
@@ -211,6 +283,7 @@ EngineRun join_reports(std::span<const Reports> files, const Question& question,
 
   EngineRun run{.layers = joined_layers(files, question, origin),
                 .settings = joined_settings(files, question)};
+  add_built_layers(run.layers, run.settings.built_layers, origin);
   if (run.layers.empty()) {
     run.layers = run.settings.placed_layers;
     run.order = Order::any;
@@ -218,6 +291,7 @@ EngineRun join_reports(std::span<const Reports> files, const Question& question,
   const auto timings = find_parts(files, &Reports::timings, question, origin);
   expect_one_run(timings, "the times of a run");
   if (!timings.empty()) {
+    compare_times(timings, run.layers, origin);
     run.timing = *timings.front().part;
     run.timing->throughput_per_second = timings.back().part->throughput_per_second;
   }

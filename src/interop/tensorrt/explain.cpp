@@ -181,11 +181,11 @@ void add_untraced(Explanation& result, const std::vector<const SourceNode*>& nod
       count_of(live, "product")));
 }
 
-void trace_to_model(Explanation& result, const EngineRun& run, const SourceModel& model,
-                    const Question& question) {
+LayerNodes trace_to_model(Explanation& result, const EngineRun& run, const SourceModel& model,
+                          const Question& question) {
   const NodeOwners owners = find_owners(run.layers, run.order, model);
   std::vector<LedgerRow>& rows = result.ledger.rows;
-  std::vector<std::vector<const SourceNode*>> nodes_of_row(rows.size());
+  LayerNodes nodes_of_row(rows.size());
   std::vector<const SourceNode*> untraced;
   std::size_t traced = 0;
   for (std::size_t index = 0; index < model.nodes.size(); ++index) {
@@ -217,6 +217,24 @@ void trace_to_model(Explanation& result, const EngineRun& run, const SourceModel
         "does not depend on that; detailed layer info would settle it.",
         count_of(owners.guessed_products, "product")));
   }
+  return nodes_of_row;
+}
+
+/// Without layers, the size of an input is all that ties a model to the run.
+void expect_same_input(const SourceModel& model, const InputShapes& reported) {
+  if (reported.empty()) return;
+  for (const auto& [name, shape] : reported) {
+    for (const Shape& own : model.input_shapes) {
+      // A binding leaves out an implicit batch.
+      const bool lacks_batch = own.size() == shape.size() + 1;
+      if (element_count(std::span(own).subspan(lacks_batch ? 1 : 0)) == element_count(shape))
+        return;
+    }
+  }
+  fail_invalid(
+      "the engine was not built from this model at these sizes: the model has no input like '{}' "
+      "of {}; give the model that was built, and its --shape",
+      reported.begin()->first, format_shape(reported.begin()->second));
 }
 
 /// How many times the model runs. An engine with an implicit batch ignores the model's own.
@@ -322,15 +340,18 @@ Explanation explain(std::span<const Reports> files, const Question& question) {
                      [&] { return row_of_layer(run.layers, index, question); }));
   }
   std::int64_t batches = run.settings.implicit_batch;
+  SourceModel model;
+  LayerNodes nodes(run.layers.size());
   if (question.read_model) {
-    const SourceModel model = question.read_model(run.settings.input_shapes);
+    model = question.read_model(run.settings.input_shapes);
+    if (run.layers.empty()) expect_same_input(model, run.settings.input_shapes);
     batches = batches_of(model, run, result.origin);
-    trace_to_model(result, run, model, question);
+    nodes = trace_to_model(result, run, model, question);
   } else {
     warn_of_unknown_macs(result, run);
   }
   multiply_by_batch(result, batches);
-  split_between_units(result, run);
+  split_between_units(result, run, nodes, question);
   if (run.timing) add_timing(result, *run.timing);
   return result;
 }

@@ -15,33 +15,6 @@ namespace {
 
 using nlohmann::json;
 
-/// A format is a phrase or a bare word, and differs between versions.
-std::string precision_in(std::string_view format) {
-  // Longer words come before those that they hold.
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 16> words{
-      {{"bfloat16", "bf16"},
-       {"bf16", "bf16"},
-       {"uint8", "uint8"},
-       {"int8", "int8"},
-       {"int4", "int4"},
-       {"int32", "int32"},
-       {"int64", "int64"},
-       {"fp16", "fp16"},
-       {"half", "fp16"},
-       {"fp8", "fp8"},
-       {"e4m3", "fp8"},
-       {"fp4", "fp4"},
-       {"fp32", "fp32"},
-       {"float", "fp32"},
-       {"bool", "bool"},
-       {"double", "fp64"}}};
-  const std::string lower = lower_case(format);
-  for (const auto& [word, precision] : words) {
-    if (contains(lower, word)) return std::string(precision);
-  }
-  return "";
-}
-
 std::string text_at(const json& object, const std::string& key) { return object.value(key, ""); }
 
 std::vector<EngineTensor> read_tensors(const json& layer, const std::string& key) {
@@ -115,9 +88,10 @@ Profile read_profile(const json& rows, std::vector<std::string>& warnings) {
   if (profile.layers.empty()) {
     fail_invalid("the profile has no layers; with --useCudaGraph, add --separateProfileRun");
   }
-  if (percent > 0 && percent < 99) {
-    warnings.push_back(fmt::format(
-        "the profile's rows add up to {:.1f}% of its time, so some are missing", percent));
+  if (percent > 0 && std::abs(percent - 100) > 1) {
+    warnings.push_back(
+        fmt::format("the profile's rows add up to {:.1f}% of its time, so some are {}", percent,
+                    percent < 100 ? "missing" : "repeated"));
   }
   return profile;
 }
@@ -149,6 +123,13 @@ Timing read_times(const json& runs) {
   return timing;
 }
 
+/// A script that calls trtexec may print JSON of its own.
+bool is_noise(const json& document) {
+  if (!document.is_array()) return !document.contains("Layers");
+  return std::ranges::none_of(std::array{"LayerType", "computeMs", "count", "averageMs", "timeMs"},
+                              [&](const char* key) { return document.front().contains(key); });
+}
+
 void add_document(Reports& reports, const json& document) {
   const bool has_layers = document.contains("Layers");
   const json& rows = has_layers ? document.at("Layers") : document;
@@ -156,6 +137,9 @@ void add_document(Reports& reports, const json& document) {
   if (has_layers || rows.front().contains("LayerType")) {
     Layers& layers = reports.layer_lists.emplace_back();
     for (const json& layer : rows) layers.push_back(read_layer(layer));
+    for (const json& binding : has_layers ? document.value("Bindings", json()) : json()) {
+      if (binding.is_string()) reports.bindings.insert(binding.get<std::string>());
+    }
   } else if (rows.front().contains("computeMs")) {
     reports.timings.push_back(read_times(rows));
   } else {
@@ -250,6 +234,32 @@ auto expecting_trtexec(const Read& read) {
 
 }  // namespace
 
+std::string precision_in(std::string_view format) {
+  // Longer words come before those that they hold.
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 16> words{
+      {{"bfloat16", "bf16"},
+       {"bf16", "bf16"},
+       {"uint8", "uint8"},
+       {"int8", "int8"},
+       {"int4", "int4"},
+       {"int32", "int32"},
+       {"int64", "int64"},
+       {"fp16", "fp16"},
+       {"half", "fp16"},
+       {"fp8", "fp8"},
+       {"e4m3", "fp8"},
+       {"fp4", "fp4"},
+       {"fp32", "fp32"},
+       {"float", "fp32"},
+       {"bool", "bool"},
+       {"double", "fp64"}}};
+  const std::string lower = lower_case(format);
+  for (const auto& [word, precision] : words) {
+    if (contains(lower, word)) return std::string(precision);
+  }
+  return "";
+}
+
 bool is_export(std::string_view text) {
   return contains_any(text, {R"("Layers")", R"("LayerType")", R"("averageMs")", R"("timeMs")",
                              R"("computeMs")", R"({ "count" :)"}) &&
@@ -259,9 +269,10 @@ bool is_export(std::string_view text) {
 Reports read_export(std::string_view text) {
   return expecting_trtexec([&] {
     Reports reports;
-    for (const json& document : read_documents(with_escaped_names(text))) {
-      add_document(reports, document);
-    }
+    std::vector<json> documents = read_documents(with_escaped_names(text));
+    std::erase_if(documents, is_noise);
+    if (documents.empty()) fail_invalid("expected a list of layers or runs");
+    for (const json& document : documents) add_document(reports, document);
     return reports;
   });
 }

@@ -141,7 +141,28 @@ std::optional<ProductWork> matrix_work(const EngineLayer& layer) {
   return ProductWork{macs, ProductChannels{depth, output->back()}};
 }
 
+/// Fused attention reads queries [..., S, D], keys [..., D, T] and values [..., T, E].
+std::optional<ProductWork> attention_work(const EngineLayer& layer) {
+  std::vector<Shape> factors;
+  for (const EngineTensor& tensor : layer.inputs) {
+    if (!tensor.shape || !elements_of(tensor) || tensor.shape->size() < 2) break;
+    factors.emplace_back(tensor.shape->end() - 2, tensor.shape->end());
+  }
+  const Shape* const output = first_shape(layer.outputs);
+  if (factors.size() < 3 || output == nullptr || output->size() < 2) return std::nullopt;
+  const std::int64_t depth = factors[0][1];
+  const std::int64_t keys = factors[1][1];
+  const std::int64_t width = factors[2][1];
+  if (factors[1][0] != depth || factors[2][0] != keys || output->back() != width)
+    return std::nullopt;
+  const std::int64_t queries = element_count(std::span(*output).first(output->size() - 1));
+  return ProductWork{element_count(Shape{queries, keys, checked_add(depth, width)}),
+                     ProductChannels{depth, width}};
+}
+
 }  // namespace
+
+bool is_attention(const EngineLayer& layer) { return contains(layer.name, "_mha"); }
 
 bool is_foreign(std::string_view name) {
   return name.starts_with('{') && !is_named_as_reformat(name) && contains(name, "}");
@@ -189,6 +210,7 @@ std::optional<ProductWork> work_of(const Layers& layers, std::size_t index) {
   const std::string type = lower_case(layer.type);
   if (layer.filter) return filter_work(layer, *layer.filter);
   if (type == "correlation") return correlation_work(layers, index);
+  if (type == "kgen" && is_attention(layer)) return attention_work(layer);
   const bool is_matrix_product = type == "gemm" || contains(type, "matrix") ||
                                  (type == "fusion" && layer.name.starts_with("__myl_Fc"));
   return is_matrix_product ? matrix_work(layer) : std::nullopt;

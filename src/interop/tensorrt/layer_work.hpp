@@ -26,6 +26,9 @@ Role role_of(const EngineLayer& layer);
 /// "{ForeignNode[first...last]}", or version 7's "{a,b,c}": a piece for Myelin or the DLA.
 bool is_foreign(std::string_view name);
 
+/// Myelin's kernel for both products of an attention.
+bool is_attention(const EngineLayer& layer);
+
 /// Of a tensor whose sizes are all known.
 std::optional<std::int64_t> elements_of(const EngineTensor& tensor);
 

@@ -115,6 +115,7 @@ class LogReader {
     } else {
       read_setting(message);
       read_placement(message);
+      read_build(message);
       read_summary(message);
       read_summary_of_version_7(message);
     }
@@ -122,6 +123,12 @@ class LogReader {
 
   Reports finish() {
     expect_whole_tables();
+    if (ends_in_built_layer_) warn("the log ends in its list of layers, which may be cut off");
+    // In a detailed list, a line that is no entry is noise.
+    const auto is_bare = [](const EngineLayer& layer) { return layer.type.empty(); };
+    for (Layers& layers : reports_.layer_lists) {
+      if (!std::ranges::all_of(layers, is_bare)) std::erase_if(layers, is_bare);
+    }
     std::erase_if(reports_.layer_lists, [](const Layers& layers) { return layers.empty(); });
     return std::move(reports_);
   }
@@ -169,16 +176,19 @@ class LogReader {
     }
     if (message.starts_with("* ")) warn(fmt::format("trtexec warns: {}", message.substr(2)));
     if (message.starts_with("=== Profile (")) profiled_runs_ = number_after(message, "(");
-    for (const char* start : {"Input binding for ", "Created input binding for "}) {
-      if (!message.starts_with(start)) continue;
-      const std::string_view rest = text_after(message, start).value_or("");
-      const std::string_view sizes =
-          text_before(text_after(rest, " with dimensions ").value_or(""), " ");
-      if (is_digits(sizes.substr(0, 1))) {
-        settings().input_shapes[std::string(text_before(rest, " with dimensions "))] =
-            parse_shape(sizes);
-      }
+    // Version 7 prints no bindings, and neither does a run that only builds.
+    if (trim(key) == "Input inference shape") read_input_shape(value, "=");
+    for (const std::string_view start : {"Input binding for ", "Created input binding for "}) {
+      if (message.starts_with(start))
+        read_input_shape(message.substr(start.size()), " with dimensions ");
     }
+  }
+
+  void read_input_shape(std::string_view text, std::string_view before_sizes) {
+    const std::string name(text_before(text, before_sizes));
+    const std::string_view sizes = text_before(text_after(text, before_sizes).value_or(""), " ");
+    if (is_digits(sizes.substr(0, 1)) && !contains(name, "*"))
+      settings().input_shapes[name] = parse_shape(sizes);
   }
 
   void read_placement(std::string_view message) {
@@ -193,6 +203,14 @@ class LogReader {
     if (is_on_dla) settings().dla_layers.emplace(name);
     settings().placed_layers.push_back(
         {.name = std::string(name), .type = std::string(is_on_dla ? "DLA" : type)});
+  }
+
+  /// An INT8 build first lists the engine that it calibrates with.
+  void read_build(std::string_view message) {
+    if (message == "Engine Layer Information:") settings().built_layers.clear();
+    std::optional<EngineLayer> layer = read_built_layer(message);
+    if (!message.empty()) ends_in_built_layer_ = layer.has_value();
+    if (layer) settings().built_layers.push_back(std::move(*layer));
   }
 
   void read_summary(std::string_view message) {
@@ -238,6 +256,7 @@ class LogReader {
   Reports reports_{.is_log = true, .settings = {RunSettings()}};
   std::size_t results_before_ = 0;
   bool is_in_layers_ = false;
+  bool ends_in_built_layer_ = false;
   std::optional<double> profiled_runs_;
   std::optional<ProfileTable> table_;
   Timing timing_;
@@ -247,9 +266,9 @@ class LogReader {
 }  // namespace
 
 bool is_log(std::string_view text) {
-  return contains_any(
-      text, {"TensorRT.trtexec", "GPU Compute", "=== Profile (", "[DlaLayer]", "[GpuLayer]",
-             ", LayerType: ", "[I] Layers:", "Avg.(ms)", "Avg. Time (ms)", "[TRT]"});
+  return contains_any(text, {"TensorRT.trtexec", "GPU Compute", "=== Profile (", "[DlaLayer]",
+                             "[GpuLayer]", ", LayerType: ", "[I] Layers:", "Avg.(ms)",
+                             "Avg. Time (ms)", "[TRT]", "Engine Layer Information"});
 }
 
 Reports read_log(std::string_view text) {

@@ -234,12 +234,10 @@ class OwnerSearch {
       return is_anonymous && !has_named_nodes_[layer] ? std::optional(2) : std::nullopt;
     }
     if (roles_[layer] != Role::product) return std::nullopt;
-    const std::optional<ProductWork> work = work_of(layers_, layer);
-    if (!work)
-      return products_[layer] == 0 || contains(layers_[layer].name, "mha") ? std::optional(3)
-                                                                           : std::nullopt;
+    if (is_attention(layers_[layer])) return 3;
     if (products_[layer] != 0) return std::nullopt;
-    return work->macs == nodes_[node].macs ? 6 : 3;
+    const std::optional<ProductWork> work = work_of(layers_, layer);
+    return work && work->macs == nodes_[node].macs ? 6 : 3;
   }
 
   void place(std::size_t node, Interval window) {

@@ -70,6 +70,7 @@ struct RunSettings {
   bool uses_dla = false;
   std::set<std::string> dla_layers;
   Layers placed_layers;  ///< Those listed for the DLA and the GPU; not in running order.
+  Layers built_layers;   ///< Those that a verbose build lists, without their kernels' sizes.
 };
 
 /// The content of one file. People append runs to a file, so it may hold several of each.
@@ -77,11 +78,15 @@ struct Reports {
   std::string path;
   bool is_log = false;
   std::vector<Layers> layer_lists;
+  std::set<std::string> bindings;  ///< The inputs and outputs that the layer info lists.
   std::vector<Profile> profiles;
   std::vector<Timing> timings;
   std::vector<RunSettings> settings;
   std::vector<std::string> warnings;
 };
+
+/// A tensor's format is a phrase or a bare word, and differs between versions.
+std::string precision_in(std::string_view format);
 
 /// The files of --exportLayerInfo, --exportProfile and --exportTimes.
 bool is_export(std::string_view text);
@@ -89,6 +94,9 @@ Reports read_export(std::string_view text);
 
 /// A line of --dumpLayerInfo.
 EngineLayer read_dumped_layer(std::string_view line);
+
+/// A line of a verbose build's list of layers; `nullopt` for any other.
+std::optional<EngineLayer> read_built_layer(std::string_view line);
 
 bool is_log(std::string_view text);
 Reports read_log(std::string_view text);

@@ -10,27 +10,55 @@
 namespace tachy::tensorrt {
 namespace {
 
-/// A foreign node that has only its name is the DLA's or Myelin's. Only the DLA has hand-overs of
-/// its own, and the versions that list Myelin's kernels have no other foreign nodes.
-bool foreign_nodes_are_dla(const EngineRun& run) {
-  if (!run.settings.dla_layers.empty()) return false;
-  return run.settings.uses_dla || std::ranges::any_of(run.layers, [](const EngineLayer& layer) {
-           return layer.name.ends_with(" nvm") || layer.name.ends_with(" finish") ||
-                  contains(layer.name, "_myl");
-         });
+bool is_bare_foreign(const EngineLayer& layer) {
+  return layer.type.empty() && is_foreign(layer.name);
 }
 
-std::vector<bool> find_dla_layers(const EngineRun& run, Origin& origin) {
-  const bool by_default = foreign_nodes_are_dla(run);
+bool holds_convolution(const std::vector<const SourceNode*>& nodes) {
+  return std::ranges::any_of(nodes,
+                             [](const SourceNode* node) { return node->op.starts_with("Conv"); });
+}
+
+/// A DLA multiplies only by constants.
+bool is_attention_alone(const std::vector<const SourceNode*>& nodes) {
+  return !holds_convolution(nodes) && std::ranges::any_of(nodes, [](const SourceNode* node) {
+    return node->kind == OperatorKind::product && node->input_shapes.size() > 1;
+  });
+}
+
+/// A foreign node that has only its name is the DLA's or Myelin's. Only the DLA has hand-overs of
+/// its own. The versions that list Myelin's kernels have no other foreign nodes, and the earlier
+/// ones seldom give Myelin a convolution.
+bool foreign_nodes_are_dla(const EngineRun& run, const LayerNodes& nodes,
+                           const Question& question) {
+  const std::string& device = run.settings.device;
+  const bool may_have_dla =
+      question.may_have_dla && (device.empty() || contains_any(device, {"Orin", "Xavier"}));
+  for (std::size_t index = 0; index < run.layers.size(); ++index) {
+    const EngineLayer& layer = run.layers[index];
+    if (layer.name.ends_with(" nvm") || layer.name.ends_with(" finish")) return true;
+    const bool is_hint =
+        contains(layer.name, "_myl") || (is_bare_foreign(layer) && holds_convolution(nodes[index]));
+    if (is_hint && may_have_dla) return true;
+  }
+  return run.settings.uses_dla || question.is_meant_for_dla;
+}
+
+std::vector<bool> find_dla_layers(const EngineRun& run, const LayerNodes& nodes,
+                                  const Question& question, Origin& origin) {
+  const bool has_placement = !run.settings.placed_layers.empty();
+  const bool by_default = foreign_nodes_are_dla(run, nodes, question);
   std::vector<bool> is_on_dla;
   bool is_in_doubt = false;
-  for (const EngineLayer& layer : run.layers) {
-    const bool is_unknown = layer.type.empty() && is_foreign(layer.name);
+  for (std::size_t index = 0; index < run.layers.size(); ++index) {
+    const EngineLayer& layer = run.layers[index];
+    const bool is_unknown =
+        !has_placement && is_bare_foreign(layer) && !is_attention_alone(nodes[index]);
     is_on_dla.push_back(layer.type == "DLA" || run.settings.dla_layers.contains(layer.name) ||
                         (is_unknown && by_default));
-    is_in_doubt |= is_unknown && run.settings.dla_layers.empty();
+    is_in_doubt |= is_unknown;
   }
-  if (is_in_doubt) {
+  if (is_in_doubt && (by_default || question.may_have_dla)) {
     origin.notes.push_back(
         fmt::format("Foreign nodes are taken to run on the {}. The build log or detailed layer "
                     "info would settle that.",
@@ -122,9 +150,10 @@ void add_macs_of(Explanation& result, const std::string& unit, const std::string
 
 }  // namespace
 
-void split_between_units(Explanation& result, const EngineRun& run) {
+void split_between_units(Explanation& result, const EngineRun& run, const LayerNodes& nodes,
+                         const Question& question) {
   std::vector<LedgerRow>& rows = result.ledger.rows;
-  const std::vector<bool> is_on_dla = find_dla_layers(run, result.origin);
+  const std::vector<bool> is_on_dla = find_dla_layers(run, nodes, question, result.origin);
   const std::int64_t parts = std::ranges::count(is_on_dla, true);
   for (std::size_t index = 0; index < is_on_dla.size(); ++index) {
     LedgerRow& row = rows[index];

@@ -15,7 +15,8 @@ namespace {
 std::optional<double> setting(std::string_view text, std::string_view name) {
   const std::optional<std::string_view> rest = text_after(text, name);
   if (!rest) return std::nullopt;
-  std::string value(trim(rest->substr(0, rest->find_first_of("\r\n")), " \t=,;\""));
+  const std::string_view line = trim(rest->substr(0, rest->find_first_of("\r\n")), " \t=,;\"");
+  std::string value(trim(line.substr(0, line.find_first_not_of("0123456789.,")), ","));
   std::ranges::replace(value, ',', '.');
   return number_in<double>(value);
 }
@@ -113,6 +114,9 @@ std::optional<Net> read_simulation(std::string_view text) {
     Record row = split_record(*line, separator);
     // The last row of a file that was cut off has fewer cells.
     if (!row.cell(type).starts_with("TIDL_") || row.cells.size() < header.cells.size()) continue;
+    // Each has its own number, so one that is there already was pasted twice.
+    const auto is_same = [&](const auto& known) { return known.second.cells == row.cells; };
+    if (std::ranges::any_of(rows, is_same)) continue;
     for (const std::string& cell : row.cells) numbers.learn(cell);
     rows.emplace_back(line - lines.begin() + 1, std::move(row));
   }
