@@ -40,18 +40,6 @@ TacticRules read_tactics(const std::filesystem::path& path, const Graph& graph,
   return rules;
 }
 
-std::filesystem::path model_to_build(const std::filesystem::path& given,
-                                     const BuildOptions::State& options) {
-  if (!given.empty()) return given;
-  if (!options.config_model)
-    fail_invalid("expected a model, or a TIDL config with an inputNetFile");
-  if (std::error_code missing; options.tidl && !exists(*options.config_model, missing)) {
-    fail_invalid("{}: there is no file '{}'; name the model there, or as an argument",
-                 options.tidl->place_of("inputNetFile"), options.config_model->string());
-  }
-  return *options.config_model;
-}
-
 bool keeps_outputs(const std::filesystem::path& model, const BuildOptions::State& options) {
   return options.output_names.empty() || options.output_names == outline_model(model).outputs;
 }
@@ -115,6 +103,18 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
 }
 
 }  // namespace
+
+std::filesystem::path model_to_build(const std::filesystem::path& given,
+                                     const BuildOptions::State& options) {
+  if (!given.empty()) return given;
+  if (!options.config_model)
+    fail_invalid("expected a model, or a TIDL config with an inputNetFile");
+  if (std::error_code missing; options.tidl && !exists(*options.config_model, missing)) {
+    fail_invalid("{}: there is no file '{}'; name the model there, or as an argument",
+                 options.tidl->place_of("inputNetFile"), options.config_model->string());
+  }
+  return *options.config_model;
+}
 
 bool is_engine_file(const std::filesystem::path& path) {
   return looks_like_engine(MappedFile::open(path)->bytes());

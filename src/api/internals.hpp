@@ -112,6 +112,10 @@ struct Internals {
                         const Schedule& schedule);
 };
 
+/// The model that was `given`, or else the one that a TIDL config names.
+std::filesystem::path model_to_build(const std::filesystem::path& given,
+                                     const BuildOptions::State& options);
+
 /// Whether the file is meant to be an engine, to judge by its first bytes.
 bool is_engine_file(const std::filesystem::path& path);
 

@@ -105,7 +105,7 @@ class BuildFlags {
       if (model.path.empty() && !state.config_model) {
         throw CLI::RequiredError(command.get_name() == "build" ? "MODEL" : "ENGINE");
       }
-      if (model.path.empty()) model.path = *state.config_model;
+      model.path = model_to_build(model.path, state);
       model.shapes = state.shapes;
       state.quantization.threads = Internals::settings(session).threads;
       state.quantization.allows_placeholders = command.get_name() == "bench" ||
