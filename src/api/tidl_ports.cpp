@@ -99,7 +99,7 @@ ListPlace place_in_lists(std::span<const GraphPort> inputs, std::string_view nam
 std::vector<float> per_colour(tidl::ImportConfig& config, std::string_view key, std::size_t first,
                               std::size_t channels, float fallback) {
   if (config.integer("inDataNorm").value_or(0) == 0 || !config.has(key)) return {fallback};
-  const std::vector<float> values = config.reals(key);
+  std::vector<float> values = config.reals(key);
   if (values.size() == 1) return values;
   if (values.size() < first + channels) {
     fail_invalid("{}: expected a number for each of {} channels, found {}", config.place_of(key),

@@ -207,15 +207,20 @@ class GridPlacer {
     tensors_[id].coarsest = std::max(tensors_[id].coarsest, coarsest);
   }
 
-  void pass_on_wishes(std::size_t index) {
-    const Layer& layer = graph_.layers[index];
-    if (reads_only_shape(layer)) return;
+  [[nodiscard]] Wishes wishes_for_outputs(const Layer& layer) const {
     Wishes all;
     for (const ValueId id : used_outputs(layer)) {
       if (is_plugin_layer(layer) && !is_float32(graph_, connections_, id)) continue;
       all.wanted.insert(tensors_[id].wanted.begin(), tensors_[id].wanted.end());
       all.coarsest = std::max(all.coarsest, tensors_[id].coarsest);
     }
+    return all;
+  }
+
+  void pass_on_wishes(std::size_t index) {
+    const Layer& layer = graph_.layers[index];
+    if (reads_only_shape(layer)) return;
+    const Wishes all = wishes_for_outputs(layer);
     const Form needed = all.finest();
     const bool may_be_narrow = all.wanted.contains(needed);
 
@@ -363,6 +368,11 @@ class GridPlacer {
     return Grid{DataType::float16};
   }
 
+  static std::size_t narrow_input_count(const Layer& layer) {
+    return is_plugin_layer(layer) ? layer.main().inputs.size()
+                                  : std::max<std::size_t>(moved_by(layer).size(), 1);
+  }
+
   void insert_layers() {
     NewValues values(graph_);
     std::vector<Layer> layers;
@@ -382,10 +392,7 @@ class GridPlacer {
     for (std::size_t index = 0; index < graph_.layers.size(); ++index) {
       const std::size_t place = layers.size();
       Layer& layer = layers.emplace_back(std::move(graph_.layers[index]));
-      const std::size_t narrow_inputs = is_plugin_layer(layer)
-                                            ? layer.main().inputs.size()
-                                            : std::max<std::size_t>(moved_by(layer).size(), 1);
-      for (ValueId& id : layer.nodes.front().inputs | std::views::take(narrow_inputs)) {
+      for (ValueId& id : layer.nodes.front().inputs | std::views::take(narrow_input_count(layer))) {
         if (id == no_value) continue;
         const auto copy = copies.find(slot(id, read_forms_[index]));
         if (copy != copies.end()) id = copy->second;

@@ -111,7 +111,7 @@ std::string format_benchmark(const Report& report) {
   text += field("throughput", format_measure(latency.runs_per_second()) + " runs/s");
   text += field("model MACs", format_total(totals.model_macs));
   text += field("executed MACs", format_total(totals.executed_macs));
-  text += field("effective TOPS", tops ? format_measure(*tops) : "?");
+  text += field("effective TOPS", format_measure(tops));
   text += field("load time", format_measure(load_ms) + " ms");
   text +=
       field("peak memory",
@@ -122,7 +122,7 @@ std::string format_benchmark(const Report& report) {
 std::string format_precisions(std::span<const PrecisionRow> rows, std::size_t width) {
   using enum Table::Align;
   const auto format_known = [](std::optional<double> value, std::string_view unit) {
-    return value ? format_measure(*value).append(unit) : "?";
+    return value ? format_measure(value).append(unit) : "?";
   };
   Table table({{"precision"},
                {"file MB", right},

@@ -66,17 +66,17 @@ std::string_view profile_mark(std::string_view name) {
 }
 
 /// Layer info lists the layers of every optimisation profile, and a run uses one.
-void keep_one_profile(Layers& layers, const Layers& timed, Origin& origin) {
+void keep_one_profile(Layers& listed, const Layers& timed, Origin& origin) {
   std::string mark;
   for (const EngineLayer& layer : timed)
     mark = std::max(mark, std::string(profile_mark(layer.name)));
   const auto is_kept = [&](const EngineLayer& layer) { return profile_mark(layer.name) == mark; };
-  if (mark.empty() && std::ranges::none_of(layers, is_kept)) return;
-  const std::int64_t all = std::ssize(layers);
-  std::erase_if(layers, [&](const EngineLayer& layer) {
+  if (mark.empty() && std::ranges::none_of(listed, is_kept)) return;
+  const std::int64_t all = std::ssize(listed);
+  std::erase_if(listed, [&](const EngineLayer& layer) {
     return !is_kept(layer) && std::ranges::count(timed, layer.name, &EngineLayer::name) == 0;
   });
-  if (const std::int64_t dropped = all - std::ssize(layers); dropped != 0) {
+  if (const std::int64_t dropped = all - std::ssize(listed); dropped != 0) {
     origin.notes.push_back(
         fmt::format("Left out: {} of other optimisation profiles.", count_of(dropped, "layer")));
   }
