@@ -8,6 +8,7 @@ project(
 option(TACHY_BUILD_PYTHON "Build the Python package (needs nanobind)" OFF)
 option(TACHY_BUILD_TESTS "Build the tests and the C++ example" OFF)
 option(TACHY_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
+set(TACHY_CUDA AUTO CACHE STRING "Compile the CUDA kernels: ON, OFF, or AUTO where nvcc is found")
 set(TACHY_SANITIZERS "" CACHE STRING "Passed to -fsanitize=, for example address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -16,6 +17,7 @@ endif()
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/cuda.cmake)
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -64,7 +64,7 @@ def convnext(path: Path, dynamo: bool) -> None:
     export(network, {"images": torch.rand(1, 3, 224, 224)}, path, dynamo)
 
 
-def minilm(path: Path, length: int = 128) -> None:
+def minilm_network() -> Any:
     """The all-MiniLM-L6-v2 architecture."""
     from transformers import BertConfig, BertModel
 
@@ -83,10 +83,14 @@ def minilm(path: Path, length: int = 128) -> None:
         def forward(self, input_ids: Any, attention_mask: Any) -> Any:
             return self.bert(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
 
+    return Encoder().eval()
+
+
+def minilm(path: Path, length: int = 128) -> None:
     torch.manual_seed(0)
     tokens = torch.randint(1000, (1, length))
     example = {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
-    export(Encoder().eval(), example, path, dynamo=False)
+    export(minilm_network(), example, path, dynamo=False)
 
 
 class TextRecogniser(nn.Module):

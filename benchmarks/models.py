@@ -85,8 +85,15 @@ SMALLER_MODELS: dict[str, Maker] = {
     "minilm_smaller": exported("exports.minilm", 64),
 }
 
+# For the CUDA emulator, which is thousands of times slower than a GPU.
+TINY_MODELS: dict[str, Maker] = {
+    "yolo11n_tiny": exported("yolo.make", "yolo11n.yaml", imgsz=96),
+    "resnet18_tiny": exported("exports.classifier", "resnet18", (1, 3, 64, 64)),
+    "minilm_tiny": exported("exports.minilm", 20),
+}
+
 TIMED_MODELS = REFERENCE_MODELS | EXTRA_MODELS | DEPLOYED_MODELS
-MODELS = TIMED_MODELS | SCORED_MODELS | SMALLER_MODELS
+MODELS = TIMED_MODELS | SCORED_MODELS | SMALLER_MODELS | TINY_MODELS
 GROUPS = {
     "reference": list(REFERENCE_MODELS),
     "extra": list(EXTRA_MODELS),

@@ -18,13 +18,17 @@ CONFIDENCE = 0.25  # Non-maximum suppression drops the boxes that score less.
 CANDIDATES = 80
 
 
-def make(path: Path, config: str, dynamo: bool = False, **options: int) -> None:
+def untrained(config: str) -> Any:
     # Ultralytics would otherwise probe the network, report usage and install packages.
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
     from ultralytics import YOLO
 
     torch.manual_seed(0)
-    model = YOLO(config)
+    return YOLO(config)
+
+
+def make(path: Path, config: str, dynamo: bool = False, **options: int) -> None:
+    model = untrained(config)
     fit_batch_norms(model.model, SHAPE)
     set_score_bias(model.model, -3.0)  # Untrained scores would all be near 1e-5.
     if options.get("nms"):

@@ -1,15 +1,17 @@
 # Each folder includes only from those before it.
-set(components base graph ops import passes engine ledger runtime plugin cpu media evaluate quantize measure interop report api)
+set(components base graph ops import passes engine ledger runtime plugin lowering cpu cuda media evaluate quantize measure interop report api)
 
 # One object library per folder, so that a unity build compiles and lints a folder at a time.
 set(objects "")
 foreach(component IN LISTS components)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${component}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/cuda/device/[^/]*$")
   add_library(tachy_${component} OBJECT ${sources})
   target_link_libraries(tachy_${component} PRIVATE tachy_options tachy_dependencies)
   list(APPEND objects $<TARGET_OBJECTS:tachy_${component}>)
 endforeach()
 include(cpu/instruction_sets.cmake)
+include(cuda/device/device.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 target_link_libraries(tachy_media PRIVATE ${tachy_codecs})
@@ -28,14 +30,14 @@ target_compile_options(tachy_import PRIVATE $<$<CONFIG:Release>:-O1>)
 
 # Everything, internals included: what the command, the Python module and the tests link.
 add_library(tachy_core STATIC ${objects})
-target_link_libraries(tachy_core PUBLIC tachy_options tachy_dependencies ${CMAKE_DL_LIBS} PRIVATE ${tachy_codecs})
+target_link_libraries(tachy_core PUBLIC tachy_options tachy_dependencies ${CMAKE_DL_LIBS} PRIVATE ${tachy_codecs} ${cuda_runtime})
 
 # libtachy.so: the same objects, of which only include/tachy/ is exported.
 add_library(tachy_shared SHARED ${objects})
 add_library(tachy::tachy ALIAS tachy_shared)
 target_compile_features(tachy_shared PUBLIC cxx_std_20)
 target_include_directories(tachy_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(tachy_shared PRIVATE tachy_dependencies ${tachy_codecs})
+target_link_libraries(tachy_shared PRIVATE tachy_dependencies ${tachy_codecs} ${cuda_runtime})
 target_link_options(tachy_shared PRIVATE
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(
@@ -47,7 +49,9 @@ set_target_properties(
              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(tachy ${sources})
-target_link_libraries(tachy PRIVATE tachy_core CLI11::CLI11)
-target_compile_options(tachy PRIVATE $<$<CONFIG:Release>:-O1>)
+add_library(tachy_cli OBJECT ${sources})
+target_link_libraries(tachy_cli PRIVATE tachy_options tachy_dependencies CLI11::CLI11)
+target_compile_options(tachy_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+add_executable(tachy)
+target_link_libraries(tachy PRIVATE tachy_cli tachy_core)
 set_target_properties(tachy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -9,6 +9,7 @@ foreach(source IN LISTS test_sources)
   list(APPEND suites ${suite})
 endforeach()
 list(REMOVE_DUPLICATES suites)
+list(REMOVE_ITEM suites cuda)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(tachy_test_support STATIC ${support_sources})
@@ -17,13 +18,23 @@ target_link_libraries(tachy_test_support PUBLIC tachy_core ${tachy_test_framewor
 # Test code is compiled far more often than it is hot.
 target_compile_options(tachy_test_support PUBLIC -O0)
 
-foreach(suite IN LISTS suites)
-  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
-  add_executable(${suite}_tests ${sources})
+file(GLOB family_sources CONFIGURE_DEPENDS families/*.cpp)
+add_library(tachy_families STATIC ${family_sources})
+target_link_libraries(tachy_families PUBLIC tachy_test_support)
+
+function(tachy_add_suite suite)
+  add_executable(${suite}_tests ${ARGN})
   target_link_libraries(${suite}_tests PRIVATE tachy_test_support)
   gtest_discover_tests(${suite}_tests TEST_PREFIX ${suite}. DISCOVERY_MODE PRE_TEST
                        DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+endfunction()
+
+foreach(suite IN LISTS suites)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  tachy_add_suite(${suite} ${sources})
 endforeach()
+target_link_libraries(cpu_tests PRIVATE tachy_families)
 target_compile_definitions(ops_tests PRIVATE TACHY_DOCS="${PROJECT_SOURCE_DIR}/docs")
 
 include(cpu/counting/counting.cmake)
+include(cuda/cuda.cmake)

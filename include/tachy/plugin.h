@@ -100,7 +100,8 @@ typedef struct tachy_operator {
   int32_t has_macs; /* Whether `infer` may report any. */
   int (*infer)(const void* state, const tachy_call*);
   int (*run)(const void* state, const tachy_call*);
-  /* Reserved for the same on a CUDA stream; leave it null. */
+  /* Optional and experimental: the same on a GPU. Tensors and scratch lie in its memory. It may only
+   * add work to the cudaStream_t, which is recorded once and replayed in each run. */
   int (*run_cuda)(const void* state, const tachy_call*, void* stream);
 } tachy_operator;
 

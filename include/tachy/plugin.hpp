@@ -85,7 +85,9 @@ void map_block(const Op& op, Block block) {
   const std::conditional_t<is_small, Op, const Op&> function = op;
   const std::int64_t whole = block.columns / width * width;
   for (std::int64_t row = 0; row < block.rows; ++row) {
+#ifndef __CUDACC__
 #pragma GCC unroll 2
+#endif
     for (std::int64_t at = 0; at < whole; at += width) apply(function, row, at, Bytes);
   }
   if (whole == block.columns) return;
@@ -127,7 +129,8 @@ tachy_operator elementwise(const char* domain, const char* name, std::int32_t ve
 }
 
 /// `Op` has `void infer(const Inference&) const` and `void run(const Run&) const`, and may have the
-/// static members `takes`, `layouts` and `has_macs` of a `tachy_operator`.
+/// static members `takes`, `layouts` and `has_macs` of a `tachy_operator`. It may also have the
+/// experimental `void run_cuda(const Run&, void* stream) const`.
 template <class Op>
 tachy_operator layer(const char* domain, const char* name, std::int32_t version = 1) {
   tachy_operator op = detail::describe<Op>(domain, name, version);
@@ -140,6 +143,12 @@ tachy_operator layer(const char* domain, const char* name, std::int32_t version 
   op.run = [](const void* state, const tachy_call* call) {
     return detail::guarded(call, [&] { static_cast<const Op*>(state)->run(Run(*call)); });
   };
+  if constexpr (requires { &Op::run_cuda; }) {
+    op.run_cuda = [](const void* state, const tachy_call* call, void* stream) {
+      return detail::guarded(call,
+                             [&] { static_cast<const Op*>(state)->run_cuda(Run(*call), stream); });
+    };
+  }
   return op;
 }
 

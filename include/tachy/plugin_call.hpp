@@ -1,6 +1,7 @@
 // What a C++ plugin is given: attributes, tensors, scratch memory and threads.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <exception>
@@ -18,7 +19,9 @@ namespace tachy::plugin {
 class Attributes {
  public:
   explicit Attributes(const tachy_call& call)
-      : unread_(call.attributes, call.attributes + call.attribute_count), call_(&call) {}
+      : unread_(static_cast<std::size_t>(call.attribute_count)), call_(&call) {
+    std::copy_n(call.attributes, unread_.size(), unread_.begin());
+  }
 
   std::int64_t integer(std::string_view name, std::int64_t otherwise) {
     return one(name, integers(name), otherwise);

@@ -5,19 +5,21 @@
 #include "base/error.hpp"
 #include "cpu/backend.hpp"
 #include "cpu/instruction_set.hpp"
+#include "cuda/backend.hpp"
 #include "runtime/pins.hpp"
 
 namespace tachy {
 
 std::shared_ptr<const Backend> backend_named(std::string_view name) {
   if (name == "cpu") return cpu::make_backend();
-  fail_unsupported("this build has no back end '{}'; it has 'cpu'", name);
+  if (name == "cuda") return cuda::make_backend(cpu::make_backend());
+  fail_unsupported("there is no back end '{}'; there are 'cpu' and 'cuda'", name);
 }
 
 bool matches_any_tactic(const std::string& pattern) {
   const auto matches = [&](const Tactic& tactic) { return matches_tactic(pattern, tactic.name); };
   return std::ranges::any_of(cpu::all_kernel_sets(), [&](const cpu::KernelSet* kernels) {
-    return std::ranges::any_of(cpu::make_backend(*kernels)->tactics(), matches);
+    return std::ranges::any_of(cuda::make_backend(cpu::make_backend(*kernels))->tactics(), matches);
   });
 }
 

@@ -53,11 +53,13 @@ void add_profile(Report& report, Executor& executor, const Graph& graph, const B
   report.benchmark = {.latency = profile.latency};
 
   Circumstances circumstances{probe.device(), profile.latency.median, report.inputs};
-  circumstances.device.cores = cores_of(backend, circumstances.device, report.threads);
+  if (backend.fallback() == nullptr) {
+    circumstances.device.cores = cores_of(backend, circumstances.device, report.threads);
+  }
   std::vector<Shape> shapes(inputs.size());
   std::ranges::transform(inputs, shapes.begin(), &Tensor::shape);
   for (const Precision precision : {Precision::fp16, Precision::int8}) {
-    const Peak* const peak = probe.device().peak_for(backend.name(), name_of(precision));
+    const Peak* const peak = probe.device().peak_for(probe.device().processor, name_of(precision));
     if (peak == nullptr || !peak->is_native) continue;
     if (auto other =
             what_if_narrowed(graph, precision, backend, executor.plan(shapes), report.ledger)) {

@@ -10,6 +10,7 @@
 #include "cli/tactics.hpp"
 #include "measure/memory.hpp"
 #include "measure/stand_in.hpp"
+#include "runtime/executor.hpp"
 
 namespace tachy::cli {
 
@@ -47,9 +48,19 @@ BenchRun run_bench(const BenchArguments& arguments) {
   }
   // The timed runs write where the first one did, as a program that cares about latency would.
   const NamedTensors buffers = session.run(inputs);
-  const Latency latency =
-      measure_latency([&] { session.run(inputs, buffers); }, arguments.schedule);
+  const Executor& executor = Internals::executor(session);
+  std::vector<double> device_ms;
+  const auto run = [&] {
+    const std::optional<double> before = executor.device_ms();
+    session.run(inputs, buffers);
+    if (before) device_ms.push_back(executor.device_ms().value_or(0) - *before);
+  };
+  const Latency latency = measure_latency(run, arguments.schedule);
   report.benchmark = Benchmark{latency, load_ms, peak_resident_bytes()};
+  if (!device_ms.empty()) {
+    device_ms.erase(device_ms.begin(), device_ms.end() - latency.runs);
+    report.benchmark->device_ms = summarize_latency(std::move(device_ms)).median;
+  }
 
   warn_if_unsteady(latency);
   return {engine, inputs, latency, report};

@@ -175,7 +175,7 @@ void declare_engine(CLI::App& command, ModelArguments& model) {
 void declare_session(CLI::App& command, SessionOptions& session) {
   add_value(command, "--threads", "N", "Threads to run on (default: every CPU allowed)",
             [&](const std::string& text) { session.set_threads(parse_count(text)); });
-  add_value(command, "--backend", "NAME", "Where to run (default: cpu)",
+  add_value(command, "--backend", "NAME", "Where to run: cpu (the default) or cuda",
             [&](const std::string& name) { session.set_backend(name); });
 }
 

@@ -84,8 +84,9 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels, const WeightProofs& p
   add("elementwise.cast", propose_cast);
   add("elementwise.chain", propose_elementwise);
   add("gather.rows", propose_gather);
-  add("plugin.layer",
-      [](const Site& site, const KernelSet&) { return plugin::propose_plugin_layer(site); });
+  add("plugin.layer", [](const Site& site, const KernelSet&) {
+    return plugin::propose_plugin_layer(site, Space::host);
+  });
   return table;
 }
 

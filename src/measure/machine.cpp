@@ -23,40 +23,66 @@ constexpr std::int64_t mebibyte = 1 << 20;
 }  // namespace
 
 MachineProbe::MachineProbe(const Backend& backend, ThreadPool& pool, Scope scope) : pool_(&pool) {
+  if (backend.fallback() != nullptr) {
+    add_accelerator(backend);
+    return;
+  }
   const CpuDescription cpu;
   device_ = {.name = "this machine",
              .title = fmt::format("{} ({}), {} thread{}", cpu.model, backend.instruction_set(),
                                   pool.size(), pool.size() == 1 ? "" : "s"),
              .processor = std::string(backend.name())};
-  std::vector<PeakLoop> loops = backend.peak_loops();
-  std::ranges::stable_sort(loops, {}, [](const PeakLoop& loop) {
-    return std::ranges::find(engine_precisions, precision_of(loop.types.precision));
-  });
-  for (const PeakLoop& loop : loops) add_peak(backend, loop);
+  add_peaks(backend.peak_loops(), fmt::format("{}.{}", backend.name(), backend.instruction_set()));
   if (scope == Scope::arithmetic_and_memory) add_levels(backend, cpu);
 }
 
-void MachineProbe::add_peak(const Backend& backend, const PeakLoop& loop) {
-  const auto& [precision, factors, sums] = loop.types;
-  const std::string unit = fmt::format("{}.{}", backend.name(), backend.instruction_set());
-  std::vector<Peak>& peaks = device_.peaks;
-  if (peaks.empty() || peaks.back().precision != precision_of(precision)) {
-    peaks.push_back({.precision = precision_of(precision),
-                     .path = {unit, precision_of(factors), precision_of(sums)},
-                     .tops = {.source = "the kernels' inner loop, in the first-level cache"},
-                     .is_native = factors == precision,
-                     .multiples = {1, loop.columns}});
-    if (factors != precision) {
-      peaks.back().note = fmt::format(
-          "It is widened to {} to be multiplied, and saves only memory.", precision_of(factors));
-    }
-  }
+void MachineProbe::add_accelerator(const Backend& backend) {
+  queue_ = backend.open_queue();
+  Probes probes = queue_->probes();
+  device_ = {
+      .name = "this machine",
+      .title = probes.title,
+      .processor = "gpu",
+      .memory = {{.name = "main memory",
+                  .gigabytes_per_second = {.source = "reading in order, with the widest loads"}}},
+      .compute_capability = probes.compute_capability};
+  add_peaks(std::move(probes.peaks), "");
   trials_.push_back(
-      {.run = [run = loop.run](
+      {.run = [stream = probes.stream](
                   std::int64_t,
-                  std::int64_t rounds) { return 2 * static_cast<double>(run(rounds)); },
-       .figure = [index = peaks.size() - 1](Device& of) -> Figure& { return of.peaks[index].tops; },
-       .unit_per_ms = 1e9});
+                  std::int64_t rounds) { return static_cast<double>(stream(rounds)); },
+       .figure = [](Device& of) -> Figure& { return of.memory[0].gigabytes_per_second; },
+       .unit_per_ms = 1e6});
+}
+
+void MachineProbe::add_peaks(std::vector<PeakLoop> loops, const std::string& host_unit) {
+  std::ranges::stable_sort(loops, {}, [](const PeakLoop& loop) {
+    return std::ranges::find(engine_precisions, precision_of(loop.types.precision));
+  });
+  std::vector<Peak>& peaks = device_.peaks;
+  for (const PeakLoop& loop : loops) {
+    const auto& [precision, factors, sums, unit] = loop.types;
+    if (peaks.empty() || peaks.back().precision != precision_of(precision)) {
+      peaks.push_back({.precision = precision_of(precision),
+                       .path = {unit.empty() ? host_unit : std::string(unit), precision_of(factors),
+                                precision_of(sums)},
+                       .tops = {.source = "the kernels' inner loop, in the first-level cache"},
+                       .is_native = factors == precision,
+                       .multiples = {1, loop.columns}});
+      if (factors != precision) {
+        peaks.back().note = fmt::format(
+            "It is widened to {} to be multiplied, and saves only memory.", precision_of(factors));
+      }
+    }
+    trials_.push_back({.run =
+                           [run = loop.run](std::int64_t, std::int64_t rounds) {
+                             return 2 * static_cast<double>(run(rounds));
+                           },
+                       .figure = [index = peaks.size() - 1](Device& of) -> Figure& {
+                         return of.peaks[index].tops;
+                       },
+                       .unit_per_ms = 1e9});
+  }
 }
 
 void MachineProbe::add_levels(const Backend& backend, const CpuDescription& cpu) {
@@ -94,10 +120,10 @@ void MachineProbe::add_levels(const Backend& backend, const CpuDescription& cpu)
 }
 
 void MachineProbe::sample(double seconds) {
-  std::vector<double> done(static_cast<std::size_t>(pool_->size()));
+  std::vector<double> done(static_cast<std::size_t>(queue_ ? 1 : pool_->size()));
   const auto time = [&](const Trial& trial) {
     const Stopwatch watch;
-    pool_->parallel_for(pool_->size(), [&](std::int64_t thread, int) {
+    pool_->parallel_for(std::ssize(done), [&](std::int64_t thread, int) {
       done[static_cast<std::size_t>(thread)] = trial.run(thread, trial.rounds);
     });
     return watch.elapsed_ms();
@@ -121,6 +147,10 @@ Device measure_machine(const Backend& backend, int threads) {
   ThreadPool everyone(threads);
   ThreadPool alone(1);
   MachineProbe all(backend, everyone);
+  if (backend.fallback() != nullptr) {
+    all.sample(turns * seconds);
+    return all.device();
+  }
   MachineProbe one(backend, alone);
   for (int turn = 0; turn < turns; ++turn) {
     all.sample(seconds);

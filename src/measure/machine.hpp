@@ -9,7 +9,7 @@
 #include "base/thread_pool.hpp"
 #include "ledger/device.hpp"
 #include "measure/cpu_description.hpp"
-#include "runtime/backend.hpp"
+#include "runtime/queue.hpp"
 
 namespace tachy {
 
@@ -24,7 +24,7 @@ class MachineProbe {
   /// Goes on for about so long, and tries everything at least once.
   void sample(double seconds);
 
-  /// The best so far, on all of the pool's threads.
+  /// The best so far, on all of the pool's threads, or on the accelerator.
   [[nodiscard]] const Device& device() const { return device_; }
 
  private:
@@ -36,10 +36,12 @@ class MachineProbe {
     std::int64_t rounds = 1;
   };
 
-  void add_peak(const Backend& backend, const PeakLoop& loop);
+  void add_accelerator(const Backend& backend);
+  void add_peaks(std::vector<PeakLoop> loops, const std::string& host_unit);
   void add_levels(const Backend& backend, const CpuDescription& cpu);
 
   ThreadPool* pool_;
+  std::shared_ptr<Queue> queue_;
   Device device_;
   std::vector<Trial> trials_;
 };

@@ -125,6 +125,14 @@ void PluginOperator::run(const TensorList& inputs, const TensorList& outputs, Th
   call.check(definition_->functions.run(state_, call.get()));
 }
 
+void PluginOperator::run_cuda(const TensorList& inputs, const TensorList& outputs, void* scratch,
+                              void* stream) const {
+  ThreadPool alone(1);
+  HostCall call(name(), list_, inputs);
+  call.prepare_to_run(outputs, alone, {&scratch, 1});
+  call.check(definition_->functions.run_cuda(state_, call.get(), stream));
+}
+
 void PluginOperator::evaluate(std::span<const tachy::Tensor> inputs,
                               std::span<tachy::Tensor> outputs) const {
   if (is_elementwise()) {

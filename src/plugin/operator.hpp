@@ -54,6 +54,10 @@ class PluginOperator final : public Operator {
   void run(const TensorList& inputs, const TensorList& outputs, ThreadPool& pool,
            std::span<void* const> scratch) const;
 
+  [[nodiscard]] bool runs_on_cuda() const { return definition_->functions.run_cuda != nullptr; }
+  void run_cuda(const TensorList& inputs, const TensorList& outputs, void* scratch,
+                void* stream) const;
+
  private:
   std::shared_ptr<const Definition> definition_;
   tachy::Attributes attributes_;

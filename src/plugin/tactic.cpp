@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "ops/narrow.hpp"
 #include "plugin/operator.hpp"
+#include "runtime/queue.hpp"
 
 namespace tachy::plugin {
 namespace {
@@ -68,7 +69,7 @@ TensorList list_of(const PlacedPorts& ports, const Frame& frame) {
 }
 
 Kernel lower_plugin(StepBuilder& step, const Site& site, const std::vector<PluginPort>& ports,
-                    DataType code) {
+                    DataType code, Space space) {
   const Graph& graph = site.graph;
   const Node& node = site.layer().main();
   const auto& op = *node.op->as<PluginOperator>();
@@ -99,35 +100,41 @@ Kernel lower_plugin(StepBuilder& step, const Site& site, const std::vector<Plugi
                           name_of(precision_type(refused->grid))));
   }
   const DataType precision = precision_type({code});
-  step.declare({precision, precision, precision});
+  step.declare({precision, precision, precision, space == Space::device ? "gpu" : ""});
   const auto operands = graph.operands(node);
   TACHY_ASSERT(operands.has_value());
   const Inferred inferred = op.ask(*operands);
   step.count_macs(inferred.work.macs);
-  const Scratch scratch = step.thread_scratch(inferred.scratch_bytes);
-
-  return [=, op = std::static_pointer_cast<const PluginOperator>(node.op)](const Frame& frame) {
+  const auto shared = std::static_pointer_cast<const PluginOperator>(node.op);
+  if (space == Space::device) {
+    return [=, scratch = step.shared_scratch(inferred.scratch_bytes)](const Frame& frame) {
+      shared->run_cuda(list_of(inputs, frame), list_of(outputs, frame), frame.at<void>(scratch, 0),
+                       frame.queue().handle());
+    };
+  }
+  return [=, scratch = step.thread_scratch(inferred.scratch_bytes)](const Frame& frame) {
     std::vector<void*> memory(frame.pool().size());
     for (int thread = 0; thread < frame.pool().size(); ++thread) {
       memory[thread] = frame.at<void>(scratch, thread);
     }
-    op->run(list_of(inputs, frame), list_of(outputs, frame), frame.pool(), memory);
+    shared->run(list_of(inputs, frame), list_of(outputs, frame), frame.pool(), memory);
   };
 }
 
 }  // namespace
 
-std::optional<Proposal> propose_plugin_layer(const Site& site) {
+std::optional<Proposal> propose_plugin_layer(const Site& site, Space space) {
   const Node& node = site.layer().main();
   const auto* op = node.op->as<PluginOperator>();
-  if (op == nullptr || op->is_elementwise()) return std::nullopt;
+  if (op == nullptr || op->is_elementwise() || (space == Space::device && !op->runs_on_cuda()))
+    return std::nullopt;
 
   std::vector<PluginPort> ports = ports_of(site, node.inputs, false);
   std::ranges::copy(ports_of(site, node.outputs, true), std::back_inserter(ports));
   const DataType code = negotiate(*op, ports);
   Proposal proposal{
       .cycles = static_cast<double>(site.graph.work(node).macs + site.graph.work(node).other_ops),
-      .lower = [=](StepBuilder& step) { return lower_plugin(step, site, ports, code); },
+      .lower = [=](StepBuilder& step) { return lower_plugin(step, site, ports, code, space); },
       .runs_first = true};
   for (const PluginPort& port : ports) {
     if (port.narrow && port.grid.code == code) proposal.also_covers.push_back(*port.narrow);

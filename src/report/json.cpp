@@ -85,6 +85,7 @@ void add_benchmark(Json& document, const Benchmark& benchmark) {
   const Latency& latency = benchmark.latency;
   document["latency_ms"] = {
       {"min", latency.min}, {"median", latency.median}, {"p90", latency.p90}, {"p99", latency.p99}};
+  document["device_ms"] = or_null(benchmark.device_ms);
   document["runs"] = latency.runs;
   document["steady"] = latency.is_steady();
   document["throughput_per_second"] = latency.runs_per_second();

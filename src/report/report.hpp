@@ -20,6 +20,7 @@ struct Benchmark {
   Latency latency;
   std::optional<double> load_ms;  ///< From opening the file until the session is ready to run.
   std::optional<std::int64_t> peak_memory_bytes;
+  std::optional<double> device_ms;  ///< The median of a run, by an accelerator's own clock.
 };
 
 struct Report {

@@ -19,9 +19,8 @@ std::int64_t first_fit(const std::map<std::int64_t, std::int64_t>& occupied, std
   return offset;
 }
 
-}  // namespace
-
-void lay_out_arena(Plan& plan) {
+std::int64_t lay_out_space(Plan& plan, Space space) {
+  std::int64_t size = 0;
   std::vector<std::size_t> uses_left(plan.buffers.size());
   for (const Step& step : plan.steps) {
     for (const BufferId id : step.buffers) ++uses_left[id];
@@ -32,19 +31,27 @@ void lay_out_arena(Plan& plan) {
   for (const Step& step : plan.steps) {
     for (const BufferId id : step.buffers) {
       Buffer& buffer = plan.buffers[id];
-      if (buffer.kind != Buffer::Kind::arena || placed[id]) continue;
+      if (buffer.kind != Buffer::Kind::arena || buffer.space != space || placed[id]) continue;
       placed[id] = true;
       const std::int64_t bytes = checked_multiply(
           divide_up(std::max<std::int64_t>(buffer.bytes, 1), buffer_alignment), buffer_alignment);
       buffer.position = first_fit(occupied, bytes);
       const std::int64_t end = checked_add(buffer.position, bytes);
       occupied.emplace(buffer.position, end);
-      plan.arena_bytes = std::max(plan.arena_bytes, end);
+      size = std::max(size, end);
     }
     for (const BufferId id : step.buffers) {
       if (--uses_left[id] == 0 && placed[id]) occupied.erase(plan.buffers[id].position);
     }
   }
+  return size;
+}
+
+}  // namespace
+
+void lay_out_arena(Plan& plan) {
+  plan.arena_bytes = lay_out_space(plan, Space::host);
+  plan.device_arena_bytes = lay_out_space(plan, Space::device);
 }
 
 }  // namespace tachy

@@ -31,8 +31,15 @@ class Backend {
   [[nodiscard]] virtual std::string_view name() const = 0;
   [[nodiscard]] virtual std::string_view instruction_set() const = 0;
 
-  /// Of two proposals that cost the same, the earlier tactic's wins. A layer that gets none runs on
-  /// its reference implementation.
+  /// For an accelerator, the back end that runs its steps of the host.
+  [[nodiscard]] virtual const Backend* fallback() const { return nullptr; }
+
+  /// Null without an accelerator. Throws if this machine lacks it; planning never asks.
+  [[nodiscard]] virtual std::shared_ptr<Queue> open_queue() const { return nullptr; }
+
+  /// Of two proposals that cost the same, the earlier tactic's wins. Those of the device come
+  /// first, and the host's are asked only about what they leave. A layer that gets no proposal runs
+  /// on its reference implementation.
   [[nodiscard]] virtual std::span<const Tactic> tactics() const = 0;
 
   /// Whether it multiplies codes of this type as they are, without widening them first.
@@ -49,7 +56,8 @@ class Backend {
   [[nodiscard]] virtual std::size_t fusable_epilogue(const Graph& graph,
                                                      const Layer& layer) const = 0;
 
-  /// Copies a tensor that is not empty between any two placements, whatever their grids.
+  /// Copies a tensor that is not empty between any two placements in its own space, whatever their
+  /// grids.
   [[nodiscard]] virtual Kernel copy(const TensorType& type, const Placement& source,
                                     const Placement& target) const = 0;
 };

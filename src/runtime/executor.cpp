@@ -1,6 +1,7 @@
 #include "runtime/executor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <functional>
 #include <list>
@@ -13,6 +14,7 @@
 #include "runtime/engine_constants.hpp"
 #include "runtime/plan_ledger.hpp"
 #include "runtime/planner.hpp"
+#include "runtime/replay.hpp"
 #include "runtime/staged_run.hpp"
 
 namespace tachy {
@@ -30,6 +32,7 @@ struct CachedPlan {
   std::vector<std::byte*> addresses;     ///< Of each buffer; empty until the weights are packed.
   WeightStore own_weights;               ///< For the constants that these shapes gave rise to.
   std::shared_ptr<const Ledger> ledger;  ///< Made for the first run that is traced.
+  std::array<std::optional<Replay>, 2> replays;  ///< On an accelerator: whole, and timed by steps.
 };
 
 /// The most recently used first.
@@ -48,6 +51,17 @@ std::byte* address_of(const Tensor& tensor) {
   return const_cast<std::byte*>(tensor.bytes().data());
 }
 
+/// Working memory, one for all plans.
+struct Arena {
+  std::shared_ptr<std::byte> memory;
+  std::int64_t bytes = -1;
+};
+
+/// For a run whose steps nobody times.
+struct Untimed {
+  void operator()(std::optional<double> /*ms*/) const {}
+};
+
 }  // namespace
 
 struct Executor::State {
@@ -60,10 +74,12 @@ struct Executor::State {
   bool strict;
   std::vector<std::string> warnings;
   std::unique_ptr<ThreadPool> pool;  ///< Started when first needed.
+  std::shared_ptr<Queue> queue;      ///< The same, if there is an accelerator.
+  double device_ms = 0;
+  Arena arena;
+  Arena device_arena;
   CachedPlans plans;
   CachedPlans later_plans;  ///< Of subgraphs, and of what follows a shape that data decides.
-  std::shared_ptr<std::byte> arena;  ///< One for all plans.
-  std::int64_t arena_bytes = -1;
 
   void warn(std::string warning) {
     if (warnings.size() < most_waiting_warnings) warnings.push_back(std::move(warning));
@@ -135,8 +151,9 @@ struct Executor::State {
 
   /// Sets `read_engine` if it had to read one of the engine's constants.
   std::byte* pack(CachedPlan& cached, const Buffer& buffer, bool& read_engine) const {
-    const Tensor& plain = cached.plan.graph.values[buffer.value].constant;
-    const std::optional<ValueId> number = constants.number_of(plain);
+    Queue* const device = buffer.space == Space::device ? queue.get() : nullptr;
+    const Tensor plain = cached.plan.source_of(buffer);
+    const std::optional<ValueId> number = plain ? constants.number_of(plain) : std::nullopt;
     const auto fill = [&](std::byte* packed) {
       buffer.packer(plain, packed, *pool);
       if (!number || !model->file) return;
@@ -144,24 +161,36 @@ struct Executor::State {
       read_engine = true;
     };
     if (!number) {
-      return cached.own_weights.find_or_pack(buffer.value, buffer.packing, buffer.bytes, fill);
+      return cached.own_weights.find_or_pack(buffer.value, buffer.packing, buffer.bytes, fill,
+                                             device);
     }
     // The same bytes may be seen under several types.
     const std::string form = fmt::format("{} as {}", format_type(type_of(plain)), buffer.packing);
-    return weights->find_or_pack(*number, form, buffer.bytes, fill);
+    return weights->find_or_pack(*number, form, buffer.bytes, fill, device);
   }
 
   void start_pool() {
     if (!pool) pool = std::make_unique<ThreadPool>(threads);
   }
 
+  void grow(Arena& grown, Space space, std::int64_t bytes) {
+    if (bytes <= grown.bytes) return;
+    // Recordings hold the old addresses.
+    for (CachedPlans* cache : {&plans, &later_plans}) {
+      for (CachedPlan& cached : *cache) cached.replays = {};
+    }
+    grown = {};
+    grown = {
+        queue ? queue->allocate(space, bytes) : allocate_pages(static_cast<std::size_t>(bytes)),
+        bytes};
+  }
+
   void prepare(CachedPlan& cached) {
     start_pool();
+    if (!queue) queue = backend->open_queue();
     const Plan& plan = cached.plan;
-    if (plan.arena_bytes > arena_bytes) {
-      arena = allocate_pages(static_cast<std::size_t>(plan.arena_bytes));
-      arena_bytes = plan.arena_bytes;
-    }
+    grow(arena, Space::host, plan.arena_bytes);
+    if (queue) grow(device_arena, Space::device, plan.device_arena_bytes);
     if (!cached.addresses.empty()) return;
 
     const FloatMode mode(FloatMode::Denormals::flush);  // as on the workers
@@ -180,30 +209,36 @@ struct Executor::State {
     cached.addresses = std::move(addresses);
   }
 
-  template <class AfterStep>
+  /// `after_step` gets the step's milliseconds if an accelerator's run has measured them.
+  template <class AfterStep = Untimed>
   void run_plan(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                const AfterStep& after_step) {
+                const AfterStep& after_step = {}) {
     prepare(cached);
     const Plan& plan = cached.plan;
     for (std::size_t id = 0; id < plan.buffers.size(); ++id) {
       const Buffer& buffer = plan.buffers[id];
       const auto position = static_cast<std::size_t>(buffer.position);
       std::byte*& address = cached.addresses[id];
-      if (buffer.kind == Buffer::Kind::arena) address = arena.get() + position;
+      if (buffer.kind == Buffer::Kind::arena) {
+        address = (buffer.space == Space::host ? arena : device_arena).memory.get() + position;
+      }
       if (buffer.kind == Buffer::Kind::input) address = address_of(inputs[position]);
       if (buffer.kind == Buffer::Kind::output) address = outputs[position].mutable_bytes().data();
     }
 
     const FloatMode mode(FloatMode::Denormals::flush);
-    const Frame frame(cached.addresses, *pool);
+    const Frame frame(cached.addresses, *pool, queue.get());
+    if (queue) {
+      constexpr bool times_steps = !std::is_same_v<AfterStep, Untimed>;
+      std::optional<Replay>& replay = std::get<times_steps ? 1 : 0>(cached.replays);
+      if (!replay) replay.emplace(plan, frame, times_steps);
+      for (const double ms : replay->run(frame)) after_step(ms);
+      device_ms += replay->device_ms();
+      return;
+    }
     for (const Step& step : plan.steps) {
-      if (step.kernel) {
-        const auto where = [&] {
-          return step.layers.empty() ? step.tactic : describe(plan.graph.layers[step.layers[0]]);
-        };
-        with_context(where, [&] { step.kernel(frame); });
-      }
-      after_step();
+      run_step(plan, step, frame);
+      after_step(std::nullopt);
     }
   }
 
@@ -216,8 +251,8 @@ struct Executor::State {
     trace.hold(cached.ledger);
     const std::span rows(cached.ledger->rows);
     auto row = rows.begin();
-    run_plan(cached, inputs, outputs, [&] {
-      row->kind == RowKind::view ? trace.pass(*row) : trace.lap(*row);
+    run_plan(cached, inputs, outputs, [&](std::optional<double> ms) {
+      row->kind == RowKind::view ? trace.pass(*row) : trace.lap(*row, ms);
       ++row;
     });
     for (const LedgerRow& folded : rows.last(cached.plan.graph.retired.size())) trace.pass(folded);
@@ -232,7 +267,7 @@ struct Executor::State {
       results.emplace_back(type.type, type.shape);
     }
     if (trace == nullptr) {
-      run_plan(cached, inputs, results, [] {});
+      run_plan(cached, inputs, results);
       return {std::move(results), cached.sequel};
     }
     trace_plan(cached, inputs, results, *trace);
@@ -294,7 +329,7 @@ void Executor::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   if (cached.sequel) {
     state_->run_stages(cached, inputs, outputs);
   } else {
-    state_->run_plan(cached, inputs, outputs, [] {});
+    state_->run_plan(cached, inputs, outputs);
   }
 }
 
@@ -328,12 +363,16 @@ std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::spa
   std::vector<double> times;
   times.reserve(cached.plan.steps.size());
   auto before = std::chrono::steady_clock::now();
-  state_->run_plan(cached, inputs, outputs, [&] {
+  state_->run_plan(cached, inputs, outputs, [&](std::optional<double> ms) {
     const auto now = std::chrono::steady_clock::now();
-    times.push_back(std::chrono::duration<double, std::milli>(now - before).count());
+    times.push_back(ms.value_or(std::chrono::duration<double, std::milli>(now - before).count()));
     before = now;
   });
   return times;
+}
+
+std::optional<double> Executor::device_ms() const {
+  return state_->queue ? std::optional(state_->device_ms) : std::nullopt;
 }
 
 Ledger Executor::ledger(std::span<const Shape> input_shapes) {

@@ -54,6 +54,9 @@ class Executor {
   /// the milliseconds of each step, in the order of the ledger's rows.
   std::vector<double> run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
+  /// How long an accelerator has worked for it so far, by its own clock; `nullopt` without one.
+  [[nodiscard]] std::optional<double> device_ms() const;
+
   /// The plan for these shapes. It packs no weights and allocates no working memory.
   [[nodiscard]] Ledger ledger(std::span<const Shape> input_shapes);
 

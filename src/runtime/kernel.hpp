@@ -13,6 +13,11 @@
 
 namespace tachy {
 
+class Queue;
+
+/// Where memory lies, and who runs a step. A back end without an accelerator has only the host.
+enum class Space : std::uint8_t { host, device };
+
 /// An index into a plan's buffers.
 using BufferId = std::uint32_t;
 
@@ -42,7 +47,8 @@ struct Scratch {
 /// The memory and threads of one run.
 class Frame {
  public:
-  Frame(std::span<std::byte* const> buffers, ThreadPool& pool) : buffers_(buffers), pool_(&pool) {}
+  Frame(std::span<std::byte* const> buffers, ThreadPool& pool, Queue* queue = nullptr)
+      : buffers_(buffers), pool_(&pool), queue_(queue) {}
 
   template <class T = float>
   [[nodiscard]] T* at(const Address& address) const {
@@ -56,9 +62,13 @@ class Frame {
 
   [[nodiscard]] ThreadPool& pool() const { return *pool_; }
 
+  /// A step of the device only adds its work here, and does so once for many runs.
+  [[nodiscard]] Queue& queue() const { return *queue_; }
+
  private:
   std::span<std::byte* const> buffers_;
   ThreadPool* pool_;
+  Queue* queue_;
 };
 
 using Kernel = std::function<void(const Frame&)>;

@@ -1,5 +1,6 @@
 #include "runtime/plan_builder.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/ranges.h>
@@ -8,6 +9,7 @@
 #include "base/error.hpp"
 #include "runtime/arena.hpp"
 #include "runtime/loop_nest.hpp"
+#include "runtime/queue.hpp"
 
 namespace tachy {
 namespace {
@@ -47,9 +49,10 @@ PlanBuilder::PlanBuilder(Plan& plan, const Connections& connections, const Backe
     : plan_(&plan),
       backend_(&backend),
       threads_(threads),
+      main_space_(backend.fallback() != nullptr ? Space::device : Space::host),
       homes_(plan.graph, connections,
              [this](ValueId value, const AxisOrder& order) {
-               return allocate(value, order, plan_->graph.values[value].grid);
+               return allocate(value, order, plan_->graph.values[value].grid, main_space_);
              }),
       placements_(plan.graph.values.size()) {
   const Graph& graph = plan.graph;
@@ -64,7 +67,24 @@ PlanBuilder::PlanBuilder(Plan& plan, const Connections& connections, const Backe
   for (std::size_t port = 0; port < graph.outputs.size(); ++port) {
     const ValueId value = graph.outputs[port].value;
     output_placements_.push_back(external(Buffer::Kind::output, port, value));
-    homes_.reserve(value, output_placements_.back());
+    homes_.reserve(
+        value, main_space_ == Space::host
+                   ? output_placements_.back()
+                   : allocate(value, row_major_order(graph.shape(value).size()), {}, main_space_));
+  }
+  if (main_space_ == Space::device) upload_inputs();
+}
+
+// All at once, since a step of the host in between would have to wait for the device. Integers are
+// mostly indices and masks, which the host's tactics read.
+void PlanBuilder::upload_inputs() {
+  std::vector<std::pair<ValueId, Placement>> sources;
+  for (const GraphPort& port : plan_->graph.inputs) {
+    if (port.type == DataType::float32) sources.emplace_back(port.value, staged(port.value));
+  }
+  for (const auto& [value, source] : sources) {
+    transfer(value, source, Space::device);
+    std::swap(placements_[value].front(), placements_[value].back());
   }
 }
 
@@ -78,66 +98,125 @@ std::int64_t PlanBuilder::bytes_of(ValueId value, const Placement& placement) co
   return byte_count({placement.stored(type.type), type.shape});
 }
 
-Placement PlanBuilder::allocate(ValueId value, const AxisOrder& order, const Grid& grid) {
+Placement PlanBuilder::allocate(ValueId value, const AxisOrder& order, const Grid& grid,
+                                Space space) {
   Placement result{.strides = dense_strides(plan_->graph.shape(value), order), .grid = grid};
-  result.address = add_buffer({.bytes = bytes_of(value, result)});
+  result.address = add_buffer({.space = space, .bytes = bytes_of(value, result)});
   return result;
 }
 
-Placement PlanBuilder::repack(ValueId constant, const Shape& shape, const AxisOrder& order) {
-  const Strides strides = dense_strides(shape, order);
-  const auto packer = [strides](const Tensor& plain, std::byte* packed, ThreadPool&) {
-    copy_strided(type_of(plain), plain.bytes().data(), row_major_strides(plain.shape()), packed,
-                 strides);
-  };
-  return {add_buffer({.kind = Buffer::Kind::packed,
-                      .bytes = byte_count(plan_->graph.type(constant)),
-                      .value = constant,
-                      .packing = fmt::format("order {}", order),
-                      .packer = packer}),
-          strides};
+Placement PlanBuilder::place_constant(ValueId constant, const AxisOrder& order, Space space) {
+  TACHY_ASSERT(plan_->graph.values[constant].constant);
+  const TensorType& type = plan_->graph.type(constant);
+  const Strides strides = dense_strides(type.shape, order);
+  Buffer buffer{.kind = Buffer::Kind::constant, .space = space, .value = constant};
+  if (space == Space::device || byte_count(type) < smallest_mapped_constant ||
+      !std::ranges::is_sorted(order)) {
+    buffer.kind = Buffer::Kind::packed;
+    buffer.bytes = byte_count(type);
+    buffer.packing = fmt::format("order {}", order);
+    buffer.packer = [strides](const Tensor& plain, std::byte* packed, ThreadPool&) {
+      copy_strided(type_of(plain), plain.bytes().data(), row_major_strides(plain.shape()), packed,
+                   strides);
+    };
+  }
+  return placements_[constant].emplace_back(Placement{add_buffer(std::move(buffer)), strides});
 }
 
 const Placement& PlanBuilder::placement(ValueId value) {
-  if (placements_[value].empty()) {
-    TACHY_ASSERT(plan_->graph.values[value].constant);
-    const TensorType& type = plan_->graph.type(value);
-    if (byte_count(type) < smallest_mapped_constant) {
-      place(value, repack(value, type.shape, row_major_order(type.shape.size())));
-    } else {
-      place(value, {add_buffer({.kind = Buffer::Kind::constant, .value = value}),
-                    row_major_strides(type.shape)});
-    }
-  }
+  if (placements_[value].empty()) brought_to(value, main_space_);
   return placements_[value].front();
 }
 
-Placement PlanBuilder::converted(ValueId value, const Layout& layout, const Grid& grid) {
+Strides PlanBuilder::strides(ValueId value) {
+  return plan_->graph.values[value].constant ? row_major_strides(plan_->graph.shape(value))
+                                             : placement(value).strides;
+}
+
+std::optional<Placement> PlanBuilder::known_in(ValueId value, Space space) const {
+  for (const Placement& known : placements_[value]) {
+    if (space_of(known) == space) return known;
+  }
+  return std::nullopt;
+}
+
+Placement PlanBuilder::brought_to(ValueId value, Space space) {
+  if (const auto known = known_in(value, space)) return *known;
+  const std::size_t rank = plan_->graph.shape(value).size();
+  if (plan_->graph.values[value].constant)
+    return place_constant(value, row_major_order(rank), space);
+  TACHY_ASSERT(!placements_[value].empty());
+  return space == Space::device ? transfer(value, staged(value), space)
+                                : converted(value, Layout::row_major(rank), {}, space);
+}
+
+Placement PlanBuilder::staged(ValueId value) {
+  Placement source = placements_[value].front();
+  const Shape& shape = plan_->graph.shape(value);
+  const AxisOrder order = order_of(shape, source.strides);
+  if (plan_->buffers[source.address.buffer].kind == Buffer::Kind::arena &&
+      Layout::rows(order, order.size()).admits(shape, source.strides)) {
+    return source;
+  }
+  Placement target = allocate(value, order, source.grid, Space::host);
+  convert_to(value, target);
+  return target;
+}
+
+Placement PlanBuilder::transfer(ValueId value, const Placement& dense, Space space) {
+  const std::int64_t bytes = bytes_of(value, dense);
+  const Address from = dense.address;
+  const Address to = add_buffer({.space = space, .bytes = bytes});
+  if (bytes != 0) {
+    plan_->steps.push_back({.tactic = space == Space::device ? upload_tactic : download_tactic,
+                            .converted = value,
+                            .kernel =
+                                [=](const Frame& frame) {
+                                  frame.queue().transfer(space, frame.at<std::byte>(to),
+                                                         frame.at<std::byte>(from), bytes);
+                                },
+                            .buffers = {from.buffer, to.buffer},
+                            .bytes = bytes,
+                            .space = Space::device});
+  }
+  return placements_[value].emplace_back(Placement{to, dense.strides, dense.grid});
+}
+
+Placement PlanBuilder::converted(ValueId value, const Layout& layout, const Grid& grid,
+                                 Space space) {
   const Shape& shape = plan_->graph.shape(value);
   const std::size_t rank = layout.order().size();
   const auto seen = [&](const Placement& actual) {
     return Placement{actual.address, with_rank(actual.strides, rank, 0), actual.grid};
   };
-  placement(value);
-  for (const Placement& known : placements_[value]) {
-    if (known.grid == grid && layout.admits(with_rank(shape, rank, 1), seen(known).strides)) {
-      return seen(known);
+  const auto suits = [&](const Strides& strides) {
+    return layout.admits(with_rank(shape, rank, 1), with_rank(strides, rank, 0));
+  };
+  const bool is_constant = static_cast<bool>(plan_->graph.values[value].constant);
+  const AxisOrder order = inner_order(layout.order(), shape.size());
+  if (!is_constant && !known_in(value, space)) {
+    // The device does the converting, whichever way the value goes.
+    if (space == Space::host) {
+      return seen(transfer(
+          value, converted(value, Layout::rows(order, order.size()), grid, Space::device), space));
     }
+    brought_to(value, space);
+  }
+  for (const Placement& known : placements_[value]) {
+    if (space_of(known) == space && known.grid == grid && suits(known.strides)) return seen(known);
   }
 
-  const AxisOrder order = inner_order(layout.order(), shape.size());
-  if (plan_->graph.values[value].constant) {
-    placements_[value].push_back(repack(value, shape, order));
-  } else {
-    const Placement target = allocate(value, order, grid);
-    convert_to(value, target);
-    placements_[value].push_back(target);
+  if (is_constant) {
+    return seen(place_constant(
+        value, suits(row_major_strides(shape)) ? row_major_order(shape.size()) : order, space));
   }
-  return seen(placements_[value].back());
+  const Placement target = allocate(value, order, grid, space);
+  convert_to(value, target);
+  return seen(placements_[value].emplace_back(target));
 }
 
 Placement PlanBuilder::read(ValueId value, const Layout& layout, const Grid& grid) {
-  Placement result = converted(value, layout, grid);
+  Placement result = converted(value, layout, grid, open_.space);
   open_.buffers.push_back(result.address.buffer);
   open_.bytes = checked_add(open_.bytes, bytes_of(value, result));
   if (plan_->graph.values[value].constant) open_.weight_bytes += bytes_of(value, result);
@@ -145,10 +224,11 @@ Placement PlanBuilder::read(ValueId value, const Layout& layout, const Grid& gri
 }
 
 Placement PlanBuilder::write(ValueId value, const Layout& layout, const Grid& grid) {
-  Placement result = homes_.locate(value, layout.order());
-  if (result.grid != grid || !layout.admits(plan_->graph.shape(value), result.strides)) {
-    result = allocate(value, layout.order(), grid);
-  }
+  std::optional<Placement> home;
+  if (open_.space == main_space_) home = homes_.locate(value, layout.order());
+  const bool fits =
+      home && home->grid == grid && layout.admits(plan_->graph.shape(value), home->strides);
+  Placement result = fits ? *home : allocate(value, layout.order(), grid, open_.space);
   place(value, result);
   open_.buffers.push_back(result.address.buffer);
   open_.bytes = checked_add(open_.bytes, bytes_of(value, result));
@@ -160,14 +240,27 @@ Address PlanBuilder::pack(ValueId constant, std::string packing, std::int64_t by
   open_.bytes = checked_add(open_.bytes, bytes);
   open_.weight_bytes += bytes;
   return add_buffer({.kind = Buffer::Kind::packed,
+                     .space = open_.space,
                      .bytes = bytes,
                      .value = constant,
                      .packing = std::move(packing),
                      .packer = std::move(packer)});
 }
 
+Address PlanBuilder::table(std::string name, std::int64_t bytes,
+                           std::function<void(std::byte*)> fill) {
+  if (name.empty()) name = fmt::format("table {}", plan_->buffers.size());
+  const auto [entry, is_new] = tables_.try_emplace(name);
+  if (is_new) {
+    entry->second = pack(
+        no_value, name, bytes,
+        [fill = std::move(fill)](const Tensor&, std::byte* packed, ThreadPool&) { fill(packed); });
+  }
+  return entry->second;
+}
+
 Scratch PlanBuilder::shared_scratch(std::int64_t bytes) {
-  const Address address = add_buffer({.bytes = bytes});
+  const Address address = add_buffer({.space = open_.space, .bytes = bytes});
   open_.buffers.push_back(address.buffer);
   return {address, 0};
 }
@@ -190,13 +283,14 @@ void PlanBuilder::add_step(std::string tactic, std::vector<std::size_t> layers, 
 
 Kernel PlanBuilder::copy(Step& step, ValueId value, const Placement& target) {
   const TensorType& type = plan_->graph.type(value);
-  const Placement source = placement(value);
+  step.space = space_of(target);
+  const Placement source = brought_to(value, step.space);
   if (element_count(type.shape) == 0 || same_place(type.shape, source, target)) return {};
   step.buffers.push_back(source.address.buffer);
   step.buffers.push_back(target.address.buffer);
   step.bytes =
       checked_add(step.bytes, checked_add(bytes_of(value, source), bytes_of(value, target)));
-  return backend_->copy(type, source, target);
+  return (step.space == main_space_ ? backend_ : backend_->fallback())->copy(type, source, target);
 }
 
 Kernel PlanBuilder::move_to(ValueId value, const Placement& target) {
@@ -204,13 +298,16 @@ Kernel PlanBuilder::move_to(ValueId value, const Placement& target) {
 }
 
 void PlanBuilder::convert_to(ValueId value, const Placement& target) {
-  const bool recodes = placement(value).grid != target.grid;
-  Step step{.tactic = recodes ? convert_tactic : copy_tactic, .converted = value};
+  const Space space = space_of(target);
+  Step step{.tactic = space == main_space_ ? copy_tactic : stage_tactic, .converted = value};
+  if (brought_to(value, space).grid != target.grid) step.tactic = convert_tactic;
   step.kernel = copy(step, value, target);
   if (step.kernel) plan_->steps.push_back(std::move(step));
 }
 
 void PlanBuilder::finish() {
+  // All downloads come first, so that the host waits once.
+  for (const GraphPort& port : plan_->graph.outputs) brought_to(port.value, Space::host);
   for (std::size_t port = 0; port < output_placements_.size(); ++port) {
     convert_to(plan_->graph.outputs[port].value, output_placements_[port]);
   }

@@ -14,7 +14,7 @@ std::string step_precision(const Graph& graph, const Step& step, ValueId result)
   if (step.types) return precision_of(step.types->precision);
   const Grid& grid = graph.values[result].grid;
   const bool moves =
-      step.tactic == view_tactic || step.tactic == copy_tactic || step.tactic == convert_tactic;
+      step.tactic == view_tactic || step.tactic == copy_tactic || step.layers.empty();
   return precision_of(moves && grid.is_narrow() ? precision_type(grid) : graph.type(result).type);
 }
 
@@ -28,11 +28,18 @@ LedgerRow layer_row(const Graph& graph, const Step& step) {
   return row;
 }
 
+const char* conversion_name(const Step& step) {
+  if (step.tactic == stage_tactic) return "Stage";
+  if (step.tactic == upload_tactic) return "Upload";
+  if (step.tactic == download_tactic) return "Download";
+  return step.tactic == convert_tactic ? "Convert" : "Reorder";
+}
+
 LedgerRow conversion_row(const Graph& graph, const Step& step) {
   const ValueId value = step.converted;
   const TensorType& type = graph.type(value);
   return {.name = graph.values[value].name,
-          .op = step.tactic == convert_tactic ? "Convert" : "Reorder",
+          .op = conversion_name(step),
           .input_shapes = {type.shape},
           .output_shapes = {type.shape},
           .precision = step_precision(graph, step, value),
@@ -44,7 +51,10 @@ LedgerRow conversion_row(const Graph& graph, const Step& step) {
 
 ExecutionPath path_of(const Step& step, const LedgerRow& row, const Backend& backend) {
   if (row.tactic != reference_tactic) {
-    const std::string unit = fmt::format("{}.{}", backend.name(), backend.instruction_set());
+    const Backend& host = backend.fallback() != nullptr ? *backend.fallback() : backend;
+    const std::string unit = step.space == Space::device && step.types
+                                 ? std::string(step.types->unit)
+                                 : fmt::format("{}.{}", host.name(), host.instruction_set());
     if (!step.types) return {unit, row.precision, row.precision};
     return {unit, precision_of(step.types->factors), precision_of(step.types->sums)};
   }

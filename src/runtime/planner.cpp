@@ -1,6 +1,9 @@
 #include "runtime/planner.hpp"
 
 #include <algorithm>
+#include <set>
+
+#include <fmt/ranges.h>
 
 #include "base/error.hpp"
 #include "ops/concat.hpp"
@@ -26,7 +29,8 @@ void plan_view(const Graph& graph, const Node& node, PlanBuilder& builder) {
     } else {
       const Layout dense = Layout::row_major(graph.shape(input).size());
       const Grid grid = builder.placement(input).grid;
-      views = view_outputs(graph, node, builder.converted(input, dense, grid));
+      views =
+          view_outputs(graph, node, builder.converted(input, dense, grid, builder.main_space()));
     }
   }
   TACHY_ASSERT(views.has_value());
@@ -64,6 +68,7 @@ Kernel plan_concat(const Graph& graph, const Node& node, const ops::Concat& conc
 void plan_choice(const Graph& graph, const Choice& choice, PlanBuilder& builder) {
   const Layer& layer = graph.layers[choice.layers.front()];
   if (choice.tactic != nullptr) {
+    builder.open_step(choice.tactic->space);
     builder.add_step(choice.tactic->name, choice.layers, choice.proposal.lower(builder));
   } else if (is_view(graph, layer.main())) {
     plan_view(graph, layer.main(), builder);
@@ -72,8 +77,22 @@ void plan_choice(const Graph& graph, const Choice& choice, PlanBuilder& builder)
     const Kernel kernel = plan_concat(graph, layer.main(), *concat, builder);
     builder.add_step(kernel ? copy_tactic : view_tactic, choice.layers, kernel);
   } else {
+    builder.open_step(Space::host);
     builder.add_step(reference_tactic, choice.layers, lower_reference(graph, layer, builder));
   }
+}
+
+void warn_of_host_layers(Plan& plan, const Backend& backend) {
+  std::set<std::string_view> operators;
+  for (const Step& step : plan.steps) {
+    if (step.space == Space::host && step.kernel && !step.layers.empty()) {
+      operators.insert(plan.graph.layers[step.layers.front()].main().op->name());
+    }
+  }
+  if (operators.empty()) return;
+  plan.warnings.insert(
+      fmt::format("layers without a {} tactic run on the CPU, with copies both ways: {}",
+                  backend.name(), fmt::join(operators, ", ")));
 }
 
 }  // namespace
@@ -91,6 +110,7 @@ Plan make_plan(Graph graph, const Backend& backend, int threads, const TacticRul
     plan.steps.back().cycles = choice.proposal.cycles;
   }
   builder.finish();
+  if (backend.fallback() != nullptr) warn_of_host_layers(plan, backend);
   return plan;
 }
 

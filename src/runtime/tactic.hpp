@@ -8,6 +8,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/graph.hpp"
@@ -24,6 +25,7 @@ struct StepTypes {
   DataType precision;  ///< The layer's, as its user chose it.
   DataType factors;    ///< What the product loops multiply.
   DataType sums;
+  std::string_view unit;  ///< Of a device: "gpu.tensor".
 };
 
 /// What a tactic lowers into: it asks here for every piece of memory that its kernel touches.
@@ -54,6 +56,11 @@ class StepBuilder {
   /// packed once for all plans and sessions of the engine.
   virtual Address pack(ValueId constant, std::string packing, std::int64_t bytes,
                        Packer packer) = 0;
+
+  /// Constant data of the plan's own, which `fill` writes to zeroed memory. Tables of one name are
+  /// one table, unless the name is empty.
+  virtual Address table(std::string name, std::int64_t bytes,
+                        std::function<void(std::byte*)> fill) = 0;
 
   virtual Scratch shared_scratch(std::int64_t bytes) = 0;
   virtual Scratch thread_scratch(std::int64_t bytes) = 0;
@@ -91,6 +98,7 @@ struct Proposal {
 struct Tactic {
   std::string name;  ///< "conv.winograd_f4.avx2"
   std::function<std::optional<Proposal>(const Site&)> propose;
+  Space space = Space::host;  ///< Of all the memory that its kernels touch.
 };
 
 }  // namespace tachy

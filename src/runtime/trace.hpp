@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -28,9 +29,11 @@ class Trace {
   /// Keeps the rows that laps will point to alive.
   void hold(std::shared_ptr<const Ledger> ledger) { ledgers_.push_back(std::move(ledger)); }
 
-  void lap(const LedgerRow& row) {
+  /// `ms` is for a step that a device's clock has timed.
+  void lap(const LedgerRow& row, std::optional<double> ms = std::nullopt) {
     const Clock::time_point now = Clock::now();
-    laps_.push_back({&row, std::chrono::duration<double, std::milli>(now - before_).count()});
+    laps_.push_back(
+        {&row, ms.value_or(std::chrono::duration<double, std::milli>(now - before_).count())});
     before_ = now;
   }
 

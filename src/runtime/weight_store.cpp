@@ -1,6 +1,7 @@
 #include "runtime/weight_store.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.hpp"
 #include "base/pages.hpp"
@@ -10,13 +11,26 @@ namespace tachy {
 
 std::byte* WeightStore::find_or_pack(ValueId constant, const std::string& packing,
                                      std::int64_t bytes,
-                                     const std::function<void(std::byte*)>& fill) {
+                                     const std::function<void(std::byte*)>& fill, Queue* queue) {
   const std::scoped_lock lock(mutex_);
-  std::pair key(constant, packing);
+  std::tuple key(constant, packing, queue != nullptr ? Space::device : Space::host);
   if (const auto found = forms_.find(key); found != forms_.end()) return found->second;
+  if (queue != nullptr)
+    return forms_.emplace(std::move(key), upload(*queue, bytes, fill)).first->second;
   std::byte* form = allocate(static_cast<std::size_t>(round_up(bytes + 1, buffer_alignment)));
   fill(form);
   forms_.emplace(std::move(key), form);
+  return form;
+}
+
+std::byte* WeightStore::upload(Queue& queue, std::int64_t bytes,
+                               const std::function<void(std::byte*)>& fill) {
+  const std::shared_ptr<std::byte> packed = allocate_pages(static_cast<std::size_t>(bytes));
+  fill(packed.get());
+  std::byte* form = uploaded_.emplace_back(queue.allocate(Space::device, bytes)).get();
+  queue.transfer(Space::device, form, packed.get(), bytes);
+  queue.wait();
+  bytes_ += static_cast<std::size_t>(bytes);
   return form;
 }
 

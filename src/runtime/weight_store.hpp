@@ -8,10 +8,11 @@
 #include <mutex>
 #include <span>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "runtime/queue.hpp"
 
 namespace tachy {
 
@@ -19,19 +20,22 @@ namespace tachy {
 /// where it is for as long as the store lives.
 class WeightStore {
  public:
-  /// `fill` gets zeroed memory, aligned to a cache line, if the form does not exist yet.
+  /// `fill` gets zeroed memory, aligned to a cache line, if the form does not exist yet. With a
+  /// queue, the form lies on its device.
   std::byte* find_or_pack(ValueId constant, const std::string& packing, std::int64_t bytes,
-                          const std::function<void(std::byte*)>& fill);
+                          const std::function<void(std::byte*)>& fill, Queue* queue = nullptr);
 
   /// The size of all forms.
   [[nodiscard]] std::int64_t bytes() const;
 
  private:
   std::byte* allocate(std::size_t bytes);
+  std::byte* upload(Queue& queue, std::int64_t bytes, const std::function<void(std::byte*)>& fill);
 
   mutable std::mutex mutex_;
-  std::map<std::pair<ValueId, std::string>, std::byte*> forms_;
+  std::map<std::tuple<ValueId, std::string, Space>, std::byte*> forms_;
   std::vector<std::shared_ptr<std::byte>> slabs_;
+  std::vector<std::shared_ptr<std::byte>> uploaded_;
   std::span<std::byte> unused_;  ///< The rest of the last slab.
   std::size_t bytes_ = 0;
 };

@@ -8,8 +8,8 @@
 #include <gtest/gtest.h>
 
 #include "cpu/backend.hpp"
-#include "cpu/forcing_backend.hpp"
 #include "cpu/tested_sets.hpp"
+#include "families/forcing_backend.hpp"
 #include "ops/elements.hpp"
 #include "ops/narrow.hpp"
 #include "runtime/planner.hpp"

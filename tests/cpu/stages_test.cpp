@@ -15,8 +15,6 @@
 namespace tachy::test {
 namespace {
 
-using cpu::StageOp;
-
 constexpr float stage_alpha = -0.25F;
 constexpr float stage_beta = 0.5F;
 constexpr float infinity = std::numeric_limits<float>::infinity();

@@ -12,29 +12,14 @@
 
 #include "cpu/backend.hpp"
 #include "cpu/counting/twins.hpp"
-#include "cpu/families.hpp"
-#include "cpu/forcing_backend.hpp"
 #include "cpu/tested_sets.hpp"
+#include "families/families.hpp"
+#include "families/forcing_backend.hpp"
 #include "runtime/planner.hpp"
 #include "support/guarded_run.hpp"
 
 namespace tachy::test {
 namespace {
-
-std::vector<Family> all_families() {
-  std::vector<Family> families;
-  for (const auto& some : {convolution_families(), coded_families(), matrix_families(),
-                           other_families(), plugin_families()}) {
-    families.insert(families.end(), some.begin(), some.end());
-  }
-  return families;
-}
-
-Trial trial_of(const Family& family, std::uint32_t seed) {
-  RandomGraph graph(seed);
-  const std::vector<ValueId> outputs = family.build(graph, seed % 8 == 7);
-  return graph.trial(outputs);
-}
 
 /// Winograd's transforms amplify rounding errors.
 double tolerance_of(const Plan& plan) {
@@ -87,7 +72,7 @@ class EveryTactic : public testing::TestWithParam<Family> {
 
 TEST_P(EveryTactic, MatchesTheReferenceOnAnyThreadsAndIssuesTheMacsItDeclares) {
   for (std::uint32_t seed = 0; seed < GetParam().seeds; ++seed) {
-    const Trial trial = trial_of(GetParam(), seed);
+    const Trial trial = GetParam().trial(seed);
     const std::vector<Tensor> expected = trial.expected();
     std::vector<Tensor> first;
     for (const auto& [kernels, counts, extends] : tested_sets()) {
@@ -108,11 +93,10 @@ INSTANTIATE_TEST_SUITE_P(On, EveryTactic, testing::ValuesIn(all_families()),
 
 // If this fails for a new tactic, add a family of graphs that it applies to.
 TEST(TacticTable, HasNoEntryThatTheHarnessMisses) {
-  constexpr int fewest_graphs = 8;
   std::vector<std::pair<Trial, bool>> trials;
   for (const Family& family : all_families()) {
     for (std::uint32_t seed = 0; seed < family.seeds; ++seed)
-      trials.emplace_back(trial_of(family, seed), family.on_codes);
+      trials.emplace_back(family.trial(seed), family.on_codes);
   }
   for (const TestedSet& set : tested_sets()) {
     if (!set.counts) continue;  // A twin has the same table.
@@ -120,13 +104,7 @@ TEST(TacticTable, HasNoEntryThatTheHarnessMisses) {
     std::map<std::string, int> graphs;
     for (const auto& [trial, on_codes] : trials) {
       if (set.extends && !on_codes) continue;
-      std::set<std::string> used;
-      for (const std::string& name : tactics_to_force(trial.optimized, *backend)) {
-        const auto names =
-            tactics_of(make_plan(trial.optimized, ForcingBackend(*backend, name), 1));
-        used.insert(names.begin(), names.end());
-      }
-      for (const std::string& name : used) ++graphs[name];
+      for (const std::string& name : reachable_tactics(trial.optimized, *backend)) ++graphs[name];
     }
     std::set<std::string> seen;
     for (const Tactic& tactic : backend->tactics()) {

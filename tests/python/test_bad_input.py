@@ -66,7 +66,7 @@ def test_wrong_calls(call: str, cause: str) -> None:
         ("inspect m.engine --shape x=1x3x4x4", "to use x=1x3x4x4, rebuild it"),
         ("inspect absent.engine", "absent.engine"),
         ("inspect m.engine --shape z=1", "no input 'z'"),
-        ("bench m.engine --backend cuda", "no back end 'cuda'"),
+        ("bench m.engine --backend metal", "no back end 'metal'"),
         ("run m.engine -o old", "--input x=FILE.npy"),
         ("run m.engine -o old --input x=absent.npy", "absent.npy"),
         ("run m.engine -o old --input z=x.npy", "the model has 'x' (float32 1x3x8x8)"),

@@ -13,7 +13,7 @@ def included_folders(source: Path) -> set[str]:
 def test_a_folder_includes_only_from_earlier_ones() -> None:
     (listed,) = re.findall(r"set\(components ([^)]*)\)", (ROOT / "src/CMakeLists.txt").read_text())
     order = ["tachy", *listed.split(), "cli"]
-    for source in (ROOT / "src").rglob("*.[ch]pp"):
+    for source in (ROOT / "src").rglob("*.[ch][pu]*"):
         allowed = order[: order.index(source.relative_to(ROOT / "src").parts[0]) + 1]
         assert included_folders(source) <= set(allowed), source
 

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
+#include "runtime/queue.hpp"
 
 namespace tachy::test {
 namespace {
@@ -49,17 +50,18 @@ class GuardedMemory {
 };
 
 /// Adds the memory of one buffer, as it is before a run.
-void provide(std::deque<GuardedMemory>& memory, const Buffer& buffer, const Graph& graph,
+void provide(std::deque<GuardedMemory>& memory, const Buffer& buffer, const Plan& plan,
              std::span<const Tensor> inputs, ThreadPool& pool, Guard guard) {
   using enum Buffer::Kind;
   const auto port = static_cast<std::size_t>(buffer.position);
   if (buffer.kind == arena || buffer.kind == output) {
-    memory.emplace_back(
-        buffer.kind == arena ? buffer.bytes : byte_count(graph.type(graph.outputs[port].value)),
-        guard);
+    memory.emplace_back(buffer.kind == arena
+                            ? buffer.bytes
+                            : byte_count(plan.graph.type(plan.graph.outputs[port].value)),
+                        guard);
     return;
   }
-  const Tensor& plain = buffer.kind == input ? inputs[port] : graph.values[buffer.value].constant;
+  const Tensor plain = buffer.kind == input ? inputs[port] : plan.source_of(buffer);
   if (buffer.kind == packed) {
     std::byte* data = memory.emplace_back(buffer.bytes, guard).data();
     std::memset(data, 0, static_cast<std::size_t>(buffer.bytes));
@@ -103,18 +105,20 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, 
 }  // namespace
 
 std::vector<Tensor> run_guarded(const Plan& plan, std::span<const Tensor> inputs, ThreadPool& pool,
-                                Guard guard, const std::function<void(const Step&)>& after_step) {
+                                Guard guard, const std::function<void(const Step&)>& after_step,
+                                Queue* queue) {
   const FloatMode mode(FloatMode::Denormals::flush);
   std::deque<GuardedMemory> memory;
   std::vector<std::byte*> lasting;
   for (const Buffer& buffer : plan.buffers) {
-    provide(memory, buffer, plan.graph, inputs, pool, guard);
+    provide(memory, buffer, plan, inputs, pool, guard);
     lasting.push_back(buffer.kind == Buffer::Kind::arena ? nullptr : memory.back().data());
   }
   for (const Step& step : plan.steps) {
     std::vector<std::byte*> addresses = lasting;
     for (const BufferId id : step.buffers) addresses[id] = memory[id].data();
-    if (step.kernel) step.kernel(Frame(addresses, pool));
+    if (step.kernel) step.kernel(Frame(addresses, pool, queue));
+    if (queue != nullptr) queue->wait();
     if (after_step) after_step(step);
   }
 

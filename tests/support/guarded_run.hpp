@@ -18,10 +18,12 @@ namespace tachy::test {
 /// Which end of each buffer touches its guard page.
 enum class Guard : std::uint8_t { front, back };
 
-/// `pool` has the threads that the plan was made for.
+/// `pool` has the threads that the plan was made for. A queue must be one that can reach the host's
+/// memory.
 std::vector<Tensor> run_guarded(const Plan& plan, std::span<const Tensor> inputs, ThreadPool& pool,
                                 Guard guard,
-                                const std::function<void(const Step&)>& after_step = {});
+                                const std::function<void(const Step&)>& after_step = {},
+                                Queue* queue = nullptr);
 
 /// Each float32 element is within `tolerance` times the largest of its tensor, or of 1 if that is
 /// larger. Other types are equal.

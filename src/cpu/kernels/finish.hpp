@@ -4,7 +4,8 @@
 
 #include "cpu/kernels/coded_interface.hpp"
 #include "cpu/kernels/codes.hpp"
-#include "cpu/kernels/math.hpp"
+#include "cpu/simd/bundle.hpp"
+#include "lowering/math.hpp"
 
 namespace tachy::cpu {
 

@@ -4,7 +4,8 @@
 
 #include "cpu/kernels/folds.hpp"
 #include "cpu/kernels/interface.hpp"
-#include "cpu/kernels/math.hpp"
+#include "cpu/simd/bundle.hpp"
+#include "lowering/math.hpp"
 
 namespace tachy::cpu {
 

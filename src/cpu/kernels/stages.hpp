@@ -5,7 +5,8 @@
 #include "base/exact_math.hpp"
 #include "cpu/kernels/codes.hpp"
 #include "cpu/kernels/interface.hpp"
-#include "cpu/kernels/math.hpp"
+#include "cpu/simd/bundle.hpp"
+#include "lowering/formulas.hpp"
 
 namespace tachy::cpu {
 
@@ -77,45 +78,11 @@ class Stages {
   }
 
   template <StageOp Op, class Floats>
-  TACHY_INLINE static Floats transcendental(const Floats& x, float alpha, float beta) {
-    using M = Math<Floats>;
-    if constexpr (Op == StageOp::sigmoid) return M::sigmoid(x);
-    if constexpr (Op == StageOp::silu) return x * M::sigmoid(x);
-    if constexpr (Op == StageOp::gelu) return M::gelu(x);
-    if constexpr (Op == StageOp::gelu_tanh) {
-      // (1 + tanh u) / 2 is the sigmoid of 2u, with u = sqrt(2 / pi) (x + 0.044715 x^3).
-      return x * M::sigmoid(x * fma(x * x, 0.0713548163F, 1.59576912F));
-    }
-    if constexpr (Op == StageOp::erf) return M::erf(x);
-    if constexpr (Op == StageOp::tanh) return M::tanh(x);
-    if constexpr (Op == StageOp::elu) {
-      return if_greater(0, x, M::expm1_negative(clamp(x, -100, 0)) * alpha, x * beta);
-    }
-    if constexpr (Op == StageOp::softplus) return M::softplus(x);
-    if constexpr (Op == StageOp::mish) return M::mish(x);
-    if constexpr (Op == StageOp::sin) return of_any_angle(x, M::sine(x, 0), exact::sin);
-    if constexpr (Op == StageOp::cos) return of_any_angle(x, M::sine(x, 0.5F), exact::cos);
-    if constexpr (Op == StageOp::log) return M::log(x);
-    if constexpr (Op == StageOp::fractional_power) return M::exp(M::log(x) * alpha);
-    if constexpr (Op == StageOp::exp) return M::exp(x);
-  }
-
-  template <StageOp Op, class Floats>
   TACHY_INLINE static Floats unary(const Floats& x, float alpha, float beta) {
     using M = Math<Floats>;
-    if constexpr (Op == StageOp::clamp) return clamp(x, alpha, beta);
-    if constexpr (Op == StageOp::scale) return x * alpha;
-    if constexpr (Op == StageOp::leaky_relu) return if_greater(0, x, x * alpha, x);
-    if constexpr (Op == StageOp::hard_sigmoid) return clamp(fma(x, alpha, beta), 0, 1);
-    if constexpr (Op == StageOp::hard_swish) return x * clamp(fma(x, 1.0F / 6, 0.5F), 0, 1);
-    if constexpr (is_transcendental(Op)) return transcendental<Op>(x, alpha, beta);
-    if constexpr (Op == StageOp::whole_power) return M::power(x, static_cast<int>(alpha));
-    if constexpr (Op == StageOp::round) return M::round(x);
-    if constexpr (Op == StageOp::floor) return M::floor(x);
-    if constexpr (Op == StageOp::sqrt) return sqrt(x);
-    if constexpr (Op == StageOp::square) return x * x;
-    if constexpr (Op == StageOp::absolute) return M::absolute(x);
-    if constexpr (Op == StageOp::reciprocal) return 1 / x;
+    if constexpr (has_formula<Op>) return formula<Op>(x, alpha, beta);
+    if constexpr (Op == StageOp::sin) return of_any_angle(x, M::sine(x, 0), exact::sin);
+    if constexpr (Op == StageOp::cos) return of_any_angle(x, M::sine(x, 0.5F), exact::cos);
     if constexpr (Op == StageOp::nearest_byte) return nearest<DataType::uint8>(x, alpha, beta);
     if constexpr (Op == StageOp::nearest_short) return nearest<DataType::int16>(x, alpha, 0);
     if constexpr (Op == StageOp::nearest_half) {

@@ -18,26 +18,12 @@ CodedResult::CodedResult(StepBuilder& step, const KernelSet& kernels, const Grap
 
   // The kernel itself does a bias at the start, and a residual, a clamp and a Narrow at the end.
   const ResultAxes axes(graph, layer);
-  const std::vector<StageSpec> all = product_stages(graph, layer);
-  std::span specs(all);
-  const auto adds_columns = [&](const StageSpec& spec) {
-    return spec.op == StageOp::add && axes.fills_columns(spec.operand);
-  };
-  const auto drop_last = [&] { specs = specs.first(specs.size() - 1); };
-  if (!bias_ && !specs.empty() && adds_columns(specs[0]) && axes.is_one_row(specs[0].operand)) {
-    bias_ = axes.read(step, specs[0].operand);
-    specs = specs.subspan(1);
-  }
-  if (graph.values[layer.outputs()[0]].grid.is_narrow()) drop_last();
-  if (!specs.empty() && specs.back().op == StageOp::clamp) {
-    clamp_ = specs.back();
-    drop_last();
-  }
-  if (!specs.empty() && adds_columns(specs.back())) {
-    residual_ = axes.read_codes(step, specs.back().operand);
-    drop_last();
-  }
+  const CodedEpilogue parts(graph, layer);
+  if (parts.bias != no_value) bias_ = axes.read(step, parts.bias);
+  if (parts.residual != no_value) residual_ = axes.read_codes(step, parts.residual);
+  if (parts.clamp) clamp_ = *parts.clamp;
 
+  std::span specs(parts.stages);
   if (!specs.empty() && (specs[0].op == StageOp::silu || specs[0].op == StageOp::gelu)) {
     activation_ = specs[0].op == StageOp::silu ? Activation::silu : Activation::gelu;
     specs = specs.subspan(1);

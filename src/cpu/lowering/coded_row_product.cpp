@@ -31,8 +31,7 @@ std::optional<CodedMethod> CodedMethod::find(const CodedProductKernel& kernel,
     if (!fits || saturates) return std::nullopt;
     return CodedMethod{kernel, codes, codes};
   }
-  if (!fits &&
-      (own_grids || (bytes ? 255 : 32768) * proofs.bounds(graph, filters).run >= int32_limit)) {
+  if (!fits && (own_grids || !proofs.bounds(graph, filters).is_run_safe(codes))) {
     return std::nullopt;
   }
   return CodedMethod{kernel, codes, {DataType::int16, codes.scale}, !fits};

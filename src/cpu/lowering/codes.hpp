@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "cpu/kernels/coded_interface.hpp"
-#include "ops/narrow_weights.hpp"
+#include "lowering/filters.hpp"
 #include "runtime/tactic.hpp"
 
 namespace tachy::cpu {
@@ -50,13 +50,6 @@ struct CodedMatrix {
     return advanced({frame.at<void>(address), row_stride, grid}, row * row_stride);
   }
 };
-
-/// Float kernels keep off such a product, or its bits would depend on which tactic is cheaper.
-inline bool computes_on_codes(const Graph& graph, const Node& product,
-                              const ops::NarrowWeights& narrow) {
-  return narrow.scales.empty() ? graph.type(product.inputs[1]).type == DataType::float16
-                               : graph.values[product.inputs[0]].grid.is_integer();
-}
 
 /// For a step that multiplies nothing.
 inline void declare_precision(StepBuilder& step, const Grid& grid) {

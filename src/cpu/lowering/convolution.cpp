@@ -25,14 +25,8 @@ Convolution Convolution::of(const Graph& graph, const Node& node, const ops::Con
   const Shape& weights = graph.shape(node.inputs[1]);
   const ops::Window window = conv.window(input, weights);
   const auto [z, y, x] = ops::as_volume(window);
-  return Convolution{node.inputs[0],
-                     input.size(),
-                     input[0],
-                     z,
-                     y,
-                     x,
-                     {node.inputs[1], conv.group, weights[0] / conv.group, weights[1],
-                      ops::kernel_area(window), false, &conv.narrow}};
+  return Convolution{
+      node.inputs[0], input.size(), input[0], z, y, x, filters_of(graph, node, conv)};
 }
 
 std::optional<Convolution> Convolution::of(const Site& site) { return convolution_at(site, false); }

@@ -3,32 +3,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/error.hpp"
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/result_axes.hpp"
-#include "ops/matrix_product.hpp"
 
 namespace tachy::cpu {
-namespace {
-
-bool is_matrix_product(const Node& node) {
-  return node.op->as<ops::MatMul>() != nullptr || node.op->as<ops::Gemm>() != nullptr;
-}
-
-/// Gemm's scale and addend, as stages.
-std::vector<StageSpec> own_stages(const Node& node) {
-  std::vector<StageSpec> stages;
-  if (const auto* gemm = node.op->as<ops::Gemm>()) {
-    if (gemm->alpha != 1) stages.push_back(scaling(gemm->alpha));
-    if (node.inputs.size() > 2 && node.inputs[2] != no_value) {
-      TACHY_ASSERT(gemm->beta == 1);
-      stages.push_back({StageOp::add, node.inputs[2]});
-    }
-  }
-  return stages;
-}
-
-}  // namespace
 
 Matrices Matrices::batched(const Placement& placement, const Shape& shape, const Shape& batch) {
   Shape whole = batch;
@@ -59,37 +37,9 @@ Matrices write_matrix(StepBuilder& step, const Graph& graph, ValueId value, cons
   return {placement.address, layout.row_stride(graph.shape(value), placement.strides)};
 }
 
-bool has_weight_matrix(const Graph& graph, const Node& node) {
-  return node.inputs.size() > 1 && graph.values[node.inputs[1]].constant &&
-         graph.shape(node.inputs[1]).size() == 2;
-}
-
-std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer) {
-  const std::vector<StageSpec> stages = epilogue_stages(graph, layer);
-  if (!is_convolution(layer.main()) && !is_matrix_product(layer.main())) {
-    return first_stage(graph, layer.main()) ? stages.size() : 0;
-  }
-  if (graph.shape(layer.main().outputs[0]).empty()) return 0;
-  const ResultAxes axes(graph, layer);
-  const auto unreadable = std::ranges::find_if(stages, [&](const StageSpec& stage) {
-    return stage.operand != no_value && !axes.can_read(stage.operand);
-  });
-  return static_cast<std::size_t>(unreadable - stages.begin());
-}
-
-std::vector<StageSpec> product_stages(const Graph& graph, const Layer& layer) {
-  std::vector<StageSpec> specs = own_stages(layer.main());
-  const std::vector<StageSpec> fused = epilogue_stages(graph, layer);
-  TACHY_ASSERT(fused.size() == layer.epilogue().size());
-  specs.insert(specs.end(), fused.begin(), fused.end());
-  return specs;
-}
-
 std::optional<Matrices> read_convolution_bias(StepBuilder& step, const Node& node) {
-  if (!is_convolution(node) || node.inputs.size() <= 2 || node.inputs[2] == no_value) {
-    return std::nullopt;
-  }
-  return Matrices{step.read(node.inputs[2], Layout::row_major(1)).address};
+  if (convolution_bias(node) == no_value) return std::nullopt;
+  return Matrices{step.read(convolution_bias(node), Layout::row_major(1)).address};
 }
 
 Stage PlacedStage::bind(const Frame& frame, std::int64_t batch, std::int64_t first_row,

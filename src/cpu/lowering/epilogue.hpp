@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cpu/lowering/stage.hpp"
+#include "lowering/result_shape.hpp"
 #include "runtime/tactic.hpp"
 
 namespace tachy::cpu {
@@ -29,17 +30,6 @@ struct Matrices {
 /// Reads or writes a tensor as one matrix, in a layout of rows.
 Matrices read_matrix(StepBuilder& step, const Graph& graph, ValueId value, const Layout& layout);
 Matrices write_matrix(StepBuilder& step, const Graph& graph, ValueId value, const Layout& layout);
-
-/// Whether a MatMul or Gemm has one constant matrix on its right. All axes but the last then make
-/// the rows of one result; otherwise the result is a batch of matrices.
-bool has_weight_matrix(const Graph& graph, const Node& node);
-
-/// How many nodes of its epilogue a product or element-wise layer can run as it computes.
-std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer);
-
-/// All that follows a product's sums but a convolution's bias: Gemm's scale and addend, then the
-/// layer's epilogue.
-std::vector<StageSpec> product_stages(const Graph& graph, const Layer& layer);
 
 std::optional<Matrices> read_convolution_bias(StepBuilder& step, const Node& node);
 

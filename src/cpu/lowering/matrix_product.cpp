@@ -19,37 +19,9 @@ Matrices read_matrices(StepBuilder& step, const Graph& graph, ValueId value, boo
 
 }  // namespace
 
-std::optional<MatrixProduct> MatrixProduct::of(const Site& site) {
-  const Node& node = site.layer().main();
-  const auto* gemm = node.op->as<ops::Gemm>();
-  const auto* matmul = node.op->as<ops::MatMul>();
-  if (gemm == nullptr && matmul == nullptr) return std::nullopt;
-  const Shape& left = site.graph.shape(node.inputs[0]);
-  const Shape& right = site.graph.shape(node.inputs[1]);
-  if (!is_float32(site.graph, node.inputs[0]) || right.size() < 2) return std::nullopt;
-  if (gemm == nullptr) {
-    return MatrixProduct{
-        node.inputs[0],  node.inputs[1],   false, false, ops::MatMul::sizes(left, right),
-        &matmul->narrow, &matmul->rounding};
-  }
-  if (gemm->beta != 1 && node.inputs.size() > 2 && node.inputs[2] != no_value) return std::nullopt;
-  return MatrixProduct{node.inputs[0],    node.inputs[1],           gemm->transpose_a,
-                       gemm->transpose_b, gemm->sizes(left, right), &gemm->narrow,
-                       &gemm->rounding};
-}
-
-std::optional<MatrixProduct> MatrixProduct::batched(const Site& site) {
-  auto product = of(site);
-  if (!product || has_weight_matrix(site.graph, site.layer().main()) ||
-      site.graph.shape(product->left).size() < 2 || !is_float32(site.graph, product->right) ||
-      product->rounding->scope != ops::RowRounding::Scope::none) {
-    return std::nullopt;
-  }
-  return product;
-}
-
-Matrices MatrixProduct::read_left(StepBuilder& step, const Graph& graph) const {
-  return read_matrices(step, graph, left, !transpose_left, sizes.batch, transpose_left);
+Matrices read_left(StepBuilder& step, const Graph& graph, const MatrixProduct& product) {
+  return read_matrices(step, graph, product.left, !product.transpose_left, product.sizes.batch,
+                       product.transpose_left);
 }
 
 RightOperand::RightOperand(StepBuilder& step, const KernelSet& kernels, const ProductKernel& tile,

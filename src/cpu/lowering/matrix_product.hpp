@@ -6,28 +6,12 @@
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
 #include "cpu/lowering/tasks.hpp"
-#include "ops/matrix_product.hpp"
+#include "lowering/matrix_product.hpp"
 
 namespace tachy::cpu {
 
-/// A float32 MatMul or Gemm whose result has columns.
-struct MatrixProduct {
-  ValueId left;
-  ValueId right;
-  bool transpose_left;
-  bool transpose_right;
-  ops::ProductSizes sizes;
-  const ops::NarrowWeights* narrow;
-  const ops::RowRounding* rounding;
-
-  static std::optional<MatrixProduct> of(const Site& site);
-
-  /// One with matrices on both sides, and no weight matrix.
-  static std::optional<MatrixProduct> batched(const Site& site);
-
-  /// Its left operand, contiguous along the depth.
-  [[nodiscard]] Matrices read_left(StepBuilder& step, const Graph& graph) const;
-};
+/// The left operand of a product, contiguous along the depth.
+Matrices read_left(StepBuilder& step, const Graph& graph, const MatrixProduct& product);
 
 /// The right operand of a batched product, which is packed as it is used.
 class RightOperand {

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include "base/arithmetic.hpp"
 #include "cpu/kernels/coded_interface.hpp"
@@ -47,15 +46,12 @@ void pack_panels(const KernelSet& kernels, const PlainMatrix& matrix, std::int64
   }
 }
 
-std::int64_t Filters::packed_size(std::int64_t width) const {
-  return groups * round_up(columns, width) * depth();
-}
-
-void Filters::pack(const KernelSet& kernels, const float* plain, std::int64_t width,
-                   std::int64_t index, float* panel, float* buffer) const {
+void pack_filter_panel(const KernelSet& kernels, const Filters& filters, const float* plain,
+                       std::int64_t width, std::int64_t index, float* panel, float* buffer) {
+  const auto& [value, groups, columns, channels, taps, depth_first, narrow] = filters;
   const std::int64_t per_group = divide_up(columns, width);
-  const PlainMatrix matrix{plain + index / per_group * columns * depth(), depth(), columns,
-                           depth_first ? columns : 1, depth_first ? 1 : depth()};
+  const PlainMatrix matrix{plain + index / per_group * columns * filters.depth(), filters.depth(),
+                           columns, depth_first ? columns : 1, depth_first ? 1 : filters.depth()};
   pack_panel(kernels, matrix, index % per_group * width, width, taps == 1 ? panel : buffer);
   if (taps == 1) return;
   for (std::int64_t tap = 0; tap < taps; ++tap) {
@@ -66,11 +62,7 @@ void Filters::pack(const KernelSet& kernels, const float* plain, std::int64_t wi
 
 Address pack_floats(StepBuilder& step, const KernelSet& kernels, const Filters& filters,
                     std::string packing, std::int64_t bytes, Packer packer) {
-  if (filters.narrow != nullptr && !filters.narrow->scales.empty()) {
-    // Two layers may give the same codes different scales.
-    const std::span scales = filters.narrow->scales;
-    packing += fmt::format(", scales {:x}", XXH3_64bits(scales.data(), scales.size_bytes()));
-  }
+  packing += filters.scales_key();
   return step.pack(filters.value, std::move(packing), bytes,
                    [=, packer = std::move(packer), &kernels](const Tensor& plain, std::byte* packed,
                                                              ThreadPool& pool) {
@@ -86,8 +78,9 @@ Address pack_filters(StepBuilder& step, const KernelSet& kernels, const Filters&
     std::vector<float> buffers(filters.taps == 1 ? 0
                                                  : static_cast<std::size_t>(size * pool.size()));
     pool.parallel_for(filters.packed_size(width) / size, [&](std::int64_t index, int thread) {
-      filters.pack(kernels, weights, width, index, reinterpret_cast<float*>(packed) + index * size,
-                   buffers.empty() ? nullptr : buffers.data() + thread * size);
+      pack_filter_panel(kernels, filters, weights, width, index,
+                        reinterpret_cast<float*>(packed) + index * size,
+                        buffers.empty() ? nullptr : buffers.data() + thread * size);
     });
   };
   return pack_floats(

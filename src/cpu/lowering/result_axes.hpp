@@ -10,78 +10,40 @@
 
 namespace tachy::cpu {
 
-inline bool is_convolution(const Node& node) {
-  return node.op->as<ops::Conv>() != nullptr || node.op->as<ops::ConvTranspose>() != nullptr;
-}
-
-/// How the axes of a product's result divide into batch, rows and columns.
-class ResultAxes {
+/// A product's result and its operands in memory.
+class ResultAxes : public ResultShape {
  public:
-  ResultAxes(const Graph& graph, const Layer& layer)
-      : graph_(&graph),
-        shape_(graph.shape(layer.main().outputs[0])),
-        convolution_(is_convolution(layer.main())),
-        batched_(!convolution_ && !has_weight_matrix(graph, layer.main())) {}
-
-  /// An operand must vary along all of the row axes or none.
-  [[nodiscard]] bool can_read(ValueId operand) const {
-    const Shape shape = aligned(operand);
-    const std::int64_t rows = element_count(shape) / shape[column_axis()];
-    return batched_ || rows == 1 || rows == element_count(shape_) / shape_[column_axis()];
-  }
+  ResultAxes(const Graph& graph, const Layer& layer) : ResultShape(graph, layer) {}
 
   [[nodiscard]] Matrices read(StepBuilder& step, ValueId operand) const {
     return matrices(step.read(operand, layout()), aligned(operand));
   }
 
   [[nodiscard]] Matrices write(StepBuilder& step, ValueId output) const {
-    return matrices(step.write(output, layout()), shape_);
+    return matrices(step.write(output, layout()), shape());
   }
 
   /// The same as codes, for a result that is one matrix.
   [[nodiscard]] CodedMatrix read_codes(StepBuilder& step, ValueId operand) const {
-    return CodedMatrix::of(step.read(operand, layout(), graph_->values[operand].grid),
+    return CodedMatrix::of(step.read(operand, layout(), graph().values[operand].grid),
                            aligned(operand), layout());
   }
 
   [[nodiscard]] CodedMatrix write_codes(StepBuilder& step, ValueId output) const {
-    return CodedMatrix::write(step, *graph_, output, layout());
-  }
-
-  /// Whether every row has the same values of it.
-  [[nodiscard]] bool is_one_row(ValueId operand) const {
-    const Shape shape = aligned(operand);
-    return element_count(shape) == shape[column_axis()];
-  }
-
-  [[nodiscard]] bool fills_columns(ValueId operand) const {
-    return aligned(operand)[column_axis()] == shape_[column_axis()];
+    return CodedMatrix::write(step, graph(), output, layout());
   }
 
  private:
-  [[nodiscard]] std::size_t column_axis() const { return convolution_ ? 1 : shape_.size() - 1; }
-
   [[nodiscard]] Layout layout() const {
-    const AxisOrder order = with_innermost(row_major_order(shape_.size()), column_axis());
-    return batched_ ? Layout::lines(order) : Layout::rows(order);
+    const AxisOrder order = with_innermost(row_major_order(shape().size()), column_axis());
+    return is_batched() ? Layout::lines(order) : Layout::rows(order);
   }
 
-  [[nodiscard]] Shape aligned(ValueId operand) const {
-    Shape shape = graph_->shape(operand);
-    shape.insert(shape.begin(), shape_.size() - shape.size(), 1);
-    return shape;
+  [[nodiscard]] Matrices matrices(const Placement& placement, const Shape& of) const {
+    if (is_batched()) return Matrices::batched(placement, of, {shape().begin(), shape().end() - 2});
+    return {placement.address, layout().row_stride(of, placement.strides),
+            of[column_axis()] == 1 ? 0 : 1};
   }
-
-  [[nodiscard]] Matrices matrices(const Placement& placement, const Shape& shape) const {
-    if (batched_) return Matrices::batched(placement, shape, {shape_.begin(), shape_.end() - 2});
-    return {placement.address, layout().row_stride(shape, placement.strides),
-            shape[column_axis()] == 1 ? 0 : 1};
-  }
-
-  const Graph* graph_;
-  Shape shape_;
-  bool convolution_;
-  bool batched_;
 };
 
 }  // namespace tachy::cpu

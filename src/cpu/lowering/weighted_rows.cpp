@@ -13,20 +13,15 @@ std::optional<WeightedRows> WeightedRows::of(const Site& site) {
   const Node& node = site.layer().main();
   if (!product || !has_weight_matrix(site.graph, node)) return std::nullopt;
   const Shape& shape = site.graph.shape(product->left);
-  const Filters filters{.value = product->right,
-                        .columns = product->sizes.columns,
-                        .channels = product->sizes.depth,
-                        .depth_first = !product->transpose_right,
-                        .narrow = product->narrow};
-  return WeightedRows{
-      product->left,
-      Layout::rows(product->transpose_left ? AxisOrder{1, 0} : row_major_order(shape.size())),
-      element_count(shape) / filters.channels,
-      filters.channels,
-      product->rounding,
-      product->rounding->scope != ops::RowRounding::Scope::none ||
-          computes_on_codes(site.graph, node, *product->narrow),
-      {{&site.layer(), filters}}};
+  const Filters filters = product->filters();
+  return WeightedRows{product->left,
+                      product->row_layout(site.graph),
+                      element_count(shape) / filters.channels,
+                      filters.channels,
+                      product->rounding,
+                      product->rounding->scope != ops::RowRounding::Scope::none ||
+                          computes_on_codes(site.graph, node, *product->narrow),
+                      {{&site.layer(), filters}}};
 }
 
 std::optional<WeightedRows> WeightedRows::merged(const Site& site) {

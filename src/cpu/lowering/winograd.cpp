@@ -18,7 +18,7 @@ Address pack_winograd(StepBuilder& step, const KernelSet& kernels, const Winogra
     std::vector<float> buffers(static_cast<std::size_t>(2 * room * pool.size()));
     pool.parallel_for(panels, [&](std::int64_t index, int thread) {
       float* taps = buffers.data() + 2 * room * thread;
-      filters.pack(kernels, weights, tile.columns, index, taps, taps + room);
+      pack_filter_panel(kernels, filters, weights, tile.columns, index, taps, taps + room);
       form.transform_weights(taps, size, reinterpret_cast<float*>(packed) + index * size,
                              panels * size);
     });

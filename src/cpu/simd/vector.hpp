@@ -9,9 +9,7 @@
 #include <cstdint>
 #include <type_traits>
 
-/// For whatever must dissolve into the loop around it, so that accumulators stay in registers.
-#define TACHY_INLINE [[gnu::always_inline]] inline
-#define TACHY_UNROLL _Pragma("GCC unroll 32")
+#include "lowering/inline.hpp"
 
 namespace tachy::cpu {
 

@@ -16,7 +16,7 @@ Offer propose_batched_matmul(const Site& site, const KernelSet& kernels,
       RightOperand::cycles(kernels, tile, site, product) + traffic_cycles(site.graph, site.layer());
 
   const auto lower = [=, &kernels](StepBuilder& step) -> Kernel {
-    const Matrices left = product.read_left(step, site.graph);
+    const Matrices left = read_left(step, site.graph, product);
     const RightOperand right(step, kernels, tile, site.graph, product);
     const Result result(step, kernels, site.graph, site.layer());
     return [=](const Frame& frame) {

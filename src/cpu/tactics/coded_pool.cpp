@@ -4,9 +4,9 @@
 
 #include "cpu/lowering/codes.hpp"
 #include "cpu/lowering/cost.hpp"
-#include "cpu/lowering/pooling.hpp"
 #include "cpu/tactics/coded_tactics.hpp"
-#include "ops/narrow.hpp"
+#include "lowering/pooling.hpp"
+#include "lowering/stored_result.hpp"
 
 namespace tachy::cpu {
 namespace {
@@ -89,17 +89,11 @@ Offer propose_coded_pool(const Site& site, const KernelSet& kernels) {
   const auto pooling = Pooling::of(graph, node);
   if (!pooling || !pooling->coded) return std::nullopt;
 
-  ValueId result = node.outputs[0];
+  const StoredResult result(site);
   Proposal proposal{
-      vector_cycles(kernels, element_count(graph.shape(result)), pooling->operations()) +
+      vector_cycles(kernels, element_count(graph.shape(result.value)), pooling->operations()) +
       traffic_cycles(graph, site.layer())};
-  if (const auto next = site.connections.sole_consumer(result)) {
-    const Layer& layer = graph.layers[*next];
-    if (layer.main().op->as<ops::Narrow>() != nullptr && layer.epilogue().empty()) {
-      result = layer.outputs()[0];
-      proposal.also_covers = {*next};
-    }
-  }
+  proposal.also_covers = result.covered;
   proposal.lower = [=, pooling = *pooling, cycles = proposal.cycles, &graph, &node,
                     &kernels](StepBuilder& step) -> Kernel {
     const Shape& shape = graph.shape(node.inputs[0]);
@@ -110,7 +104,7 @@ Offer propose_coded_pool(const Site& site, const KernelSet& kernels) {
                        shape[0],
                        shape[1],
                        CodedMatrix::read(step, graph, node.inputs[0], layout),
-                       CodedMatrix::write(step, graph, result, layout),
+                       CodedMatrix::write(step, graph, result.value, layout),
                        cycles};
   };
   return proposal;

@@ -4,7 +4,7 @@
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
 #include "cpu/tactics/tactics.hpp"
-#include "ops/normalization.hpp"
+#include "lowering/row_norm.hpp"
 #include "ops/softmax.hpp"
 
 namespace tachy::cpu {
@@ -57,35 +57,17 @@ Offer propose_softmax(const Site& site, const KernelSet& kernels) {
 }
 
 Offer propose_layer_norm(const Site& site, const KernelSet& kernels) {
-  const Node& node = site.layer().main();
-  const auto* centred = node.op->as<ops::LayerNormalization>();
-  const auto* rms = node.op->as<ops::RMSNormalization>();
-  if ((centred == nullptr && rms == nullptr) || node.outputs.size() != 1 ||
-      !is_float32(site.graph, node.inputs[0]) || !is_float32(site.graph, node.inputs[1])) {
-    return std::nullopt;
-  }
-  const Shape& shape = site.graph.shape(node.inputs[0]);
-  const ops::AxisRange axes = centred != nullptr ? centred->range(shape) : rms->range(shape);
-  const float epsilon = centred != nullptr ? centred->epsilon : rms->epsilon;
-  const auto normalize = centred != nullptr ? kernels.layer_norm : kernels.rms_norm;
-  // The scale and the shift must each be one whole row.
-  const auto is_one_row = [&](ValueId id) {
-    const Shape& given = site.graph.shape(id);
-    const auto own_axes = std::span(given).last(std::min(given.size(), axes.last - axes.first));
-    return element_count(given) == axes.size && element_count(own_axes) == axes.size;
-  };
-  const ValueId scale = node.inputs[1];
-  const ValueId shift = node.inputs.size() > 2 ? node.inputs[2] : no_value;
-  if (!is_one_row(scale) || (shift != no_value && !is_one_row(shift))) return std::nullopt;
-
-  return propose_by_rows(site, kernels, axes, 9, [=](StepBuilder& step) {
+  const auto found = RowNorm::of(site.graph, site.layer().main());
+  if (!found) return std::nullopt;
+  const auto normalize = found->is_centred ? kernels.layer_norm : kernels.rms_norm;
+  return propose_by_rows(site, kernels, found->axes, 9, [=, norm = *found](StepBuilder& step) {
     const auto read = [&](ValueId id) {
       return step.read(id, Layout::row_major(site.graph.shape(id).size())).address;
     };
-    const Address scales = read(scale);
-    const auto shifts = shift != no_value ? std::optional(read(shift)) : std::nullopt;
+    const Address scales = read(norm.scale);
+    const auto shifts = norm.shift != no_value ? std::optional(read(norm.shift)) : std::nullopt;
     return [=](const Frame& frame, const RowBlock& block) {
-      normalize(block, frame.at(scales), shifts ? frame.at(*shifts) : nullptr, epsilon);
+      normalize(block, frame.at(scales), shifts ? frame.at(*shifts) : nullptr, norm.epsilon);
     };
   });
 }

@@ -2,8 +2,8 @@
 
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
-#include "cpu/lowering/pooling.hpp"
 #include "cpu/tactics/tactics.hpp"
+#include "lowering/pooling.hpp"
 
 namespace tachy::cpu {
 namespace {

@@ -1,18 +1,15 @@
 // Resizing of up to three spatial axes in any mode, from the operator's own tables: each output
 // pixel is a copy or a weighted sum of whole input pixels.
 
-#include "ops/resize.hpp"
-
 #include <array>
 
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
 #include "cpu/tactics/tactics.hpp"
+#include "lowering/resizing.hpp"
 
 namespace tachy::cpu {
 namespace {
-
-constexpr std::int64_t most_blended_pixels = 256;
 
 struct Blended {
   std::array<const float*, most_blended_pixels> pixels;
@@ -85,31 +82,18 @@ struct PixelResize {
 Offer propose_resize(const Site& site, const KernelSet& kernels) {
   const Graph& graph = site.graph;
   const Node& node = site.layer().main();
-  const auto* resize = node.op->as<ops::Resize>();
-  if (resize == nullptr || !is_float32(graph, node.inputs[0])) return std::nullopt;
-  Shape shape = graph.shape(node.inputs[0]);
-  const std::size_t rank = shape.size();
-  if (rank < 3 || rank > 5) return std::nullopt;
-  const auto operands = graph.operands(node);
-  auto found = operands ? resize->sampling(*operands) : std::nullopt;
-  if (!found || !(*found)[0].unchanged || !(*found)[1].unchanged) return std::nullopt;
-  std::vector<ops::ResizeAxis> axes = std::move(*found);
-  axes.insert(axes.begin() + 2, 5 - rank, {.output = 1, .sources = {0}, .weights = {1}});
-  shape.insert(shape.begin() + 2, 5 - rank, 1);
-  std::int64_t taps = 1;
-  for (const ops::ResizeAxis& axis : std::span(axes).subspan(2)) {
-    taps *= axis.taps;
-    if (!axis.extrapolated.empty() || taps > most_blended_pixels) return std::nullopt;
-  }
-
+  const auto found = Resizing::of(graph, node);
+  if (!found) return std::nullopt;
+  const std::size_t rank = graph.shape(node.inputs[0]).size();
   const double cycles = vector_cycles(kernels, element_count(graph.shape(node.outputs[0])),
-                                      2 * static_cast<double>(taps)) +
+                                      2 * static_cast<double>(found->taps)) +
                         traffic_cycles(graph, site.layer());
-  const auto lower = [=, &graph, &node, &kernels](StepBuilder& step) -> Kernel {
+  const auto lower = [=, axes = found->axes, shape = found->input, &graph, &node,
+                      &kernels](StepBuilder& step) -> Kernel {
     return PixelResize{&kernels,
+                       axes[0],
+                       axes[1],
                        axes[2],
-                       axes[3],
-                       axes[4],
                        shape,
                        read_matrix(step, graph, node.inputs[0], Layout::pixels(rank)),
                        write_matrix(step, graph, node.outputs[0], Layout::pixels(rank)),

@@ -1,0 +1,39 @@
+# Looks for a CUDA toolkit that can compile the kernels, and sets tachy_has_cuda.
+
+set(tachy_has_cuda OFF)
+if(TACHY_CUDA AND NOT CMAKE_CROSSCOMPILING)
+  # C++20 in device code came with version 12.
+  find_package(CUDAToolkit 12 QUIET)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cudart_static)
+    set(tachy_has_cuda ON)
+  endif()
+endif()
+if(NOT tachy_has_cuda AND NOT TACHY_CUDA MATCHES "^(AUTO|OFF)$" AND TACHY_CUDA)
+  message(FATAL_ERROR "TACHY_CUDA is ${TACHY_CUDA}, but there is no nvcc of CUDA 12 or later.")
+endif()
+
+# tachy_compile_cuda(OBJECT SOURCE): compiles a .cu file, and keeps its PTX and machine code
+# in the folder of the same name. CMake's own CUDA language lacks C++20 before version 3.25.
+function(tachy_compile_cuda object source)
+  # One PTX is assembled for every architecture, and kept for the driver to compile for later ones.
+  set(flags
+      -std=c++20 -O2 -ccbin ${CMAKE_CXX_COMPILER} -arch=compute_75
+      -code=sm_75,sm_80,sm_86,sm_87,sm_89,sm_90,compute_75
+      # As on the CPU: only fused where the source says so, and without denormals.
+      --fmad=false -ftz=true
+      -Xptxas=-warn-spills,-warn-lmem-usage -Xfatbin=-compress-all
+      -Xcompiler=-fPIC,-fvisibility=hidden)
+  if(TACHY_WARNINGS_AS_ERRORS)
+    list(APPEND flags -Werror=all-warnings)
+  endif()
+  cmake_path(REMOVE_EXTENSION object OUTPUT_VARIABLE kept)
+  add_custom_command(
+    OUTPUT ${object}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${kept}
+    COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} ${flags} -I${PROJECT_SOURCE_DIR}/include
+            -I${PROJECT_SOURCE_DIR}/src --keep --keep-dir ${kept} -MD -MF ${object}.d -c ${source}
+            -o ${object}
+    DEPENDS ${source}
+    DEPFILE ${object}.d
+    VERBATIM)
+endfunction()

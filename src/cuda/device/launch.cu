@@ -1,0 +1,132 @@
+// The one file that nvcc compiles: every kernel, and the grid that it runs on.
+
+#include <algorithm>
+#include <utility>
+
+#include "cuda/device/launch.hpp"
+#include "cuda/kernels/attention.cuh"
+#include "cuda/kernels/elementwise.cuh"
+#include "cuda/kernels/pixels.cuh"
+#include "cuda/kernels/probes.cuh"
+#include "cuda/kernels/product.cuh"
+#include "cuda/kernels/rows.cuh"
+
+namespace tachy::cuda {
+namespace {
+
+constexpr int plain_threads = 128;
+
+/// What every GPU gives a block without being asked for more.
+constexpr int most_shared_bytes = 48 << 10;
+
+int blocks_for(std::int64_t items, int each) { return static_cast<int>((items + each - 1) / each); }
+
+class Starter {
+ public:
+  explicit Starter(cudaStream_t stream) : stream_(stream) {}
+
+  cudaError_t operator()(const ProductLaunch& launch) const { return start_product<0>(launch); }
+
+  cudaError_t operator()(const AttentionLaunch& launch) const {
+    static_assert(AttentionTiles::bytes <= most_shared_bytes);
+    return start(attention_kernel, launch,
+                 launch.heads.count * blocks_for(launch.query_count, attention_queries),
+                 attention_threads, AttentionTiles::bytes);
+  }
+
+  cudaError_t operator()(const DepthwiseLaunch& launch) const {
+    return by_quads(depthwise_kernel, launch, launch.epilogue.rows, launch.channels);
+  }
+  cudaError_t operator()(const PoolLaunch& launch) const {
+    return by_quads(pool_kernel, launch, launch.pixels, launch.channels);
+  }
+  cudaError_t operator()(const ResizeLaunch& launch) const {
+    return by_quads(resize_kernel, launch, launch.pixels, launch.channels);
+  }
+  cudaError_t operator()(const ElementwiseLaunch& launch) const {
+    return by_quads(elementwise_kernel, launch, launch.epilogue.rows, launch.columns);
+  }
+
+  cudaError_t operator()(const CopyLaunch& launch) const {
+    return start(copy_kernel, launch,
+                 blocks_for(std::int64_t{launch.rows.count} * launch.columns, plain_threads),
+                 plain_threads);
+  }
+
+  cudaError_t operator()(const RowLaunch& launch) const { return by_rows(row_kernel, launch); }
+  cudaError_t operator()(const RoundingLaunch& launch) const {
+    return by_rows(rounding_kernel, launch);
+  }
+
+  cudaError_t operator()(const PeakLaunch& launch) const {
+    return start(peak_kernel, launch, launch.blocks, probe_threads, probe_threads * 4);
+  }
+  cudaError_t operator()(const StreamLaunch& launch) const {
+    return start(stream_kernel, launch, launch.blocks, probe_threads);
+  }
+
+ private:
+  template <class Arguments>
+  cudaError_t start(void (*kernel)(Arguments), const Arguments& launch, int blocks, int threads,
+                    int shared_bytes = 0) const {
+    static_assert(sizeof launch <= 4096, "the limit on a kernel's arguments");
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(blocks);
+    config.blockDim = dim3(threads);
+    config.dynamicSmemBytes = static_cast<std::size_t>(shared_bytes);
+    config.stream = stream_;
+    return cudaLaunchKernelEx(&config, kernel, launch);
+  }
+
+  template <class Arguments>
+  cudaError_t by_quads(void (*kernel)(Arguments), const Arguments& launch, const Loops& rows,
+                       int columns) const {
+    return start(
+        kernel, launch,
+        blocks_for(std::int64_t{rows.count} * blocks_for(columns, quad_size), plain_threads),
+        plain_threads);
+  }
+
+  template <class Arguments>
+  cudaError_t by_rows(void (*kernel)(Arguments), const Arguments& launch) const {
+    return start(kernel, launch, blocks_for(launch.rows.count, row_threads / warp_size),
+                 row_threads);
+  }
+
+  template <class Cores, int Rows, int Columns>
+  [[nodiscard]] cudaError_t start_tile(const ProductLaunch& launch) const {
+    constexpr int bytes =
+        std::max(2 * SliceLoader<Cores, Rows, Columns>::bytes, Rows * sum_stride<Columns> * 4);
+    static_assert(bytes <= most_shared_bytes);
+    const int blocks =
+        launch.batch.count * blocks_for(launch.rows, Rows) * blocks_for(launch.columns, Columns);
+    return start(product_kernel<Cores, Rows, Columns>, launch, blocks, product_threads, bytes);
+  }
+
+  template <std::size_t Index>
+  [[nodiscard]] cudaError_t start_product(const ProductLaunch& launch) const {
+    constexpr ProductTile tile = product_tiles[Index];
+    if constexpr (Index + 1 < std::size(product_tiles)) {
+      if (launch.tile != tile) return start_product<Index + 1>(launch);
+    }
+    if constexpr (on_tensor_cores(tile.multiplier)) {
+      using Number = std::conditional_t<tile.multiplier == Multiplier::bytes, signed char, __half>;
+      return start_tile<TensorCores<Number, tile.rows, tile.columns>, tile.rows, tile.columns>(
+          launch);
+    } else {
+      using Number = std::conditional_t<tile.multiplier == Multiplier::integers, int, float>;
+      return start_tile<CudaCores<Number, tile.rows, tile.columns>, tile.rows, tile.columns>(
+          launch);
+    }
+  }
+
+  cudaStream_t stream_;
+};
+
+}  // namespace
+
+cudaError_t start_kernel(const Launch& launch, cudaStream_t stream) {
+  return std::visit(Starter(stream), launch);
+}
+
+}  // namespace tachy::cuda

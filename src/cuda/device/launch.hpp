@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "cuda/kernels/launches.hpp"
+
+namespace tachy::cuda {
+
+/// Adds the kernel to the stream, on a grid that covers its result.
+[[nodiscard]] cudaError_t start_kernel(const Launch& launch, cudaStream_t stream);
+
+}  // namespace tachy::cuda

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "cuda/kernels/launches.hpp"
+#include "runtime/queue.hpp"
+
+namespace tachy::cuda {
+
+/// A stream on a GPU. It hides the CUDA runtime, so that planning needs neither toolkit nor driver.
+class Gpu : public Queue {
+ public:
+  struct Description {
+    std::string name;
+    int compute_capability = 0;  ///< 87 for 8.7.
+    int multiprocessors = 0;
+    std::int64_t cache_bytes = 0;
+  };
+
+  [[nodiscard]] virtual const Description& description() const = 0;
+  virtual void launch(const Launch& launch) = 0;
+
+  [[nodiscard]] Probes probes() final;
+};
+
+/// The first GPU that CUDA shows. Throws, with the cause, if there is none to be had.
+std::shared_ptr<Gpu> open_gpu();
+
+inline Gpu& gpu_of(const Frame& frame) { return static_cast<Gpu&>(frame.queue()); }
+
+/// A step that is one launch, which `describe(frame)` gives once the addresses are known.
+template <class Describe>
+Kernel launching(Describe describe) {
+  return [describe = std::move(describe)](const Frame& frame) {
+    gpu_of(frame).launch(describe(frame));
+  };
+}
+
+}  // namespace tachy::cuda

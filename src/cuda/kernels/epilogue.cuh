@@ -1,0 +1,110 @@
+// Runs an epilogue's stages on a quad in registers. All threads take the same branches, so one
+// kernel serves every epilogue.
+#pragma once
+
+#include "cuda/kernels/codes.cuh"
+#include "lowering/formulas.hpp"
+
+namespace tachy::cuda {
+
+TACHY_INLINE Quad run_binary(const Stage& stage, const Cell& cell, const Quad& x) {
+  const Elements& operand = stage.operand.elements;
+  const Quad steps = load_steps(operand, cell.row.offset(stage.operand, cell.column), cell.count);
+  if (stage.is_fused) return fma(steps, operand.grid.scale, x);
+  const Quad y = steps * operand.grid.scale;
+  switch (stage.op) {
+    case StageOp::add:
+      return x + y;
+    case StageOp::subtract:
+      return x - y;
+    case StageOp::subtract_from:
+      return y - x;
+    case StageOp::multiply:
+      return x * y;
+    case StageOp::maximum:
+      return Quad::map(Larger(), x, y);
+    case StageOp::minimum:
+      return Quad::map(Lesser(), x, y);
+    case StageOp::prelu:
+      return if_greater(0, x, x * y, x);
+    // One division serves both orders, since it is long.
+    default:
+      return Quad::map(
+          [&](float a, float b) {
+            const bool is_forward = stage.op == StageOp::divide;
+            return (is_forward ? +a : +b) / (is_forward ? +b : +a);
+          },
+          x, y);
+  }
+}
+
+/// The formula of a stage from `First` to `Last`.
+template <StageOp First, StageOp Last, class Floats>
+TACHY_INLINE Floats run_formula(const Stage& stage, const Floats& x) {
+  if constexpr (First == Last) {
+    if constexpr (has_formula<First>)
+      return formula<First>(x, stage.alpha, stage.beta);
+    else
+      return x;
+  } else {
+    constexpr auto middle =
+        static_cast<StageOp>((static_cast<int>(First) + static_cast<int>(Last)) / 2);
+    constexpr auto next = static_cast<StageOp>(static_cast<int>(middle) + 1);
+    return stage.op <= middle ? run_formula<First, middle>(stage, x)
+                              : run_formula<next, Last>(stage, x);
+  }
+}
+
+TACHY_INLINE Quad run_stage(const Stage& stage, const Cell& cell, const Quad& x) {
+  const Elements& operand = stage.operand.elements;
+  if (stage.op <= StageOp::prelu) return run_binary(stage, cell, x);
+  if (stage.op <= StageOp::reciprocal)
+    return run_formula<StageOp::clamp, StageOp::reciprocal>(stage, x);
+  if (stage.op == StageOp::nearest_half)
+    return Quad::map([](float v) { return widen_half(narrow_to_half(v)); }, x);
+  if (stage.op == StageOp::external) {
+    constexpr float largest_half = 65504;
+    return Quad::map(
+        [&](float v) { return *element_at<float>(operand, static_cast<int>(narrow_to_half(v))); },
+        clamp(x, -largest_half, largest_half));
+  }
+  return Quad::map(
+             [&](float v) {
+               return static_cast<float>(nearest_code(operand, v) - operand.grid.zero);
+             },
+             x) *
+         operand.grid.scale;
+}
+
+TACHY_INLINE Quad run_stages(const Epilogue& epilogue, const Cell& cell, Quad x) {
+  TACHY_NO_UNROLL for (int index = 0; index < epilogue.stage_count; ++index) x =
+      run_stage(epilogue.stages[index], cell, x);
+  return x;
+}
+
+TACHY_INLINE void finish(const Epilogue& epilogue, const Cell& cell, const Quad& x) {
+  cell.store(epilogue.result, run_stages(epilogue, cell, x));
+}
+
+/// Turns the sums of a cell in `row` into numbers. They are the bits of int32 if `are_integers`, or
+/// else of floats.
+TACHY_INLINE Quad scale_sums(const Scaling& scaling, int row, const Cell& cell, const uint4& sums,
+                             bool are_integers) {
+  const auto column = [&](int lane) { return cell.column + smaller(lane, cell.count - 1); };
+  Quad x = as_floats(sums);
+  if (are_integers) {
+    const RowGrid grid = scaling.row_grids != nullptr ? scaling.row_grids[row] : RowGrid{1, 0};
+    const auto zero = static_cast<unsigned>(scaling.zero + grid.zero);
+    const unsigned words[]{sums.x, sums.y, sums.z, sums.w};
+    x = Quad::of([&](int lane) {
+      const unsigned excess =
+          zero != 0 ? zero * static_cast<unsigned>(scaling.weight_sums[column(lane)]) : 0;
+      return static_cast<float>(static_cast<int>(words[lane] - excess)) * grid.scale;
+    });
+  }
+  const Quad scales = Quad::of(
+      [&](int lane) { return scaling.scales != nullptr ? scaling.scales[column(lane)] : 1; });
+  return fma(x, scales, scaling.bias.elements.data != nullptr ? cell.load(scaling.bias) : 0);
+}
+
+}  // namespace tachy::cuda

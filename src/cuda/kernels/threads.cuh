@@ -1,0 +1,85 @@
+// Indices, shared memory and what the threads of a warp do together.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "cuda/kernels/arguments.hpp"
+#include "lowering/inline.hpp"
+
+namespace tachy::cuda {
+
+#ifdef __CUDACC__
+#define TACHY_NO_UNROLL _Pragma("unroll 1")
+#define TACHY_COUNT_MAC()
+#endif
+
+/// Kernels size it at their launch; none has static shared memory.
+extern __shared__ __align__(128) unsigned char shared_memory[];
+
+template <class T>
+TACHY_INLINE T* shared_at(int byte) {
+  return reinterpret_cast<T*>(shared_memory + byte);
+}
+
+TACHY_INLINE int thread_in_block() { return static_cast<int>(threadIdx.x); }
+TACHY_INLINE int block_in_grid() { return static_cast<int>(blockIdx.x); }
+
+/// For a grid of fewer than 2^31 threads.
+TACHY_INLINE int thread_in_grid() {
+  return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+}
+
+TACHY_INLINE constexpr int smaller(int a, int b) { return a < b ? a : b; }
+
+/// Divides a number that is not negative, and gives the remainder.
+TACHY_INLINE int divide(int& number, const Divisor& divisor) {
+  const auto bits = static_cast<unsigned>(number);
+  const auto quotient =
+      static_cast<int>((__umulhi(bits, divisor.multiplier) + bits) >> divisor.shift);
+  const int remainder = number - quotient * divisor.value;
+  number = quotient;
+  return remainder;
+}
+
+/// Where each of some Loops stands.
+class Position {
+ public:
+  TACHY_INLINE Position(const Loops& loops, int index) {
+    TACHY_UNROLL for (int loop = 0; loop < most_loops; ++loop) {
+      counters_[loop] = loop < loops.depth ? divide(index, loops.sizes[loop]) : 0;
+    }
+  }
+
+  [[nodiscard]] TACHY_INLINE int offset(const View& view, int column = 0) const {
+    int sum = column * view.elements.stride;
+    TACHY_UNROLL for (int loop = 0; loop < most_loops; ++loop) sum +=
+        counters_[loop] * view.strides[loop];
+    return sum;
+  }
+
+ private:
+  int counters_[most_loops];
+};
+
+/// The operation of a product loop, which alone counts as an executed MAC.
+TACHY_INLINE float multiply_accumulate(float a, float b, float sum) {
+  TACHY_COUNT_MAC();
+  return __fmaf_rn(a, b, sum);
+}
+
+TACHY_INLINE int multiply_accumulate(int a, int b, int sum) {
+  TACHY_COUNT_MAC();
+  return static_cast<int>(static_cast<unsigned>(a * b) + static_cast<unsigned>(sum));
+}
+
+/// Combines the values of each `Lanes` neighbouring threads, in a fixed order, and gives all of
+/// them the result. The whole warp must call it.
+template <int Lanes, class Combine>
+TACHY_INLINE float across_lanes(float value, Combine combine) {
+  TACHY_UNROLL for (int distance = Lanes / 2; distance > 0; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(0xFFFF'FFFFU, value, distance));
+  }
+  return value;
+}
+
+}  // namespace tachy::cuda

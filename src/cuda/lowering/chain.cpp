@@ -1,0 +1,86 @@
+#include "cuda/lowering/chain.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include "base/half.hpp"
+#include "cuda/lowering/method.hpp"
+#include "ops/matrix_product.hpp"
+#include "plugin/operator.hpp"
+
+namespace tachy::cuda {
+namespace {
+
+static_assert(most_stages <= most_launch_stages);
+
+bool rounds_rows(const Node& node) {
+  const auto rounds = [](const auto* op) {
+    return op != nullptr && op->rounding.scope != ops::RowRounding::Scope::none;
+  };
+  return rounds(node.op->as<ops::MatMul>()) || rounds(node.op->as<ops::Gemm>());
+}
+
+/// The plugin's value at every half. Nodes that agree on all of them share the table.
+Address tabulate(StepBuilder& step, const plugin::PluginOperator& op) {
+  std::vector<float> values(1U << 16U);
+  for (std::size_t bits = 0; bits < values.size(); ++bits)
+    values[bits] =
+        static_cast<float>(static_cast<double>(Float16{static_cast<std::uint16_t>(bits)}));
+  const auto& [function, state] = op.map(1);
+  function(state, values.data(), 0, values.data(), 0, 1, std::ssize(values));
+  std::string name =
+      fmt::format("{} {:x}", op.name(), XXH3_64bits(values.data(), values.size() * sizeof(float)));
+  return table_of(step, std::move(values), std::move(name));
+}
+
+}  // namespace
+
+bool can_run(const Graph& graph, const Layer& layer, const StageSpec& stage) {
+  if (stage.op != StageOp::external) return stage.op != StageOp::sin && stage.op != StageOp::cos;
+  const auto is_coarse = [&](ValueId id) {
+    if (id == no_value) return false;
+    const DataType code = graph.values[id].grid.code;
+    return code == DataType::float16 || code == DataType::uint8 ||
+           graph.type(id).type == DataType::float16;
+  };
+  return std::ranges::any_of(layer.main().inputs, is_coarse) || rounds_rows(layer.main());
+}
+
+std::size_t Chain::read(StepBuilder& step, const Graph& graph, ValueId value) {
+  return walk_.add(graph.shape(value), read_codes(step, graph, value, Layout::any(walk_.order())));
+}
+
+void Chain::add(StepBuilder& step, const Graph& graph, const StageSpec& spec, bool is_fused) {
+  Link link{{spec.op, is_fused, spec.alpha, spec.beta}};
+  if (spec.operand != no_value) link.operand = read(step, graph, spec.operand);
+  if (spec.op == StageOp::external)
+    link.table = tabulate(step, *spec.external->as<plugin::PluginOperator>());
+  if (spec.op == StageOp::nearest_byte || spec.op == StageOp::nearest_short) {
+    const DataType code = spec.op == StageOp::nearest_byte ? DataType::uint8 : DataType::int16;
+    link.stage.operand.elements = {.grid = {code, spec.alpha, static_cast<std::int32_t>(spec.beta)},
+                                   .inverse_scale = 1 / spec.alpha};
+  }
+  links_.push_back(link);
+}
+
+void Chain::write(StepBuilder& step, const Graph& graph, ValueId value) {
+  result_ =
+      walk_.add(graph.shape(value), write_codes(step, graph, value, Layout::any(walk_.order())));
+}
+
+Epilogue Chain::bind(const Frame& frame, Access access) const {
+  Epilogue epilogue{.rows = walk_.rows()};
+  if (result_) epilogue.result = walk_.view(frame, *result_, access);
+  for (const Link& link : links_) {
+    Stage& stage = epilogue.stages[epilogue.stage_count++] = link.stage;
+    if (link.operand) stage.operand = walk_.view(frame, *link.operand, access);
+    if (link.table) stage.operand.elements.data = frame.at<void>(*link.table);
+  }
+  return epilogue;
+}
+
+void declare_grid(StepBuilder& step, const Grid& grid) {
+  step.declare(Method{Multiplier::floats, precision_type(grid)}.types());
+}
+
+}  // namespace tachy::cuda

@@ -1,0 +1,108 @@
+// Pooling and resizing, from the operators' own tables. A Narrow that follows is the store's
+// rounding.
+
+#include "cuda/gpu.hpp"
+#include "cuda/lowering/chain.hpp"
+#include "cuda/lowering/cost.hpp"
+#include "cuda/lowering/windows.hpp"
+#include "cuda/tactics/tactics.hpp"
+#include "lowering/pooling.hpp"
+#include "lowering/resizing.hpp"
+#include "lowering/stored_result.hpp"
+
+namespace tachy::cuda {
+namespace {
+
+/// `prepare(step)` gives `complete(launch, frame)`, which adds the kernel's own arguments.
+template <class PixelLaunch, class Prepare>
+Proposal propose_by_pixels(const Site& site, const Volume& volume, Prepare prepare) {
+  const Graph& graph = site.graph;
+  const ValueId source = site.layer().main().inputs[0];
+  const StoredResult result(site);
+  const auto lower = [=, &graph](StepBuilder& step) {
+    const Shape& shape = graph.shape(source);
+    const Layout layout = Layout::pixels(shape.size());
+    const Placement input = read_codes(step, graph, source, layout);
+    // A global pool has other axes than its input, but the same pixels.
+    const Shape pixels{shape[0], 1, volume[0].input, volume[1].input, volume[2].input};
+    Strides strides = row_major_strides(pixels);
+    for (std::int64_t& stride : strides) stride *= layout.row_stride(shape, input.strides);
+    const Windows windows = windows_of(volume, pixels, strides);
+    Chain output({graph.shape(result.value), layout.order()});
+    output.write(step, graph, result.value);
+    declare_grid(step, input.grid);
+    return launching([=, complete = prepare(step)](const Frame& frame) {
+      const Epilogue stored = output.bind(frame);
+      PixelLaunch launch{.input = elements_at(frame, input, 1, {.pitch = pitch_of(windows)}),
+                         .windows = windows,
+                         .channels = output.walk().columns(),
+                         .pixels = stored.rows,
+                         .result = stored.result};
+      complete(launch, frame);
+      return launch;
+    });
+  };
+  const double taps = static_cast<double>(volume[0].kernel * volume[1].kernel * volume[2].kernel);
+  return {launch_cycles(graph, site.layer()) +
+              arithmetic_cycles(4 * taps *
+                                static_cast<double>(element_count(graph.shape(result.value)))),
+          lower, result.covered};
+}
+
+Address span_table(StepBuilder& step, const std::vector<PoolSpan>& spans) {
+  std::vector<PoolTaps> table(spans.size());
+  std::ranges::transform(spans, table.begin(), [](const PoolSpan& span) {
+    return PoolTaps{static_cast<int>(span.first), static_cast<int>(span.real),
+                    static_cast<int>(span.counted)};
+  });
+  return table_of(step, std::move(table));
+}
+
+Address tap_table(StepBuilder& step, const ops::ResizeAxis& axis) {
+  std::vector<ResizeTap> table(axis.sources.size());
+  std::ranges::transform(axis.sources, axis.weights, table.begin(),
+                         [](std::int64_t source, float weight) {
+                           return ResizeTap{static_cast<int>(source), weight};
+                         });
+  return table_of(step, std::move(table));
+}
+
+}  // namespace
+
+Offer propose_pool(const Site& site) {
+  const auto pooling = Pooling::of(site.graph, site.layer().main());
+  if (!pooling) return std::nullopt;
+  const Volume volume{pooling->z, pooling->y, pooling->x};
+  if (!is_within_reach(volume)) return std::nullopt;
+  return propose_by_pixels<PoolLaunch>(site, volume, [pooling = *pooling](StepBuilder& step) {
+    const std::array tables{span_table(step, pooling.inwards), span_table(step, pooling.down),
+                            span_table(step, pooling.across)};
+    return [=, is_maximum = pooling.reduction == ops::Reduction::max, global = pooling.global](
+               PoolLaunch& launch, const Frame& frame) {
+      launch.is_maximum = is_maximum;
+      launch.keeps_nans = global;
+      std::ranges::transform(tables, launch.spans,
+                             [&](const Address& table) { return frame.at<PoolTaps>(table); });
+    };
+  });
+}
+
+Offer propose_resize(const Site& site) {
+  const auto resizing = Resizing::of(site.graph, site.layer().main());
+  if (!resizing) return std::nullopt;
+  Volume volume;
+  for (std::size_t axis = 0; axis < volume.size(); ++axis) {
+    volume.at(axis) = {resizing->input[axis + 2], resizing->axes.at(axis).output,
+                       resizing->axes.at(axis).taps};
+  }
+  return propose_by_pixels<ResizeLaunch>(site, volume, [axes = resizing->axes](StepBuilder& step) {
+    const std::array tables{tap_table(step, axes[0]), tap_table(step, axes[1]),
+                            tap_table(step, axes[2])};
+    return [=](ResizeLaunch& launch, const Frame& frame) {
+      std::ranges::transform(tables, launch.taps,
+                             [&](const Address& table) { return frame.at<ResizeTap>(table); });
+    };
+  });
+}
+
+}  // namespace tachy::cuda

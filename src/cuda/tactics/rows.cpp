@@ -1,0 +1,131 @@
+// Softmax, layer and RMS normalisation, and reductions: a warp for each row.
+
+#include "cuda/gpu.hpp"
+#include "cuda/lowering/chain.hpp"
+#include "cuda/lowering/cost.hpp"
+#include "cuda/tactics/tactics.hpp"
+#include "lowering/row_norm.hpp"
+#include "lowering/stored_result.hpp"
+#include "ops/reduce.hpp"
+#include "ops/softmax.hpp"
+
+namespace tachy::cuda {
+namespace {
+
+struct RowLayer {
+  RowOp op;
+  AxisOrder axes;  ///< Those that make a row, rising.
+  float epsilon = 0;
+  ValueId scale = no_value;
+  ValueId shift = no_value;
+};
+
+AxisOrder axes_in(const ops::AxisRange& range) {
+  AxisOrder axes = row_major_order(range.last);
+  axes.erase(axes.begin(), axes.begin() + static_cast<std::ptrdiff_t>(range.first));
+  return axes;
+}
+
+/// A reduction's result as if it had kept its axes.
+std::size_t write_reduced(StepBuilder& step, const Graph& graph, ValueId result, Walk& walk,
+                          Shape shape, const AxisOrder& axes) {
+  for (const std::size_t axis : axes) shape[axis] = 1;
+  const Shape& own = graph.shape(result);
+  Placement placement = write_codes(step, graph, result, Layout::any(row_major_order(own.size())));
+  const auto strides = reshaped_strides(own, placement.strides, shape);
+  TACHY_ASSERT(strides.has_value());
+  placement.strides = *strides;
+  return walk.add(shape, placement);
+}
+
+Kernel lower_rows(StepBuilder& step, const Site& site, const RowLayer& layer, ValueId result) {
+  const Graph& graph = site.graph;
+  const ValueId source = site.layer().main().inputs[0];
+  const Shape& shape = graph.shape(source);
+  const AxisOrder in_memory = order_of(shape, step.strides(source));
+  AxisOrder order = in_memory;
+  for (const std::size_t axis : layer.axes) order = with_innermost(order, axis);
+  // A row along one axis may have any stride, so its tensors keep their order.
+  const Layout layout =
+      layer.axes.size() == 1 ? Layout::any(in_memory) : Layout::rows(order, layer.axes.size());
+
+  Walk walk(shape, order, layer.axes.size());
+  const Placement input = read_codes(step, graph, source, layout);
+  walk.add(shape, input);
+  const std::size_t output = layer.op >= RowOp::sum
+                                 ? write_reduced(step, graph, result, walk, shape, layer.axes)
+                                 : walk.add(shape, write_codes(step, graph, result, layout));
+  const auto read_row = [&](ValueId id) -> std::optional<std::size_t> {
+    if (id == no_value) return std::nullopt;
+    return walk.add(graph.shape(id),
+                    read_codes(step, graph, id, Layout::row_major(graph.shape(id).size())));
+  };
+  const auto scale = read_row(layer.scale);
+  const auto shift = read_row(layer.shift);
+  declare_grid(step, input.grid);
+  return launching([=](const Frame& frame) {
+    return RowLaunch{layer.op,
+                     layer.epsilon,
+                     walk.rows(),
+                     walk.columns(),
+                     walk.view(frame, 0),
+                     walk.view(frame, output),
+                     scale ? walk.view(frame, *scale) : View{},
+                     shift ? walk.view(frame, *shift) : View{}};
+  });
+}
+
+Proposal propose_rows(const Site& site, const RowLayer& layer, double operations) {
+  const StoredResult result(site);
+  const std::int64_t elements = element_count(site.graph.shape(site.layer().main().inputs[0]));
+  return {launch_cycles(site.graph, site.layer()) +
+              arithmetic_cycles(operations * static_cast<double>(elements)),
+          [=](StepBuilder& step) { return lower_rows(step, site, layer, result.value); },
+          result.covered};
+}
+
+std::optional<RowOp> row_op_of(ops::Reduction reduction) {
+  using enum ops::Reduction;
+  if (reduction == sum) return RowOp::sum;
+  if (reduction == mean) return RowOp::mean;
+  if (reduction == max) return RowOp::maximum;
+  if (reduction == min) return RowOp::minimum;
+  if (reduction == sum_square) return RowOp::sum_square;
+  if (reduction == l2) return RowOp::l2;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Offer propose_softmax(const Site& site) {
+  const Node& node = site.layer().main();
+  const auto* softmax = node.op->as<ops::Softmax>();
+  if (softmax == nullptr || (softmax->logarithmic && softmax->nan_to_zero) ||
+      !is_float32(site.graph, node.inputs[0]))
+    return std::nullopt;
+  RowOp op = softmax->nan_to_zero ? RowOp::guarded_softmax : RowOp::softmax;
+  if (softmax->logarithmic) op = RowOp::log_softmax;
+  return propose_rows(site, {op, axes_in(softmax->range(site.graph.shape(node.inputs[0])))}, 32);
+}
+
+Offer propose_layer_norm(const Site& site) {
+  const auto norm = RowNorm::of(site.graph, site.layer().main());
+  if (!norm) return std::nullopt;
+  return propose_rows(site,
+                      {norm->is_centred ? RowOp::layer_norm : RowOp::rms_norm, axes_in(norm->axes),
+                       norm->epsilon, norm->scale, norm->shift},
+                      12);
+}
+
+Offer propose_reduce(const Site& site) {
+  const Node& node = site.layer().main();
+  const auto* reduce = node.op->as<ops::Reduce>();
+  if (reduce == nullptr || !is_float32(site.graph, node.inputs[0])) return std::nullopt;
+  const auto op = row_op_of(reduce->reduction);
+  const auto operands = site.graph.operands(node);
+  const auto axes = operands ? reduce->axes(*operands) : std::nullopt;
+  if (!op || !axes || axes->empty()) return std::nullopt;
+  return propose_rows(site, {*op, *axes}, 4);
+}
+
+}  // namespace tachy::cuda

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "cuda/kernels/launches.hpp"
+#include "lowering/weight_bounds.hpp"
+#include "runtime/tactic.hpp"
+
+namespace tachy::cuda {
+
+using Offer = std::optional<Proposal>;
+
+Offer propose_tiled_conv(const Site& site, const WeightProofs& proofs, const ProductTile& tile);
+Offer propose_depthwise_conv(const Site& site, const WeightProofs& proofs);
+Offer propose_packed_matmul(const Site& site, const WeightProofs& proofs, const ProductTile& tile);
+Offer propose_batched_matmul(const Site& site, const ProductTile& tile);
+Offer propose_attention(const Site& site);
+Offer propose_pool(const Site& site);
+Offer propose_resize(const Site& site);
+Offer propose_softmax(const Site& site);
+Offer propose_layer_norm(const Site& site);
+Offer propose_reduce(const Site& site);
+Offer propose_elementwise(const Site& site);
+
+Kernel lower_copy(const TensorType& type, const Placement& source, const Placement& target);
+
+}  // namespace tachy::cuda

@@ -1,0 +1,70 @@
+#include "lowering/matrix_product.hpp"
+
+#include "lowering/result_shape.hpp"
+#include "ops/softmax.hpp"
+
+namespace tachy {
+namespace {
+
+/// The layer that alone reads a layer's result, as its first input.
+std::optional<Site> sole_reader(const Site& site) {
+  const ValueId result = site.layer().outputs()[0];
+  const auto next = site.connections.sole_consumer(result);
+  if (!next || site.graph.layers[*next].main().inputs[0] != result) return std::nullopt;
+  return site.at(*next);
+}
+
+bool is_row_softmax(const Site& site) {
+  const auto* softmax = site.layer().main().op->as<ops::Softmax>();
+  if (softmax == nullptr || softmax->logarithmic || !site.layer().epilogue().empty()) return false;
+  const Shape& shape = site.graph.shape(site.layer().main().inputs[0]);
+  return softmax->range(shape).first == shape.size() - 1;
+}
+
+}  // namespace
+
+std::optional<MatrixProduct> MatrixProduct::of(const Site& site) {
+  const Node& node = site.layer().main();
+  const auto* gemm = node.op->as<ops::Gemm>();
+  const auto* matmul = node.op->as<ops::MatMul>();
+  if (gemm == nullptr && matmul == nullptr) return std::nullopt;
+  const Shape& left = site.graph.shape(node.inputs[0]);
+  const Shape& right = site.graph.shape(node.inputs[1]);
+  if (!is_float32(site.graph, node.inputs[0]) || right.size() < 2) return std::nullopt;
+  if (gemm == nullptr) {
+    return MatrixProduct{
+        node.inputs[0],  node.inputs[1],   false, false, ops::MatMul::sizes(left, right),
+        &matmul->narrow, &matmul->rounding};
+  }
+  if (gemm->beta != 1 && node.inputs.size() > 2 && node.inputs[2] != no_value) return std::nullopt;
+  return MatrixProduct{node.inputs[0],    node.inputs[1],           gemm->transpose_a,
+                       gemm->transpose_b, gemm->sizes(left, right), &gemm->narrow,
+                       &gemm->rounding};
+}
+
+std::optional<MatrixProduct> MatrixProduct::batched(const Site& site) {
+  auto product = of(site);
+  if (!product || has_weight_matrix(site.graph, site.layer().main()) ||
+      site.graph.shape(product->left).size() < 2 || !is_float32(site.graph, product->right) ||
+      product->rounding->scope != ops::RowRounding::Scope::none) {
+    return std::nullopt;
+  }
+  return product;
+}
+
+std::optional<AttentionChain> AttentionChain::at(const Site& site) {
+  const auto scoring = MatrixProduct::batched(site);
+  if (!scoring) return std::nullopt;
+  const auto softmax = sole_reader(site);
+  if (!softmax || !is_row_softmax(*softmax)) return std::nullopt;
+  const auto last = sole_reader(*softmax);
+  if (!last) return std::nullopt;
+  const auto mixing = MatrixProduct::batched(*last);
+  if (!mixing || mixing->transpose_left || mixing->sizes.batch != scoring->sizes.batch) {
+    return std::nullopt;
+  }
+  return AttentionChain{*scoring, *mixing, softmax->index, last->index,
+                        softmax->layer().main().op->as<ops::Softmax>()->nan_to_zero};
+}
+
+}  // namespace tachy

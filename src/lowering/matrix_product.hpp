@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "lowering/filters.hpp"
+#include "ops/matrix_product.hpp"
+#include "runtime/tactic.hpp"
+
+namespace tachy {
+
+/// A float32 MatMul or Gemm whose result has columns.
+struct MatrixProduct {
+  ValueId left;
+  ValueId right;
+  bool transpose_left;
+  bool transpose_right;
+  ops::ProductSizes sizes;
+  const ops::NarrowWeights* narrow;
+  const ops::RowRounding* rounding;
+
+  // For one with a weight matrix, whose left operand is so many rows.
+  [[nodiscard]] Filters filters() const {
+    return {.value = right,
+            .columns = sizes.columns,
+            .channels = sizes.depth,
+            .depth_first = !transpose_right,
+            .narrow = narrow};
+  }
+  [[nodiscard]] Layout row_layout(const Graph& graph) const {
+    return Layout::rows(transpose_left ? AxisOrder{1, 0}
+                                       : row_major_order(graph.shape(left).size()));
+  }
+
+  static std::optional<MatrixProduct> of(const Site& site);
+
+  /// One with matrices on both sides, and no weight matrix.
+  static std::optional<MatrixProduct> batched(const Site& site);
+};
+
+/// A batched product, a softmax of its rows and another such product, of which each alone reads the
+/// one before.
+struct AttentionChain {
+  MatrixProduct scoring;
+  MatrixProduct mixing;
+  std::size_t softmax_layer;
+  std::size_t mixing_layer;
+  bool is_guarded;  ///< A row that is wholly masked gives zeros.
+
+  static std::optional<AttentionChain> at(const Site& site);
+};
+
+}  // namespace tachy

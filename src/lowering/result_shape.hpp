@@ -1,0 +1,69 @@
+// A product's result, and the epilogue that leads there. Back ends cut and order an epilogue alike,
+// since an integer layer's bits depend on that.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "lowering/stage_spec.hpp"
+
+namespace tachy {
+
+bool is_convolution(const Node& node);
+
+/// Whether a MatMul or Gemm has one constant matrix on its right. All axes but the last then make
+/// the rows of one result; otherwise the result is a batch of matrices.
+bool has_weight_matrix(const Graph& graph, const Node& node);
+
+/// How many nodes of its epilogue a product or element-wise layer can run as it computes.
+std::size_t fusable_epilogue_length(const Graph& graph, const Layer& layer);
+
+/// All that follows a product's sums but a convolution's bias: Gemm's scale and addend, then the
+/// layer's epilogue.
+std::vector<StageSpec> product_stages(const Graph& graph, const Layer& layer);
+
+/// How the axes of a product's result divide into batch, rows and columns.
+class ResultShape {
+ public:
+  ResultShape(const Graph& graph, const Layer& layer);
+
+  [[nodiscard]] const Graph& graph() const { return *graph_; }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] bool is_batched() const { return batched_; }
+  [[nodiscard]] std::size_t column_axis() const { return convolution_ ? 1 : shape_.size() - 1; }
+
+  /// An operand's shape with as many axes as the result.
+  [[nodiscard]] Shape aligned(ValueId operand) const;
+
+  /// An operand must vary along all of the row axes or none.
+  [[nodiscard]] bool can_read(ValueId operand) const;
+
+  /// Whether every row has the same values of it.
+  [[nodiscard]] bool is_one_row(ValueId operand) const;
+
+  [[nodiscard]] bool fills_columns(ValueId operand) const;
+
+ private:
+  const Graph* graph_;
+  Shape shape_;
+  bool convolution_;
+  bool batched_;
+};
+
+/// The epilogue of a product on codes, in the order of its parts. The bias is added in one rounding
+/// with the scaling of the sums, and the residual in one with its own scaling. A last Narrow is
+/// left to the store.
+struct CodedEpilogue {
+  CodedEpilogue(const Graph& graph, const Layer& layer);
+
+  ValueId bias = no_value;  ///< Unless a convolution has its own.
+  std::vector<StageSpec> stages;
+  ValueId residual = no_value;
+  std::optional<StageSpec> clamp;
+};
+
+/// A convolution's own bias, or `no_value`.
+ValueId convolution_bias(const Node& node);
+
+}  // namespace tachy

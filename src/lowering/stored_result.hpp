@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/narrow.hpp"
+#include "runtime/tactic.hpp"
+
+namespace tachy {
+
+/// What a kernel that can store codes should write: its layer's result, or that of a lone Narrow
+/// which alone reads it.
+struct StoredResult {
+  explicit StoredResult(const Site& site) : value(site.layer().outputs()[0]) {
+    const auto next = site.connections.sole_consumer(value);
+    if (!next) return;
+    const Layer& layer = site.graph.layers[*next];
+    if (layer.main().op->as<ops::Narrow>() == nullptr || !layer.epilogue().empty()) return;
+    value = layer.outputs()[0];
+    covered = {*next};
+  }
+
+  ValueId value;
+  std::vector<std::size_t> covered;  ///< The Narrow's layer.
+};
+
+}  // namespace tachy

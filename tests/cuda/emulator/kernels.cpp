@@ -1,0 +1,4 @@
+// The very sources that nvcc compiles.
+
+#include "cuda/device/launch.cu"
+#include "cuda/offset_plugin.cu"

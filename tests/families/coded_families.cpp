@@ -1,0 +1,277 @@
+// Graphs as a quantizer leaves them. In the INT8 ones every scale is a power of two and every bias
+// a short binary fraction, so that the reference and the kernels must agree on each tie.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "families/families.hpp"
+#include "ops/elements.hpp"
+#include "ops/narrow.hpp"
+#include "ops/type_codes.hpp"
+
+namespace tachy::test {
+namespace {
+
+class CodedGraph {
+ public:
+  CodedGraph(RandomGraph& graph, DataType code, bool nonlinear = false)
+      : graph_(graph), code_(code), nonlinear_(nonlinear) {
+    graph.skip_build_passes();
+  }
+
+  ValueId convolution(bool large) {
+    const std::int64_t form = graph_.between(0, 5);
+    const bool winograd = form <= 1;
+    const bool depthwise = form == 2;
+    const bool first_layer = form == 3;
+    const auto rank = static_cast<std::size_t>(form == 5 && !large ? graph_.between(3, 5) : 4);
+    std::int64_t groups = form == 5 ? graph_.between(1, 3) : 1;
+    std::int64_t channels = graph_.one_in(2) ? 4 * graph_.between(1, 9) : graph_.between(1, 36);
+    std::int64_t filters = graph_.between(1, large ? 24 : 70) / groups + 1;
+    if (first_layer) channels = graph_.between(1, 4);
+    if (form == 5) channels = channels / 4 + 1;
+    if (depthwise) groups = std::exchange(channels, filters = 1);
+
+    Shape input{graph_.pick({1, 1, 2}), groups * channels};
+    Shape weights{groups * filters, channels};
+    Attributes attributes = add_window(input, weights, rank, winograd, form == 4, large);
+    attributes["group"] = groups;
+    std::vector inputs{first_layer ? narrowed(graph_.data(input)) : operand(input, 1),
+                       weight_codes(weights, 0, attributes)};
+    if (!graph_.one_in(3)) inputs.push_back(fractions({groups * filters}));
+    return finished(graph_.add("Conv", inputs, attributes), 1);
+  }
+
+  std::vector<ValueId> matrix_products(bool large, bool rounds) {
+    const std::int64_t depth = graph_.one_in(2) ? 4 * graph_.between(1, 36) : graph_.between(1, 70);
+    const std::int64_t rows = large ? graph_.between(50, 110) : graph_.between(1, 12);
+    const bool gemm = graph_.one_in(3);
+    const Shape shape = gemm ? Shape{rows, depth} : Shape{graph_.between(1, 2), rows, depth};
+    const ValueId x =
+        rounds ? graph_.strided_data(shape, shape.size() - 1) : operand(shape, shape.size() - 1);
+    Attributes shared;
+    if (rounds) {
+      shared["round_left"] = graph_.pick<std::string>({"row", "row", "tensor"});
+      const Tensor factors = graph_.random({depth}, 0.5F, 2);
+      if (graph_.one_in(2))
+        shared["left_factors"] =
+            std::vector<float>(factors.values<float>().begin(), factors.values<float>().end());
+    }
+    std::vector<ValueId> outputs(graph_.between(1, 3));
+    for (ValueId& output : outputs) {
+      const std::int64_t columns = graph_.between(1, large ? 40 : 80);
+      const bool transposed = gemm && graph_.one_in(2);
+      Attributes attributes = shared;
+      if (transposed) attributes["transB"] = std::int64_t{1};
+      const ValueId weights =
+          weight_codes(transposed ? Shape{columns, depth} : Shape{depth, columns},
+                       transposed ? 0 : 1, attributes);
+      const ValueId bias = fractions({columns});
+      output = gemm ? graph_.add("Gemm", {x, weights, bias}, attributes)
+                    : graph_.add("Add", {graph_.add("MatMul", {x, weights}, attributes), bias});
+      if (!rounds && graph_.one_in(2)) output = finished(output, shape.size() - 1);
+    }
+    return outputs;
+  }
+
+  /// Pools, resizes, joins and element-wise layers.
+  ValueId other_layer(bool large) {
+    const std::int64_t side = large ? 20 : 7;
+    const Shape shape{graph_.between(1, 2), graph_.one_in(8) ? 270 : graph_.between(1, 40),
+                      graph_.between(3, side), graph_.between(3, side)};
+    const ValueId x = narrowed(graph_.strided_data(shape, 1));
+    const std::int64_t kernel = graph_.between(2, 3);
+    const std::int64_t pad = graph_.between(0, 1);
+    const Attributes window{{"kernel_shape", Shape{kernel, kernel}},
+                            {"strides", Shape{graph_.between(1, 2), graph_.between(1, 2)}},
+                            {"pads", Shape(4, pad)}};
+    switch (graph_.between(0, 6)) {
+      case 0:
+        return graph_.add("MaxPool", {x}, window);
+      case 1:
+        return narrowed(graph_.add("AveragePool", {x}, window));
+      case 2:
+        return graph_.add(graph_.pick<const char*>({"GlobalAveragePool", "GlobalMaxPool"}), {x});
+      case 3:
+        return graph_.add(
+            "Resize",
+            {x, no_value, no_value,
+             graph_.list({shape[0], shape[1], graph_.between(1, 20), graph_.between(1, 20)})});
+      case 4:
+        return graph_.add("Concat", {x, narrowed(graph_.data(shape))},
+                          {{"axis", graph_.between(0, 3)}});
+      case 5:
+        return finished(graph_.add("Mul", {x, narrowed(graph_.data({1, shape[1], 1, 1}))}), 1);
+      default:
+        return finished(graph_.add("Add", {x, operand(shape, 1)}), 1);
+    }
+  }
+
+ private:
+  /// Adds the spatial axes to both shapes.
+  Attributes add_window(Shape& input, Shape& weights, std::size_t rank, bool winograd,
+                        bool pointwise, bool large) {
+    Shape strides;
+    Shape dilations;
+    Shape pads(2 * (rank - 2));
+    const std::int64_t side = pointwise ? 1 : graph_.pick({2, 3, 3, 3, 5});
+    for (std::size_t axis = 0; axis + 2 < rank; ++axis) {
+      input.push_back(large ? graph_.between(9, 16) : graph_.between(1, rank == 5 ? 3 : 7));
+      weights.push_back(winograd ? 3 : std::min<std::int64_t>(side, rank == 5 ? 2 : 5));
+      strides.push_back(winograd ? 1 : graph_.pick({1, 1, 2}));
+      dilations.push_back(winograd ? 1 : graph_.pick({1, 1, 1, 2}));
+      const std::int64_t reach = (weights.back() - 1) * dilations.back() + 1;
+      pads[axis] = graph_.one_in(4) ? graph_.between(0, reach) : reach / 2;
+      pads[axis + rank - 2] = std::max(reach / 2, reach - input.back() - pads[axis]);
+    }
+    return {{"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+  }
+
+  Grid any_grid(float reach) {
+    if (code_ == DataType::float16) return {code_};
+    if (code_ == DataType::int16) return {code_, reach / 32768};
+    return {code_, reach / 128, static_cast<std::int32_t>(graph_.pick({0, 128, 77, 255}))};
+  }
+
+  ValueId narrowed(ValueId x, const Grid& grid) {
+    return graph_.add("Narrow", {x}, ops::Narrow::to(grid)->attributes());
+  }
+  ValueId narrowed(ValueId x) { return narrowed(x, any_grid(1)); }
+
+  /// Codes, at times with others around them along `axis`. An FP16 layer may be given floats.
+  ValueId operand(Shape shape, std::size_t axis) {
+    if (code_ == DataType::float16 && graph_.one_in(4)) return graph_.strided_data(shape, axis);
+    if (graph_.one_in(2)) return narrowed(graph_.strided_data(shape, axis));
+    const std::int64_t first = graph_.between(0, 3);
+    const std::int64_t end = first + shape[axis];
+    shape[axis] = end + graph_.between(0, 3);
+    return graph_.add("Slice",
+                      {narrowed(graph_.strided_data(shape, axis)), graph_.list({first}),
+                       graph_.list({end}), graph_.list({static_cast<std::int64_t>(axis)})});
+  }
+
+  ValueId fractions(const Shape& shape) {
+    Tensor values = graph_.random(shape);
+    for (float& value : values.mutable_values<float>()) value = std::round(value * 64) / 64;
+    return graph_.constant(values);
+  }
+
+  /// Some are pair-safe and some are not; some need runs and some do not.
+  ValueId weight_codes(const Shape& shape, std::size_t channel_axis, Attributes& attributes) {
+    const std::int64_t depth = element_count(shape) / shape[channel_axis];
+    const auto shrink = static_cast<float>(std::bit_ceil(static_cast<unsigned>(std::sqrt(depth))));
+    const bool halves = code_ == DataType::float16;
+    const bool shorts = code_ == DataType::int16 ? !graph_.one_in(4) : graph_.one_in(8);
+    float largest = graph_.one_in(3) ? 128 : 64;
+    if (shorts) largest = code_ == DataType::int16 ? 1024 : 256;
+    if (halves) largest = 1 / shrink;
+    const std::vector<double> values =
+        ops::load_all<double>(graph_.random(shape, -largest, largest));
+    if (halves) return graph_.constant(ops::make_tensor<double>(code_, shape, values));
+
+    std::vector<float> scales(shape[channel_axis]);
+    for (float& scale : scales) scale = graph_.pick({1.0F, 0.5F}) / largest / shrink;
+    attributes["weight_scales"] = scales;
+    return graph_.constant(
+        ops::make_tensor<double>(shorts ? DataType::int16 : DataType::int8, shape, values));
+  }
+
+  ValueId finished(ValueId x, std::size_t axis) {
+    if (code_ == DataType::uint8 && graph_.one_in(5)) x = narrowed(x);
+    if (nonlinear_) {
+      x = graph_.add(graph_.pick<const char*>({"Silu", "Gelu", "HardSwish", "Sigmoid", "Tanh"}),
+                     {x});
+    }
+    if (graph_.one_in(2)) x = graph_.add("Add", {x, operand(graph_.shape_of(x), axis)});
+    if (graph_.one_in(2)) x = graph_.add("Relu", {x});
+    if (graph_.one_in(4)) return x;
+
+    const Grid grid = any_grid(graph_.pick({1.0F, 4.0F}));
+    if (graph_.one_in(2)) return narrowed(x, grid);
+    // The neighbour is written first, so a store beyond the result's own part spoils it.
+    Shape shape = graph_.shape_of(x);
+    shape[axis] = graph_.between(1, 3);
+    const ValueId neighbour = narrowed(graph_.strided_data(shape, axis), grid);
+    return graph_.add("Concat", {narrowed(x, grid), neighbour},
+                      {{"axis", static_cast<std::int64_t>(axis)}});
+  }
+
+  RandomGraph& graph_;
+  DataType code_;
+  bool nonlinear_;
+};
+
+template <DataType Code, bool Nonlinear = false>
+std::vector<ValueId> coded_conv(RandomGraph& graph, bool large) {
+  return {CodedGraph(graph, Code, Nonlinear).convolution(large)};
+}
+
+template <DataType Code, bool Rounds = false>
+std::vector<ValueId> coded_matmuls(RandomGraph& graph, bool large) {
+  return CodedGraph(graph, Code).matrix_products(large, Rounds);
+}
+
+template <DataType Code>
+std::vector<ValueId> coded_other(RandomGraph& graph, bool large) {
+  return {CodedGraph(graph, Code).other_layer(large)};
+}
+
+/// ConvInteger or MatMulInteger, whose input and zero point are both computed.
+std::vector<ValueId> integer_sums(RandomGraph& graph, bool large) {
+  const auto cast = [&](ValueId x, DataType type) {
+    return graph.add("Cast", {x}, {{"to", ops::code_of(type)}});
+  };
+  const DataType code = graph.one_in(2) ? DataType::uint8 : DataType::int8;
+  const auto bytes = [&](const Shape& shape) {
+    const ValueId reach = graph.constant(graph.random({1}, 127, 128));
+    return cast(graph.add("Mul", {graph.data(shape), reach}), code);
+  };
+  const bool convolves = graph.one_in(2);
+  const std::int64_t groups = graph.between(1, 3);
+  const std::int64_t channels = graph.between(1, convolves ? 9 : 70);
+  const std::int64_t filters = graph.between(1, convolves ? 24 : 70);
+  const std::int64_t side = large ? 16 : graph.between(3, 6);
+  const Shape shape =
+      convolves ? Shape{groups * filters, channels, 3, 2} : Shape{channels, filters};
+  const float largest = graph.pick({64.0F, 64.0F, 128.0F, 256.0F});
+  std::vector inputs{
+      bytes(convolves ? Shape{2, groups * channels, side, side} : Shape{side, side, channels}),
+      graph.constant(
+          ops::make_tensor<double>(largest > 128 ? DataType::int16 : DataType::int8, shape,
+                                   ops::load_all<double>(graph.random(shape, -largest, largest))))};
+  if (!graph.one_in(4)) inputs.push_back(bytes({1}));
+  const Attributes window{{"group", groups},
+                          {"strides", Shape{1, graph.between(1, 2)}},
+                          {"dilations", Shape{1, graph.between(1, 2)}},
+                          {"pads", Shape{1, 2, 0, 1}}};
+  graph.skip_build_passes();
+  return {cast(
+      convolves ? graph.add("ConvInteger", inputs, window) : graph.add("MatMulInteger", inputs),
+      DataType::float32)};
+}
+
+}  // namespace
+
+std::vector<Family> coded_families() {
+  using enum DataType;
+  // Where a result is not exact, its last rounding may go the other way.
+  constexpr double byte_step = 4.0 / 128;
+  constexpr double short_step = 4.0 / 32768;
+  constexpr double half_sums = 4e-3;
+  return {{"int8_conv", 64, coded_conv<uint8>, true, true},
+          {"int8_activated_conv", 16, coded_conv<uint8, true>, true, true, byte_step},
+          {"int8_matmuls", 32, coded_matmuls<uint8>, true, true},
+          {"int8_rounded_matmuls", 24, coded_matmuls<uint8, true>, true, true},
+          {"int8_other", 48, coded_other<uint8>, true, true, byte_step / 4},
+          {"integer_sums", 32, integer_sums, true, true},
+          {"int16_conv", 32, coded_conv<int16>, true, true, short_step},
+          {"int16_matmuls", 16, coded_matmuls<int16>, true, true, short_step},
+          {"int16_other", 24, coded_other<int16>, true, true, short_step},
+          {"fp16_conv", 40, coded_conv<float16>, true, false, half_sums},
+          {"fp16_matmuls", 32, coded_matmuls<float16>, true, false, half_sums},
+          {"fp16_other", 24, coded_other<float16>, true, true, 1e-3}};
+}
+
+}  // namespace tachy::test
