@@ -105,12 +105,15 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=3.0, help="how long the two take turns")
     parser.add_argument("--check", action="store_true", help="also fail where PyTorch is faster")
     arguments = parser.parse_args()
-    try:
-        gpu = report(arguments.command, "device", "--backend", "cuda")
-    except subprocess.CalledProcessError:
+    device = [arguments.command, "device", "--backend", "cuda"]
+    found = subprocess.run(device, capture_output=True, text=True, check=False)
+    print(found.stdout + found.stderr)
+    if "cannot run here" in found.stderr:
         print("SKIPPED: there is no GPU to measure")
         return 0
-    print(gpu["title"] + ("" if shutil.which("ncu") else "; no ncu, so no counters are read"))
+    found.check_returncode()
+    if not shutil.which("ncu"):
+        print("SKIPPED: the counters, since there is no ncu\n")
     print("| model | precision | error | Tachy, ms | PyTorch, ms | speed | tensor counters |")
     print("|---|---|--:|--:|--:|--:|---|")
     results = [

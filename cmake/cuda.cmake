@@ -1,15 +1,33 @@
 # Looks for a CUDA toolkit that can compile the kernels, and sets tachy_has_cuda.
 
 set(tachy_has_cuda OFF)
+set(tachy_cuda_host_compiler ${CMAKE_CXX_COMPILER})
+if(DEFINED ENV{CUDAHOSTCXX})
+  set(tachy_cuda_host_compiler $ENV{CUDAHOSTCXX})
+endif()
 if(TACHY_CUDA AND NOT CMAKE_CROSSCOMPILING)
   # C++20 in device code came with version 12.
   find_package(CUDAToolkit 12 QUIET)
+  set(cause "there is no nvcc of CUDA 12 or later")
   if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cudart_static)
-    set(tachy_has_cuda ON)
+    # Each nvcc refuses the host compilers that came after it.
+    set(trial ${PROJECT_BINARY_DIR}/CMakeFiles/trial.cu)
+    file(WRITE ${trial} "#include <variant>\n")
+    execute_process(
+      COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -std=c++20 -ccbin ${tachy_cuda_host_compiler} -ptx
+              ${trial} -o ${trial}.ptx
+      RESULT_VARIABLE failed
+      ERROR_VARIABLE cause)
+    if(failed)
+      set(cause "nvcc fails with ${tachy_cuda_host_compiler}; CUDAHOSTCXX names another:\n${cause}")
+      message(NOTICE "The CUDA kernels are left out: ${cause}")
+    else()
+      set(tachy_has_cuda ON)
+    endif()
   endif()
-endif()
-if(NOT tachy_has_cuda AND NOT TACHY_CUDA MATCHES "^(AUTO|OFF)$" AND TACHY_CUDA)
-  message(FATAL_ERROR "TACHY_CUDA is ${TACHY_CUDA}, but there is no nvcc of CUDA 12 or later.")
+  if(NOT tachy_has_cuda AND NOT TACHY_CUDA STREQUAL AUTO)
+    message(FATAL_ERROR "TACHY_CUDA is ${TACHY_CUDA}, but ${cause}")
+  endif()
 endif()
 
 # tachy_compile_cuda(OBJECT SOURCE): compiles a .cu file, and keeps its PTX and machine code
@@ -17,7 +35,7 @@ endif()
 function(tachy_compile_cuda object source)
   # One PTX is assembled for every architecture, and kept for the driver to compile for later ones.
   set(flags
-      -std=c++20 -O2 -ccbin ${CMAKE_CXX_COMPILER} -arch=compute_75
+      -std=c++20 -O2 -ccbin ${tachy_cuda_host_compiler} -arch=compute_75
       -code=sm_75,sm_80,sm_86,sm_87,sm_89,sm_90,compute_75
       # As on the CPU: only fused where the source says so, and without denormals.
       --fmad=false -ftz=true

@@ -316,7 +316,7 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
   }
 
   Graph narrow = quantizer.narrow(file.calibration, notes);
-  note_speed(model.graph, narrow, quantizer, *bench.backend, notes);
+  if (request.may_run_on_cpu) note_speed(model.graph, narrow, quantizer, *bench.backend, notes);
   model.graph = std::move(narrow);
   if (has_data) record.calibration = std::make_shared<const CalibrationFile>(std::move(file));
 }

@@ -41,6 +41,7 @@ struct QuantizationRequest {
   BuildProgress progress;
   /// Without data, make up ranges. Such an engine has the right speed, and wrong results.
   bool allows_placeholders = false;
+  bool may_run_on_cpu = true;  ///< If not, this CPU's speed is not worth a note.
 
   [[nodiscard]] bool is_empty() const {
     return options.empty() && layer_precisions.empty() && !data && !feeds;

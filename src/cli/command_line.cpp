@@ -108,6 +108,7 @@ class BuildFlags {
       model.path = model_to_build(model.path, state);
       model.shapes = state.shapes;
       state.quantization.threads = Internals::settings(session).threads;
+      state.quantization.may_run_on_cpu = Internals::settings(session).backend == "cpu";
       state.quantization.allows_placeholders = command.get_name() == "bench" ||
                                                command.get_name() == "inspect" ||
                                                command.get_name() == "profile";

@@ -94,8 +94,7 @@ void lend_preprocessing(const Contender& lender, Contender& borrower) {
 ComparisonOptions comparison_options(const CompareArguments& arguments) {
   const SessionOptions::State session = Internals::settings(arguments.session);
   const PictureOptions pictures = picture_options(Internals::settings(arguments.model.options));
-  ComparisonOptions options{.backend = backend_named(session.backend),
-                            .threads = session.threads ? *session.threads : available_cpus(),
+  ComparisonOptions options{.threads = session.threads ? *session.threads : available_cpus(),
                             .layers = !arguments.outputs_only,
                             .limits = limits_from(arguments.answers),
                             .answers = pictures.answers,
@@ -146,6 +145,8 @@ void execute(const CompareArguments& arguments) {
       first, share_with(second, first, second_is_saved ? given : input_options_of(given)),
       arguments);
   Contender actual = open_contender(second, share_with(first, second, given), arguments);
+  actual.backend = backend_named(Internals::settings(arguments.session).backend);
+  reference.backend = actual.model ? backend_named("cpu") : actual.backend;
 
   if (options.data && kind_of_file(options.data->items.front().path) != FileKind::tensors) {
     lend_preprocessing(reference, actual);

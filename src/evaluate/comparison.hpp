@@ -22,11 +22,11 @@ struct Contender {
   std::filesystem::path path;
   std::shared_ptr<const CompiledModel> model;
   std::vector<Tensor> inputs;  ///< What the model runs on if there is no data.
+  std::shared_ptr<const Backend> backend;
 };
 
 struct ComparisonOptions {
   std::optional<DataListing> data;
-  std::shared_ptr<const Backend> backend;
   int threads = 1;
   bool layers = true;
   AnswerLimits limits;

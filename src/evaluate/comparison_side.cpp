@@ -19,7 +19,7 @@ NamedTensors read_arrays(const std::filesystem::path& path) {
 }  // namespace
 
 RunningSide::RunningSide(const Contender& contender, const ComparisonOptions& options)
-    : model_(contender.model), options_(options) {
+    : model_(contender.model), backend_(contender.backend), options_(options) {
   if (options.data) {
     batch_ = data_.emplace(*options.data, *model_).next();
   } else {
@@ -39,7 +39,7 @@ std::vector<std::string> RunningSide::visible_tensors() const {
   if (!batch_) return names;
   std::vector<Shape> shapes(batch_->inputs.size());
   std::ranges::transform(batch_->inputs, shapes.begin(), &Tensor::shape);
-  Executor planner(model_, std::make_shared<WeightStore>(), options_.backend, options_.threads);
+  Executor planner(model_, std::make_shared<WeightStore>(), backend_, options_.threads);
   for (const GraphPort& port : graph.inputs) names.push_back(graph.values[port.value].name);
   for (const ValueId id : values_between_steps(graph, planner, shapes)) {
     names.push_back(graph.values[id].name);
@@ -50,7 +50,7 @@ std::vector<std::string> RunningSide::visible_tensors() const {
 void RunningSide::watch(const std::vector<std::string>& names) {
   watched_ = names;
   probe_ = std::make_unique<Probe>(model_->graph, inner_values_named(model_->graph, names),
-                                   options_.backend, options_.threads, model_->tactics);
+                                   backend_, options_.threads, model_->tactics);
 }
 
 std::optional<Observation> RunningSide::next() {

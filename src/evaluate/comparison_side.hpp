@@ -43,6 +43,7 @@ class RunningSide {
 
  private:
   std::shared_ptr<const CompiledModel> model_;
+  std::shared_ptr<const Backend> backend_;
   const ComparisonOptions& options_;
   std::optional<DataSource> data_;
   std::optional<Batch> batch_;

@@ -108,7 +108,7 @@ std::string format_benchmark(const Report& report) {
       field("latency (ms)", fmt::format("min {}  median {}  p90 {}  p99 {}",
                                         format_measure(latency.min), format_measure(latency.median),
                                         format_measure(latency.p90), format_measure(latency.p99)));
-  if (device_ms) text += field("on the GPU", format_measure(*device_ms) + " ms");
+  if (device_ms) text += field("on the GPU", format_measure(device_ms) + " ms");
   text += field("throughput", format_measure(latency.runs_per_second()) + " runs/s");
   text += field("model MACs", format_total(totals.model_macs));
   text += field("executed MACs", format_total(totals.executed_macs));

@@ -38,7 +38,7 @@ class Backend {
   [[nodiscard]] virtual std::shared_ptr<Queue> open_queue() const { return nullptr; }
 
   /// Of two proposals that cost the same, the earlier tactic's wins. Those of the device come
-  /// first, and the host's are asked only about what they leave. A layer that gets no proposal runs
+  /// first, and the host's run only what they leave. A layer that gets no proposal runs
   /// on its reference implementation.
   [[nodiscard]] virtual std::span<const Tactic> tactics() const = 0;
 

@@ -56,6 +56,10 @@ class RuleApplier {
     }
     for (std::vector<Choice>& choices : candidates_) {
       std::erase_if(choices, [&](const Choice& each) { return !each.pinned && !is_free(each); });
+      if (choices.empty()) continue;
+      // Costs in different spaces cannot be compared, and a device's tactics come first.
+      const Space space = choices.front().tactic->space;
+      std::erase_if(choices, [&](const Choice& each) { return each.tactic->space != space; });
     }
     for (const auto& [key, tactic] : rules_.pins) {
       if (key.backend == backend_.name() && key.instruction_set == backend_.instruction_set() &&

@@ -25,7 +25,6 @@ std::vector<Choice> candidates_for(const Site& site, const Backend& backend) {
     return candidates;
   }
   for (const Tactic& tactic : backend.tactics()) {
-    if (!candidates.empty() && candidates.front().tactic->space != tactic.space) break;
     auto proposal = tactic.propose(site);
     if (!proposal) continue;
     std::vector<std::size_t> layers = proposal->also_covers;

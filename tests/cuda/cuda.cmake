@@ -32,6 +32,8 @@ endif()
 
 tachy_add_suite(cuda ${here}/emulator/emulator_test.cpp)
 target_link_libraries(cuda_tests PRIVATE tachy_cuda_checks tachy_emulator)
+# clang-tidy finds the emulator's own rules only from a file in its folder.
+set_target_properties(cuda_tests PROPERTIES UNITY_BUILD OFF)
 
 add_executable(tachy_emulated)
 target_link_libraries(tachy_emulated PRIVATE tachy_cli tachy_emulator tachy_core)

@@ -1,5 +1,7 @@
 // A layer plugin with a CUDA entry point: y = x + 1, on floats or halves.
 
+#include <stdexcept>
+
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
@@ -38,9 +40,11 @@ struct Offset {
     config.gridDim = dim3(static_cast<unsigned>(input.count() / 64 + 1));
     config.blockDim = dim3(64);
     config.stream = static_cast<cudaStream_t>(stream);
-    // Tachy checks the launch.
-    cudaLaunchKernelEx(&config, offset_kernel, input.data<void>(), call.output(0).data<void>(),
-                       input.count(), input.type() == TACHY_FLOAT16);
+    const cudaError_t status =
+        cudaLaunchKernelEx(&config, offset_kernel, input.data<void>(), call.output(0).data<void>(),
+                           input.count(), input.type() == TACHY_FLOAT16);
+    // A library has a CUDA runtime of its own, whose errors Tachy cannot see.
+    if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
   }
 };
 

@@ -10,6 +10,7 @@ void OnGpu::SetUp() {
   try {
     static_cast<void>(cuda_backend()->open_queue());
   } catch (const Error& error) {
+    if (std::string_view(error.what()).find("cannot run here") == std::string_view::npos) throw;
     GTEST_SKIP() << error.what();
   }
 }

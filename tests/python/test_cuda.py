@@ -23,7 +23,7 @@ TRANSFERS = {"stage", "upload", "download", "view", "folded"}
 @functools.cache
 def has_gpu():
     words = [BUILD / "tachy", "device", "--backend", "cuda"]
-    return subprocess.run(words, capture_output=True, check=False).returncode == 0
+    return b"cannot run here" not in subprocess.run(words, capture_output=True, check=False).stderr
 
 
 @pytest.fixture(params=["emulated", "on_device"])
@@ -99,6 +99,35 @@ def test_a_plugin_activation_fuses_without_cuda_code(gpu, precision, tolerance):
     assert all(
         re.match(r"(conv|pool)\..*cuda", row["tactic"]) for row in steps[precision == "int8" :]
     )
+
+
+@pytest.mark.parametrize("size", [1e-8, 1e6])
+def test_an_int8_plugin_activation_takes_numbers_beyond_a_halfs_range(gpu, size):
+    model = Model()
+    x = model.input("x", (1, 8, 8, 8))
+    for alpha in (0.2, 0.7):
+        x = model.add("Conv", x, model.weight(8, 8, 1, 1))
+        x = model.add("Leaky", x, domain="com.example", alpha=alpha)
+    plugin = "--plugin", LEAKY
+    build(model.save(x), {"x": random_array(1, 8, 8, 8) * np.float32(size)}, "int8", *plugin)
+    assert relative_error(outputs(gpu, *plugin)[0], outputs(command, *plugin)[0]) < 1e-2
+
+
+def test_an_excluded_tactic_leaves_its_layer_to_the_cpus():
+    plan = "--backend", "cuda", "--exclude-tactics", "conv.*.cuda"
+    ledger = command_json("inspect", detector((1, 3, 12, 10)), *plan)
+    assert len(on_the_cpu(ledger)) == 3
+    assert "reference" not in [row["tactic"] for row in ledger["layers"]]
+
+
+def test_compare_holds_the_gpu_against_the_cpu(gpu):
+    shape = (1, 3, 12, 10)
+    build(detector(shape), {"x": random_array(*shape)}, "fp16")
+    errors = map(relative_error, outputs(gpu), outputs(command))
+    found = gpu("compare", "model.engine", "model.engine", "--data", "x.npz", "--json").stdout
+    compared = [output["relative_l2"] for output in json.loads(found)["outputs"]]
+    assert min(compared) > 0
+    assert compared == pytest.approx(list(errors), rel=0.5)
 
 
 def test_a_layer_without_a_tactic_runs_on_the_cpu_between_copies(gpu):

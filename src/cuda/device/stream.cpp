@@ -38,6 +38,23 @@ template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Destroy>>;
 using OwnedGraph = Owned<cudaGraph_t, cudaGraphDestroy>;
 
+/// The current device belongs to a thread, and the program around us may have chosen another.
+class OnOurGpu {
+ public:
+  OnOurGpu() {
+    check(cudaGetDevice(&before_), "find the current GPU");
+    if (before_ != 0) check(cudaSetDevice(0), "open the GPU");
+  }
+  OnOurGpu(const OnOurGpu&) = delete;
+  OnOurGpu& operator=(const OnOurGpu&) = delete;
+  ~OnOurGpu() {
+    if (before_ != 0) Release<cudaSetDevice>()(before_);
+  }
+
+ private:
+  int before_ = 0;
+};
+
 class RecordedGraph final : public Recording {
  public:
   RecordedGraph(cudaStream_t stream, std::span<const std::function<void()>> parts)
@@ -54,6 +71,7 @@ class RecordedGraph final : public Recording {
   }
 
   void replay(std::span<double> part_ms) override {
+    const OnOurGpu scope;
     check(cudaGraphLaunch(executable_.get(), stream_), "start a graph");
     check(cudaStreamSynchronize(stream_), "run a graph");
     for (std::size_t part = 0; part < part_ms.size(); ++part) {
@@ -74,7 +92,6 @@ class RecordedGraph final : public Recording {
         check(cudaEventRecordWithFlags(events_[part].get(), stream_, cudaEventRecordExternal),
               "record an event");
         if (part < parts.size()) parts[part]();
-        check(cudaGetLastError(), "start a plugin's kernel");
       }
     } catch (...) {
       // The stream must leave capture mode, but the first error is the one to report.
@@ -121,7 +138,7 @@ Gpu::Description describe_gpu() {
 class Stream final : public Gpu {
  public:
   Stream() {
-    select();
+    const OnOurGpu scope;
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
     stream_.reset(stream);
@@ -131,7 +148,7 @@ class Stream final : public Gpu {
   [[nodiscard]] void* handle() override { return stream_.get(); }
 
   [[nodiscard]] std::shared_ptr<std::byte> allocate(Space space, std::int64_t bytes) override {
-    select();
+    const OnOurGpu scope;
     const auto size = static_cast<std::size_t>(std::max<std::int64_t>(bytes, 1));
     void* memory = nullptr;
     if (space == Space::host) {
@@ -151,21 +168,19 @@ class Stream final : public Gpu {
   }
 
   void launch(const Launch& launch) override {
+    const OnOurGpu scope;
     check(start_kernel(launch, stream_.get()), "start a kernel");
   }
 
   [[nodiscard]] std::unique_ptr<Recording> record(
       std::span<const std::function<void()>> parts) override {
-    select();
+    const OnOurGpu scope;
     return std::make_unique<RecordedGraph>(stream_.get(), parts);
   }
 
   void wait() override { check(cudaStreamSynchronize(stream_.get()), "finish its work"); }
 
  private:
-  /// The current device belongs to a thread, and the program around us may have chosen another.
-  static void select() { check(cudaSetDevice(0), "open the GPU"); }
-
   Description description_ = describe_gpu();
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
 };

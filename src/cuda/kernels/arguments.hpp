@@ -8,6 +8,7 @@
 #include "graph/grid.hpp"
 #include "lowering/stage_op.hpp"
 
+// NOLINTBEGIN(modernize-avoid-c-arrays): device code cannot index a std::array
 namespace tachy::cuda {
 
 inline constexpr int warp_size = 32;
@@ -45,12 +46,16 @@ struct View {
   int strides[most_loops] = {};
 };
 
+/// A plugin's table has an entry for each float without its last so many bits. That is a half's
+/// precision but a float's range, which an INT8 layer may need.
+inline constexpr unsigned untabled_bits = 13;
+
 struct Stage {
   StageOp op = StageOp::add;
   bool is_fused = false;  ///< An addition that rounds once with the scaling of its operand.
   float alpha = 0;
   float beta = 0;
-  /// For a rounding, only its grid; for a plugin, its value at each of the 65,536 halves.
+  /// For a rounding, only its grid; for a plugin, its table.
   View operand;
 };
 
@@ -101,3 +106,4 @@ struct Windows {
 };
 
 }  // namespace tachy::cuda
+// NOLINTEND(modernize-avoid-c-arrays)

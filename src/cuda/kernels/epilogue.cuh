@@ -55,6 +55,14 @@ TACHY_INLINE Floats run_formula(const Stage& stage, const Floats& x) {
   }
 }
 
+TACHY_INLINE float look_up(const Elements& table, float x) {
+  const unsigned bits = __float_as_uint(x);
+  // To the nearest, and ties to even. A NaN would carry into the sign.
+  const unsigned half = (1U << (untabled_bits - 1)) - 1 + (bits >> untabled_bits & 1U);
+  return *element_at<float>(table,
+                            static_cast<int>((isnan(x) ? ~0U : bits + half) >> untabled_bits));
+}
+
 TACHY_INLINE Quad run_stage(const Stage& stage, const Cell& cell, const Quad& x) {
   const Elements& operand = stage.operand.elements;
   if (stage.op <= StageOp::prelu) return run_binary(stage, cell, x);
@@ -62,12 +70,8 @@ TACHY_INLINE Quad run_stage(const Stage& stage, const Cell& cell, const Quad& x)
     return run_formula<StageOp::clamp, StageOp::reciprocal>(stage, x);
   if (stage.op == StageOp::nearest_half)
     return Quad::map([](float v) { return widen_half(narrow_to_half(v)); }, x);
-  if (stage.op == StageOp::external) {
-    constexpr float largest_half = 65504;
-    return Quad::map(
-        [&](float v) { return *element_at<float>(operand, static_cast<int>(narrow_to_half(v))); },
-        clamp(x, -largest_half, largest_half));
-  }
+  if (stage.op == StageOp::external)
+    return Quad::map([&](float v) { return look_up(operand, v); }, x);
   return Quad::map(
              [&](float v) {
                return static_cast<float>(nearest_code(operand, v) - operand.grid.zero);

@@ -6,6 +6,7 @@
 
 #include "cuda/kernels/arguments.hpp"
 
+// NOLINTBEGIN(modernize-avoid-c-arrays): device code cannot index a std::array
 namespace tachy::cuda {
 
 // ---- Products
@@ -191,16 +192,16 @@ struct Bounds {
 };
 
 /// Rounds rows to bytes, on grids that are taken from their ranges. For all to share a grid it
-/// takes two launches.
+/// takes three launches.
 struct RoundingLaunch {
-  enum class Pass : std::uint8_t { own_grids, find_bounds, shared_grid };
+  enum class Pass : std::uint8_t { own_grids, find_bounds, merge_bounds, shared_grid };
 
   Pass pass = Pass::own_grids;
   Loops rows;
   int columns = 0;
   View input;
   Elements factors;
-  Bounds* bounds = nullptr;
+  Bounds* bounds = nullptr;  ///< Of each row, and then of all.
   RowGrid* grids = nullptr;
   std::uint8_t* codes = nullptr;
   int code_stride = 0;
@@ -235,3 +236,4 @@ using Launch = std::variant<ProductLaunch, DepthwiseLaunch, AttentionLaunch, Poo
                             PeakLaunch, StreamLaunch>;
 
 }  // namespace tachy::cuda
+// NOLINTEND(modernize-avoid-c-arrays)

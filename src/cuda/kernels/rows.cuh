@@ -121,7 +121,7 @@ __global__ void __launch_bounds__(row_threads)
     rounding_kernel(const __grid_constant__ RoundingLaunch launch) {
   using Pass = RoundingLaunch::Pass;
   const int index = WarpRow::index();
-  if (index >= launch.rows.count) return;
+  if (index >= (launch.pass == Pass::merge_bounds ? 1 : launch.rows.count)) return;
   const WarpRow row(launch.rows, launch.columns);
   const auto value = [&](const Cell& cell) {
     const Quad x = cell.load(launch.input);
@@ -134,6 +134,8 @@ __global__ void __launch_bounds__(row_threads)
 
   Bounds bounds{0, 0};
   if (launch.pass == Pass::shared_grid) {
+    bounds = launch.bounds[launch.rows.count];
+  } else if (launch.pass == Pass::merge_bounds) {
     for (int other = WarpRow::lane(); other < launch.rows.count; other += warp_size) {
       bounds = {lower(bounds.low, launch.bounds[other].low),
                 higher(bounds.high, launch.bounds[other].high)};
@@ -143,8 +145,9 @@ __global__ void __launch_bounds__(row_threads)
   } else {
     bounds = {row.reduce(0, lower, value), row.reduce(0, higher, value)};
   }
-  if (launch.pass == Pass::find_bounds) {
-    if (WarpRow::lane() == 0) launch.bounds[index] = bounds;
+  if (launch.pass == Pass::find_bounds || launch.pass == Pass::merge_bounds) {
+    const int slot = launch.pass == Pass::find_bounds ? index : launch.rows.count;
+    if (WarpRow::lane() == 0) launch.bounds[slot] = bounds;
     return;
   }
 

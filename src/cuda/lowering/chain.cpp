@@ -1,9 +1,10 @@
 #include "cuda/lowering/chain.hpp"
 
-#include <fmt/core.h>
-#include <xxhash.h>
+#include <bit>
 
-#include "base/half.hpp"
+#include <fmt/ranges.h>
+
+#include "base/error.hpp"
 #include "cuda/lowering/method.hpp"
 #include "ops/matrix_product.hpp"
 #include "plugin/operator.hpp"
@@ -20,17 +21,31 @@ bool rounds_rows(const Node& node) {
   return rounds(node.op->as<ops::MatMul>()) || rounds(node.op->as<ops::Gemm>());
 }
 
-/// The plugin's value at every half. Nodes that agree on all of them share the table.
+/// Nodes of one plugin with the same attributes share their table.
+std::string table_name(const Operator& op) {
+  std::string name(op.name());
+  for (const auto& [key, attribute] : op.attributes()) {
+    const auto spell = [&]<class T>(const T& value) -> std::string {
+      if constexpr (std::is_same_v<T, Tensor> || std::is_same_v<T, Subgraph>) {
+        fail_internal("a plugin's attributes are numbers and texts", __FILE__, __LINE__);
+      } else {
+        return fmt::format("{}", std::vector<T>{value});
+      }
+    };
+    name += fmt::format(" {}={}", key, std::visit(spell, attribute));
+  }
+  return name;
+}
+
 Address tabulate(StepBuilder& step, const plugin::PluginOperator& op) {
-  std::vector<float> values(1U << 16U);
-  for (std::size_t bits = 0; bits < values.size(); ++bits)
-    values[bits] =
-        static_cast<float>(static_cast<double>(Float16{static_cast<std::uint16_t>(bits)}));
-  const auto& [function, state] = op.map(1);
-  function(state, values.data(), 0, values.data(), 0, 1, std::ssize(values));
-  std::string name =
-      fmt::format("{} {:x}", op.name(), XXH3_64bits(values.data(), values.size() * sizeof(float)));
-  return table_of(step, std::move(values), std::move(name));
+  constexpr std::int64_t count = std::int64_t{1} << (32 - untabled_bits);
+  return step.table(table_name(op), byte_count({DataType::float32, {count}}),
+                    [map = op.map(1)](std::byte* table) {
+                      auto* values = reinterpret_cast<float*>(table);
+                      for (std::uint32_t index = 0; index < count; ++index)
+                        values[index] = std::bit_cast<float>(index << untabled_bits);
+                      map.function(map.state, values, 0, values, 0, 1, count);
+                    });
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 
 namespace tachy::cuda {
 
-/// Whether a kernel can run this stage of the layer. A plugin becomes a table over the halves,
-/// which is too coarse for FP32 and INT16.
+/// Whether a kernel can run this stage of the layer. A plugin becomes a table of a half's
+/// precision, which is too coarse for FP32 and INT16.
 bool can_run(const Graph& graph, const Layer& layer, const StageSpec& stage);
 
 /// An epilogue on its way to a kernel: the stages, their operands, and the result.

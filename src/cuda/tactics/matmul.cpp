@@ -26,7 +26,7 @@ class RowRounder {
                                                rows.placement.grid});
     if (!rounding.factors.empty()) factors_ = table_of(step, rounding.factors);
     if (rounding.scope == Scope::tensor)
-      bounds_ = step.shared_scratch(tiling.rows * std::int64_t{sizeof(Bounds)}).address;
+      bounds_ = step.shared_scratch((tiling.rows + 1) * std::int64_t{sizeof(Bounds)}).address;
   }
 
   [[nodiscard]] Factor codes() const { return {{codes_, {0, 1}, {DataType::uint8}}, code_stride_}; }
@@ -43,6 +43,8 @@ class RowRounder {
     if (bounds_) {
       launch.bounds = frame.at<Bounds>(*bounds_);
       launch.pass = RoundingLaunch::Pass::find_bounds;
+      gpu_of(frame).launch(launch);
+      launch.pass = RoundingLaunch::Pass::merge_bounds;
       gpu_of(frame).launch(launch);
       launch.pass = RoundingLaunch::Pass::shared_grid;
     }
