@@ -32,7 +32,7 @@ class RowRounder {
   [[nodiscard]] Factor codes() const { return {{codes_, {0, 1}, {DataType::uint8}}, code_stride_}; }
 
   /// Gives the rows' grids.
-  const RowGrid* launch(const Frame& frame) const {
+  [[nodiscard]] const RowGrid* launch(const Frame& frame) const {
     RoundingLaunch launch{.rows = walk_.rows(),
                           .columns = walk_.columns(),
                           .input = walk_.view(frame, 0),

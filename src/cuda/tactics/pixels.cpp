@@ -15,7 +15,7 @@ namespace {
 
 /// `prepare(step)` gives `complete(launch, frame)`, which adds the kernel's own arguments.
 template <class PixelLaunch, class Prepare>
-Proposal propose_by_pixels(const Site& site, const Volume& volume, Prepare prepare) {
+Proposal propose_by_pixels(const Site& site, const Volume& volume, const Prepare& prepare) {
   const Graph& graph = site.graph;
   const ValueId source = site.layer().main().inputs[0];
   const StoredResult result(site);
@@ -42,7 +42,7 @@ Proposal propose_by_pixels(const Site& site, const Volume& volume, Prepare prepa
       return launch;
     });
   };
-  const double taps = static_cast<double>(volume[0].kernel * volume[1].kernel * volume[2].kernel);
+  const auto taps = static_cast<double>(volume[0].kernel * volume[1].kernel * volume[2].kernel);
   return {launch_cycles(graph, site.layer()) +
               arithmetic_cycles(4 * taps *
                                 static_cast<double>(element_count(graph.shape(result.value)))),

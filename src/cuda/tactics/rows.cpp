@@ -28,14 +28,14 @@ AxisOrder axes_in(const ops::AxisRange& range) {
 
 /// A reduction's result as if it had kept its axes.
 std::size_t write_reduced(StepBuilder& step, const Graph& graph, ValueId result, Walk& walk,
-                          Shape shape, const AxisOrder& axes) {
-  for (const std::size_t axis : axes) shape[axis] = 1;
+                          Shape kept, const AxisOrder& axes) {
+  for (const std::size_t axis : axes) kept[axis] = 1;
   const Shape& own = graph.shape(result);
   Placement placement = write_codes(step, graph, result, Layout::any(row_major_order(own.size())));
-  const auto strides = reshaped_strides(own, placement.strides, shape);
+  const auto strides = reshaped_strides(own, placement.strides, kept);
   TACHY_ASSERT(strides.has_value());
   placement.strides = *strides;
-  return walk.add(shape, placement);
+  return walk.add(kept, placement);
 }
 
 Kernel lower_rows(StepBuilder& step, const Site& site, const RowLayer& layer, ValueId result) {

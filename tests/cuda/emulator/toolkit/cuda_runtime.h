@@ -15,7 +15,11 @@
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
+#ifdef __clang__
+#define TACHY_NO_UNROLL _Pragma("nounroll")
+#else
 #define TACHY_NO_UNROLL
+#endif
 #define TACHY_COUNT_MAC() ++::tachy::emulator::issued_macs
 
 using tachy::emulator::blockDim;
