@@ -218,6 +218,17 @@ std::vector<ValueId> coded_other(RandomGraph& graph, bool large) {
   return {CodedGraph(graph, Code).other_layer(large)};
 }
 
+/// Sums that need runs, of an odd number of channels. No Narrow hides how they were rounded.
+std::vector<ValueId> long_short_sums(RandomGraph& graph, bool /*large*/) {
+  graph.skip_build_passes();
+  const Shape shape{5, 2 * graph.between(10, 20) + 1, 2, 3};
+  const ValueId x = graph.add("Narrow", {graph.data({1, shape[1], 4, 5})},
+                              ops::Narrow::to({DataType::int16, 0x1p-15F})->attributes());
+  const ValueId weights = graph.constant(ops::make_tensor<double>(
+      DataType::int16, shape, ops::load_all<double>(graph.random(shape, -1023, 1023))));
+  return {graph.add("Conv", {x, weights}, {{"weight_scales", std::vector(5, 0x1p-13F)}})};
+}
+
 /// ConvInteger or MatMulInteger, whose input and zero point are both computed.
 std::vector<ValueId> integer_sums(RandomGraph& graph, bool large) {
   const auto cast = [&](ValueId x, DataType type) {
@@ -267,6 +278,7 @@ std::vector<Family> coded_families() {
           {"int8_other", 48, coded_other<uint8>, true, true, byte_step / 4},
           {"integer_sums", 32, integer_sums, true, true},
           {"int16_conv", 32, coded_conv<int16>, true, true, short_step},
+          {"int16_runs", 8, long_short_sums, true, true},
           {"int16_matmuls", 16, coded_matmuls<int16>, true, true, short_step},
           {"int16_other", 24, coded_other<int16>, true, true, short_step},
           {"fp16_conv", 40, coded_conv<float16>, true, false, half_sums},
