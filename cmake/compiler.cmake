@@ -40,4 +40,8 @@ if(TACHY_SANITIZERS)
   add_compile_options(-fsanitize=${TACHY_SANITIZERS} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${TACHY_SANITIZERS})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Instrumented code hides from GCC that a std::optional is only read when it is set.
+    target_compile_options(tachy_options INTERFACE -Wno-maybe-uninitialized)
+  endif()
 endif()

@@ -32,6 +32,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
     list(APPEND kernel_flags -fno-tree-ter)
   endif()
+  # Checks written inline in every unrolled tile, and at the scope of every vector, take many
+  # minutes to compile. Calls check the same accesses.
+  if(TACHY_SANITIZERS MATCHES "address")
+    list(APPEND kernel_flags --param=asan-instrumentation-with-call-threshold=0
+         -fno-sanitize-address-use-after-scope)
+  endif()
   # GCC 12 warns about the undefined vectors in its own AVX-512 header (GCC bug 105593).
   set_property(SOURCE ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-maybe-uninitialized
                                                         -Wno-uninitialized)
