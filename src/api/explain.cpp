@@ -6,6 +6,7 @@
 #include "api/precision.hpp"
 #include "base/error.hpp"
 #include "base/numbers.hpp"
+#include "graph/fixed_port.hpp"
 #include "interop/nsight/explain.hpp"
 #include "interop/recognize.hpp"
 #include "interop/tensorrt/engine_file.hpp"
@@ -43,10 +44,26 @@ void bind_reported_shape(Graph& graph, const GraphPort& port, const InputShapes&
         port.name);
 }
 
+/// TensorRT and TIDL ignore the batch that a Caffe or UFF file declares.
+NamedShapes with_implicit_batch(const std::filesystem::path& path, NamedShapes given,
+                                const InputShapes& reported) {
+  if (format_of_file(path) == ModelFormat::onnx) return given;
+  for (const GraphPort& port : outline_model(path).inputs) {
+    std::optional<TensorType> type = fixed_type(port);
+    if (!type || type->shape.size() < 2) continue;
+    const auto own = reported.find(port.name);
+    const bool has_batch = own != reported.end() && own->second.size() == type->shape.size();
+    type->shape.front() = has_batch ? own->second.front() : 1;
+    given.emplace(port.name, type->shape);
+  }
+  return given;
+}
+
 SourceModel read_source_model(const std::filesystem::path& path, const NamedShapes& given,
                               const InputShapes& reported, std::vector<Omission>& omitted) {
   // A vendor's plugin is no reason not to count the rest.
-  ImportedModel imported = import_model(path, {.shapes = given, .allow_unsupported = true});
+  ImportedModel imported = import_model(
+      path, {.shapes = with_implicit_batch(path, given, reported), .allow_unsupported = true});
   for (const LeftOutNode& node : imported.left_out)
     omitted.push_back({node.name, node.op, node.reason});
   return with_context([&] { return path.string(); },

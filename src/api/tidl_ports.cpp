@@ -50,13 +50,6 @@ std::vector<GraphPort> named_inputs(const tidl::ImportConfig& config, const Mode
   return names.empty() ? model.inputs : ports;
 }
 
-bool has_colours_last(const std::vector<PortAxis>& axes) {
-  const auto has_colours = [&](std::size_t axis) {
-    return axes[axis].size == 1 || axes[axis].size == 3;
-  };
-  return axes.size() == 4 && has_colours(3) && !has_colours(1);
-}
-
 /// The port with the config's sizes. A Caffe net runs one picture at a time, whatever it declares.
 GraphPort resized_port(tidl::ImportConfig& config, GraphPort port, std::size_t index,
                        bool is_caffe) {

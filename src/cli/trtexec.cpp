@@ -135,6 +135,12 @@ void write_log(const tensorrt::LogLines& lines) {
   print(text);
 }
 
+/// To trtexec, the list is one message, so only its first line has a prefix.
+void write_layer_list(const tensorrt::LogLines& lines) {
+  write_log({"Layer Information:", lines.front()});
+  for (const std::string& line : std::span(lines).subspan(1)) print(printable(line) + '\n');
+}
+
 void write_export(const std::filesystem::path& path, std::string_view text) {
   AtomicFile file(path);
   file.write(text);
@@ -253,7 +259,7 @@ void carry_out(const TrtexecCall& call) {
   std::vector<LedgerRow> rows = report.ledger.rows;
   if (call.infers) report_inference(call, session, engine, inputs, rows);
   if (call.layers.is_dumped)
-    write_log(tensorrt::layer_lines(rows, engine, call.are_layers_detailed));
+    write_layer_list(tensorrt::layer_lines(rows, engine, call.are_layers_detailed));
   if (call.layers.file)
     write_export(*call.layers.file, tensorrt::layers_json(rows, engine, call.are_layers_detailed));
 }

@@ -89,6 +89,14 @@ void add_uff_inputs(TrtexecFlags& flags, std::span<const GraphPort> inputs, std:
   }
 }
 
+void expect_batch(const NamedShapes& shapes, std::int64_t batch) {
+  for (const auto& [name, shape] : shapes) {
+    if (shape.empty() || shape.front() == batch) continue;
+    throw UsageError(fmt::format("--batch is {}, but '{}' is given as {}; leave one of them out",
+                                 batch, name, format_shape(shape)));
+  }
+}
+
 /// As in trtexec, a size that nothing gives is 1.
 void complete_with_ones(std::span<const GraphPort> inputs, std::optional<std::int64_t> batch,
                         NamedShapes& shapes) {
@@ -191,8 +199,9 @@ TrtexecModel read_trtexec_model(TrtexecFlags& flags) {
       builds ? outline_model(model.path).inputs
              : Internals::state(load(model.path))->model->graph.inputs;
   result.implicit_batch = flags.count("batch");
-  if (!result.implicit_batch && (source == "deploy" || source == "uff")) result.implicit_batch = 1;
   model.shapes = shapes_in(flags, flags.has("shapes") ? "shapes" : "optShapes", inputs);
+  if (result.implicit_batch) expect_batch(model.shapes, *result.implicit_batch);
+  if (!result.implicit_batch && (source == "deploy" || source == "uff")) result.implicit_batch = 1;
   if (source == "uff")
     add_uff_inputs(flags, inputs, result.implicit_batch.value_or(1), model.shapes);
   complete_with_ones(inputs, result.implicit_batch, model.shapes);

@@ -27,4 +27,11 @@ bool admits(const std::vector<PortAxis>& axes, const Shape& shape) {
   return true;
 }
 
+bool has_colours_last(const std::vector<PortAxis>& axes) {
+  const auto has_colours = [&](std::size_t axis) {
+    return axes[axis].size == 1 || axes[axis].size == 3;
+  };
+  return axes.size() == 4 && has_colours(3) && !has_colours(1);
+}
+
 }  // namespace tachy

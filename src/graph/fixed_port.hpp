@@ -16,4 +16,7 @@ std::vector<PortAxis> fixed_axes(const Shape& shape);
 /// Whether `shape` has the rank and the fixed sizes of `axes`.
 bool admits(const std::vector<PortAxis>& axes, const Shape& shape);
 
+/// Whether the sizes are those of grey or colour pictures in NHWC, and not in NCHW.
+bool has_colours_last(const std::vector<PortAxis>& axes);
+
 }  // namespace tachy

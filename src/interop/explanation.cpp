@@ -46,6 +46,12 @@ std::int64_t rows_of_unknown_macs(const Ledger& ledger) {
   return std::ranges::count_if(ledger.rows, [](const LedgerRow& row) { return !row.model_macs; });
 }
 
+void warn_of_surplus_products(Origin& origin, const std::vector<std::string>& names) {
+  origin.warnings.push_back(fmt::format(
+      "the totals leave out {} that the model lacks, from '{}' on; is it the whole network?",
+      count_of(std::ssize(names), "product"), names.front()));
+}
+
 std::optional<double> time_of_rows(const Ledger& ledger) {
   std::optional<double> sum;
   for (const LedgerRow& row : ledger.rows) {

@@ -49,6 +49,9 @@ Fact time_fact(std::string key, std::string label, double time_ms, double total_
 
 std::int64_t rows_of_unknown_macs(const Ledger& ledger);
 
+/// For products of the report that the model lacks, which count as nothing. There is at least one.
+void warn_of_surplus_products(Origin& origin, const std::vector<std::string>& names);
+
 /// The sum of the rows' times; `nullopt` if none has one.
 std::optional<double> time_of_rows(const Ledger& ledger);
 

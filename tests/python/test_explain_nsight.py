@@ -225,3 +225,9 @@ def test_the_command_suits_the_device():
     assert "ops_path" not in commands("v100")
     assert "ncu --csv" not in commands("gtx-1080-ti")
     refusal("explain", status=2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_digits_in_groups_as_a_french_spreadsheet_saves_them(encoding):
+    text = details({CUDA("fadd"): "1\u00a0234\u00a0567,00"}, capability="8,6", delimiter=";")
+    assert command_json("explain", write(text, encoding))["executed_ops"] == 1_234_567

@@ -79,6 +79,8 @@ def write(text, path="table.txt"):
         "Hello, 2 questions:\n" + re.sub("(?m)^", "> ", pipe_table()) + "Thanks",
         pipe_table().replace("|", ",").replace(f",{CONV} ", f',"{CONV:,}"'),
         pipe_table().replace("|", "\t"),
+        pipe_table() + "> " + "> ".join(pipe_table().splitlines(keepends=True)[4:7]),
+        "".join(pipe_table().splitlines(keepends=True)[:6]) + pipe_table(),
         "0|TIDL_DataLayer |x |x | 0| 0|\n" + pipe_table() * 2,
         framed(comma_rows()) + "Total Giga Macs : 9.9 @15 fps\n" + "".join(comma_rows(False)),
     ],
@@ -116,6 +118,8 @@ def test_a_table_without_macs_needs_the_model(form):
     model = Model()
     x = model.add("Conv", model.input("x", INPUT), model.weight(8, 3, 3, 3), pads=[1] * 4)
     x = model.add("ConvTranspose", x, model.weight(8, 4, 2, 2), strides=[2, 2])
+    headless = command_json("explain", table, "--model", model.save(x))
+    assert "leave out 1 product that the model lacks, from" in headless["warnings"][0]
     x = model.add("Flatten", model.add("GlobalAveragePool", x))
     path = model.save(model.add("MatMul", x, model.weight(4, 10)))
     assert command_json("explain", table, "--model", path)["model_macs"] == TRUE_MACS
@@ -190,3 +194,15 @@ def test_the_simulator_gives_macs_times_and_bit_widths(text):
     assert [row["precision"] for row in report["layers"][:3]] == ["int8", "int16", "int8"]
     assert "another import" in refusal("explain", "simulation.csv", write(pipe_table()))
     assert not command_json("explain", write(text[: text.index("499")]))["complete"]
+
+
+def test_a_simulation_counts_once():
+    whole = write(SIMULATION, "whole.csv")
+    for again in [SIMULATION, SIMULATION[: SIMULATION.index("499")]]:
+        assert "second simulation" in refusal("explain", write(again), whole)
+
+
+def test_a_simulation_shows_the_loss_of_a_short_layer():
+    text = SIMULATION.replace("1500.50", "1999.90").replace("499.50", "0.10")
+    assert command_json("explain", write(text))["complete"]
+    assert not command_json("explain", write(re.sub("(?m)^ 2,.*\n", "", text)))["complete"]

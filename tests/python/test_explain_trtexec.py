@@ -8,6 +8,8 @@ import pytest
 
 from harness import SHAPES_MODEL, command, command_json, refusal
 from networks import Model
+from vendor_models import layer as caffe_layer
+from vendor_models import prototxt
 
 INT8 = "Thirty-two wide channel vectorized row major Int8 format"
 PREFIX = "[01/02/2026-03:04:05] [I] "
@@ -403,6 +405,23 @@ def test_a_model_with_other_names_has_to_match_in_every_size():
 def test_an_implicit_batch_multiplies_the_counts():
     log = write("log", log_text("Batch: 8", *summary(2)))
     assert command_json("explain", log, "--model", branching_model())["model_macs"] == 8 * TOTAL
+
+
+@pytest.mark.parametrize("batch", [1, 8])
+def test_the_batch_of_a_prototxt_is_ignored(batch):
+    conv = caffe_layer("Convolution", "convolution_param { num_output: 4 kernel_size: 3 }")
+    words = write("log", log_text(f"Batch: {batch}", *summary(2))), "--model"
+    report = command_json("explain", *words, prototxt((64, 3, 8, 8), conv))
+    assert report["model_macs"] == batch * 36 * 108
+
+
+@pytest.mark.parametrize("head", ["/head/Conv", layer("head", "gemm")])
+def test_a_model_without_the_engines_head_gets_a_warning(head):
+    words = "--model", branching_model()
+    body = [*FOREIGN, "(Unnamed Layer* 3) [Shuffle]", "m.0.conv.weight"]
+    assert command_json("explain", layer_info(body), *words)["warnings"] == []
+    (warning,) = command_json("explain", layer_info([*body, head]), *words)["warnings"]
+    assert "leave out 1 product that the model lacks" in warning
 
 
 def test_only_the_optimisation_profile_that_ran_counts():

@@ -131,6 +131,18 @@ def test_raw_frames() -> None:
     assert "expected 3 x 288 bytes" in refusal("build", "--config", config(keys + "3"))
 
 
+def test_raw_frames_with_their_colours_last() -> None:
+    model = Model()
+    x = model.add("Transpose", model.input("x:0", (1, 8, 12, 3)), perm=[0, 3, 1, 2])
+    model.save(model.add("Conv", x, model.weight(4, 3, 3, 3)), path="models/net.onnx")
+    frame = noise(1, 8, 12, 3)
+    frame.tofile("import/frames.raw")
+    keys = "inFileFormat = 1\ninData = frames.raw\ninDataNorm = 1\ninMean = 1 20 90\nnumFrames = 1"
+    feeds = [{"x:0": frame - np.float32([1, 20, 90])}]
+    same = by_flags(calibration=feeds, mean=(1, 20, 90), shapes=None)
+    assert tachy.build(config=config(keys)).serialize() == same
+
+
 def test_lists_and_frames_run_over_the_inputs_in_the_configs_order() -> None:
     model = Model()
     ports = [model.input(name, (1, 3, 8, 12)) for name in ["left", "right"]]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ def trtexec(*flags: str, status: int = 0) -> Result:
     lines = result.stdout.splitlines()
     assert lines[0].startswith("&&&& RUNNING TensorRT.trtexec")
     assert lines[-1].startswith("&&&& FAILED" if status else "&&&& PASSED")
-    assert all(re.match(r"\[\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d\] \[I\] ", line) for line in lines[1:-1])
+    messages = takewhile(lambda line: not line.endswith("] Layers:"), lines[1:-1])
+    assert all(re.match(r"\[\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d\] \[I\] ", line) for line in messages)
     return result
 
 
@@ -176,6 +178,7 @@ def test_every_flag_without_effect_is_reported() -> None:
         ("--onnx=model.onnx --iterations=ten", 2, "--iterations: expected a count"),
         ("--onnx=model.onnx --shapes=x:1,3", 2, "NAME:VALUE"),
         ("--onnx=model.onnx --shapes=z:1x3", 1, "there is no input 'z'"),
+        ("--onnx=model.onnx --shapes=x:1x3x8x8 --batch=12", 2, "--batch is 12, but 'x'"),
         ("--onnx=model.onnx --exportTimes=model.onnx", 1, "reads that file"),
         ("--onnx=model.onnx --exportTimes=a --exportProfile=./a", 1, "two flags name this file"),
         ("--onnx=model.onnx --plugins=absent.so", 1, "absent.so"),
@@ -194,3 +197,10 @@ def test_explain_reads_what_it_writes() -> None:
     Path("log.txt").write_text(log)
     for reports in [["layers.json", "profile.json"], ["log.txt"]]:
         assert command_json("explain", *reports, "--model", "model.onnx")["model_macs"] == 108 * 64
+
+
+def test_explain_reads_the_layers_in_its_log() -> None:
+    flags = ["--dumpLayerInfo", "--profilingVerbosity=detailed", "--skipInference"]
+    Path("log.txt").write_text(trtexec(f"--onnx={single_conv(name='conv')}", *flags).stdout)
+    rows = {row["name"]: row for row in command_json("explain", "log.txt")["layers"]}
+    assert rows["conv"]["sources"] == ["conv", "out"]

@@ -181,6 +181,23 @@ void add_untraced(Explanation& result, const std::vector<const SourceNode*>& nod
       count_of(live, "product")));
 }
 
+/// Of a layer that has only its name, that is all there is to go by.
+bool is_likely_product(const EngineLayer& layer) {
+  const Role role = role_of(layer);
+  if (role != Role::opaque) return role == Role::product;
+  const std::string name = lower_case(layer.name);
+  return contains_any(name, {"conv", "gemm", "matmul"}) && !contains_any(name, {"weight", "bias"});
+}
+
+void check_for_surplus_products(Origin& origin, const Layers& layers, const NodeOwners& owners) {
+  std::vector<std::string> surplus;
+  for (std::size_t index = 0; index < layers.size(); ++index) {
+    if (!owners.is_in_model[index] && is_likely_product(layers[index]))
+      surplus.push_back(layers[index].name);
+  }
+  if (!surplus.empty()) warn_of_surplus_products(origin, surplus);
+}
+
 LayerNodes trace_to_model(Explanation& result, const EngineRun& run, const SourceModel& model,
                           const Question& question) {
   const NodeOwners owners = find_owners(run.layers, run.order, model);
@@ -209,6 +226,7 @@ LayerNodes trace_to_model(Explanation& result, const EngineRun& run, const Sourc
   for (std::size_t index = 0; index < rows.size(); ++index)
     take_nodes(rows[index], nodes_of_row[index]);
   if (!rows.empty()) expect_same_sizes(own, rows, owners.named_nodes != 0);
+  check_for_surplus_products(result.origin, run.layers, owners);
   add_untraced(result, untraced, run, question);
   result.ledger.parameters = model.parameters;
   if (owners.guessed_products != 0) {
@@ -237,7 +255,7 @@ void expect_same_input(const SourceModel& model, const InputShapes& reported) {
       reported.begin()->first, format_shape(reported.begin()->second));
 }
 
-/// How many times the model runs. An engine with an implicit batch ignores the model's own.
+/// How many times the model runs.
 std::int64_t batches_of(const SourceModel& model, const EngineRun& run, Origin& origin) {
   const std::int64_t batch = run.settings.implicit_batch;
   if (model.batch == 1) return batch;

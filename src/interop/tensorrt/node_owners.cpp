@@ -118,6 +118,7 @@ class OwnerSearch {
         products_(layers.size()),
         has_named_nodes_(layers.size()) {
     owners_.layer_of_node.resize(nodes_.size());
+    owners_.is_in_model.resize(layers.size());
     for (const EngineLayer& layer : layers) roles_.push_back(role_of(layer));
   }
 
@@ -140,6 +141,7 @@ class OwnerSearch {
 
  private:
   void claim(std::size_t node, std::size_t layer, int evidence) {
+    owners_.is_in_model[layer] = true;
     // A kernel that pads or quantizes a product's input names that product too.
     if (nodes_[node].may_have_macs()) {
       if (roles_[layer] < Role::generated) return;
@@ -250,6 +252,7 @@ class OwnerSearch {
       if (score <= best) continue;
       std::tie(best, rivals, owner) = std::tuple(score, 0, layer);
     }
+    if (owner) owners_.is_in_model[*owner] = true;
     if (!owner || !nodes_[node].may_have_macs()) return;
     ++products_[*owner];
     if (rivals != 0) ++owners_.guessed_products;

@@ -189,7 +189,7 @@ std::string profile_json(std::span<const StepTimes> steps, std::int64_t runs) {
 }
 
 LogLines layer_lines(std::span<const LedgerRow> rows, const Engine& engine, bool detailed) {
-  LogLines lines{"Layer Information:", "Layers:"};
+  LogLines lines{"Layers:"};
   for (const LedgerRow& row : rows)
     lines.push_back(detailed ? layer_fields(row, false) : step_name(row));
   lines.insert(lines.end(), {"", "Bindings:"});

@@ -225,9 +225,13 @@ void trace_to_model(Explanation& result, const SourceModel& model, const Questio
         matched, products);
   }
   // Each node counts once, whatever TIDL made of it.
+  std::vector<std::string> surplus;
   for (LedgerRow& row : rows) {
-    if (row.sources.empty()) row.model_macs = 0;
+    if (!row.sources.empty()) continue;
+    if (row.kind == RowKind::product) surplus.push_back(row.name);
+    row.model_macs = 0;
   }
+  if (!surplus.empty()) warn_of_surplus_products(result.origin, surplus);
   if (!elsewhere.empty() && products != 0) {
     result.origin.warnings.push_back(
         fmt::format("the table lacks {} of the model, which TIDL rewrote or leaves to the Arm "

@@ -12,11 +12,31 @@ namespace {
 /// Of the C7x, on every device that TI gives a figure for.
 constexpr double cycles_per_ms = 1e6;
 
+bool is_same_layer(const NetLayer& a, const NetLayer& b) {
+  const bool has_both = a.tidl_macs && b.tidl_macs;
+  return a.type == b.type && a.output == b.output &&
+         (!has_both || (a.tidl_macs == b.tidl_macs && a.name == b.name));
+}
+
 bool is_same_net(const Net& a, const Net& b) {
-  return std::ranges::equal(a.layers, b.layers, [](const NetLayer& x, const NetLayer& y) {
-    const bool has_both = x.tidl_macs && y.tidl_macs;
-    return x.type == y.type && x.output == y.output &&
-           (!has_both || (x.tidl_macs == y.tidl_macs && x.name == y.name));
+  return std::ranges::equal(a.layers, b.layers, is_same_layer);
+}
+
+/// Some rows of `whole`, as a reply quotes them, or a copy that was cut off.
+bool is_excerpt(const Net& part, const Net& whole) {
+  return !part.missing.empty() && part.layers.size() < whole.layers.size() &&
+         std::ranges::all_of(
+             part.layers,
+             [&](const NetLayer& layer) {
+               const auto own = std::ranges::find(whole.layers, layer.number, &NetLayer::number);
+               return own != whole.layers.end() && is_same_layer(layer, *own);
+             });
+}
+
+bool is_excerpt_of_any(const Net& part, std::span<const Reports> files) {
+  return std::ranges::any_of(files, [&](const Reports& file) {
+    return std::ranges::any_of(file.tables,
+                               [&](const Net& whole) { return is_excerpt(part, whole); });
   });
 }
 
@@ -32,6 +52,7 @@ std::vector<Net> distinct_subgraphs(std::span<const Reports> files, const Questi
   std::vector<std::vector<const Net*>> imports_of_subgraph;
   for (const Reports& file : files) {
     for (const Net& table : file.tables) {
+      if (is_excerpt_of_any(table, files)) continue;
       auto imports =
           std::ranges::find_if(imports_of_subgraph, [&](const std::vector<const Net*>& known) {
             return is_same_model(*known.front(), table) || is_same_net(*known.front(), table);
@@ -104,6 +125,21 @@ void add_simulation(std::vector<Net>& nets, const Net& simulation, const std::st
     own->weight_bytes = simulated.weight_bytes;
     own->time_ms = simulated.time_ms;
     if (!own->tidl_macs) own->tidl_macs = simulated.tidl_macs;
+  }
+}
+
+void expect_one_simulation_each(std::span<const Reports> files) {
+  std::vector<const Net*> earlier;
+  for (const Reports& file : files) {
+    if (!file.simulation) continue;
+    const Net& net = *file.simulation;
+    if (std::ranges::any_of(earlier, [&](const Net* other) {
+          return is_same_net(net, *other) || is_excerpt(net, *other) || is_excerpt(*other, net);
+        })) {
+      fail_invalid("{} is a second simulation of the same layers; explain one at a time",
+                   file.path);
+    }
+    earlier.push_back(&net);
   }
 }
 
@@ -200,6 +236,7 @@ std::vector<Net> join_reports(std::span<const Reports> files, const Question& qu
                               Origin& origin) {
   std::vector<Net> nets = distinct_subgraphs(files, question, origin);
   const bool has_tables = !nets.empty();
+  expect_one_simulation_each(files);
   std::string source_of_times;
   for (const Reports& file : files) {
     if (!file.simulation) continue;

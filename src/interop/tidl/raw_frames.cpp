@@ -20,6 +20,7 @@ struct RawInput {
   DataType stored = DataType::uint8;
   std::vector<float> mean;  ///< For each channel; empty without normalisation.
   std::vector<float> scale;
+  std::size_t channel_stride = 1;
 };
 
 DataType stored_type(ImportConfig& config, std::size_t input) {
@@ -57,7 +58,14 @@ std::vector<RawInput> raw_inputs(ImportConfig& config, std::span<const GraphPort
       fail_invalid("raw frames need fixed sizes for input '{}'; give inWidth and inHeight",
                    port.name);
     RawInput input{port.name, *type, stored_type(config, inputs.size())};
-    const std::int64_t channels = type->shape.size() == 4 ? type->shape[1] : 1;
+    const Shape& shape = type->shape;
+    std::int64_t channels = 1;
+    if (has_colours_last(fixed_axes(shape))) {
+      channels = shape[3];
+    } else if (shape.size() == 4) {
+      channels = shape[1];
+      input.channel_stride = static_cast<std::size_t>(shape[2] * shape[3]);
+    }
     if (config.integer("inDataNorm").value_or(0) != 0) {
       input.mean = share_of_list(config, "inMean", channels_before, channels, 0);
       input.scale = share_of_list(config, "inScale", channels_before, channels, 1);
@@ -69,13 +77,11 @@ std::vector<RawInput> raw_inputs(ImportConfig& config, std::span<const GraphPort
 }
 
 Tensor normalised(const RawInput& input, std::vector<double> values) {
-  const Shape& shape = input.type.shape;
-  const std::size_t plane = shape.size() == 4 ? static_cast<std::size_t>(shape[2] * shape[3]) : 1;
   for (std::size_t index = 0; !input.mean.empty() && index < values.size(); ++index) {
-    const std::size_t channel = index / plane % input.mean.size();
+    const std::size_t channel = index / input.channel_stride % input.mean.size();
     values[index] = (values[index] - input.mean[channel]) * input.scale[channel];
   }
-  return ops::make_tensor<double>(input.type.type, shape, values);
+  return ops::make_tensor<double>(input.type.type, input.type.shape, values);
 }
 
 }  // namespace

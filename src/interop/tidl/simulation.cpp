@@ -85,7 +85,8 @@ void check_rows(Net& net, std::optional<double> total_us) {
     sum_us += 1e3 * layer.time_ms.value_or(0);
   }
   const bool has_gaps = last >= std::ssize(net.layers);
-  if (total_us ? has_gaps && sum_us < 0.9999 * *total_us
+  const double rounding_us = 0.005 * static_cast<double>(net.layers.size() + 1);
+  if (total_us ? has_gaps && sum_us < *total_us - rounding_us
                : has_gaps || !net.layers.back().output.empty()) {
     net.missing = fmt::format("all but {} layers", net.layers.size());
   } else if (total_us && std::abs(sum_us - *total_us) > 0.01 * *total_us + 1) {
