@@ -11,6 +11,7 @@
 #include "api/ports.hpp"
 #include "api/profile.hpp"
 #include "api/stand_ins.hpp"
+#include "base/copy_bytes.hpp"
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
 #include "import/advice.hpp"
@@ -118,7 +119,7 @@ Tensor deliver(const std::string& name, const Tensor& result, Tensor buffer) {
         "the data, so give it no buffer",
         name, format_type(type_of(result)), format_type(type_of(buffer)));
   }
-  std::ranges::copy(result.bytes(), buffer.mutable_bytes().begin());
+  copy_bytes(result.bytes(), buffer.mutable_bytes());
   return buffer;
 }
 

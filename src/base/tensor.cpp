@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/copy_bytes.hpp"
 #include "base/error.hpp"
 #include "base/shape.hpp"
 
@@ -80,7 +81,7 @@ Tensor Tensor::reshaped(Shape shape) const {
 
 Tensor Tensor::clone() const {
   Tensor copy(type(), shape());
-  std::ranges::copy(bytes(), copy.mutable_bytes().begin());
+  copy_bytes(bytes(), copy.mutable_bytes());
   return copy;
 }
 

@@ -9,6 +9,7 @@
 
 #include "api/internals.hpp"
 #include "api/ports.hpp"
+#include "base/copy_bytes.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "cli/command_line.hpp"
@@ -160,7 +161,7 @@ std::vector<Tensor> trtexec_inputs(const TrtexecCall& call, const Engine& engine
       fail_invalid("{}: expected {} bytes for {}, found {}", input.path.string(),
                    tensor.bytes().size(), format_type(type_of(tensor)), file->bytes().size());
     }
-    std::ranges::copy(file->bytes(), tensor.mutable_bytes().begin());
+    copy_bytes(file->bytes(), tensor.mutable_bytes());
   }
   return inputs;
 }

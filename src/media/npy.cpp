@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/arithmetic.hpp"
+#include "base/copy_bytes.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "media/npy_header.hpp"
@@ -87,7 +88,7 @@ Tensor decode_npy(std::span<const std::byte> bytes) {
   if (header.column_major) {
     copy_from_column_major(bytes, tensor);
   } else {
-    std::ranges::copy(bytes, tensor.mutable_bytes().begin());
+    copy_bytes(bytes, tensor.mutable_bytes());
   }
   if (header.big_endian) swap_byte_order(tensor);
   if (tensor.type() == DataType::boolean) {

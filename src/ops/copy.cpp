@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/copy_bytes.hpp"
 #include "base/error.hpp"
 #include "ops/axis_range.hpp"
 #include "ops/row_walk.hpp"
@@ -41,8 +42,7 @@ void copy_broadcast(const Tensor& source, Tensor& target) {
 }
 
 void copy_all(const Tensor& source, Tensor& target) {
-  TACHY_ASSERT(source.bytes().size() == target.bytes().size());
-  std::ranges::copy(source.bytes(), target.mutable_bytes().begin());
+  copy_bytes(source.bytes(), target.mutable_bytes());
 }
 
 void copy_picked(const Tensor& source, std::size_t axis, std::span<const std::int64_t> positions,

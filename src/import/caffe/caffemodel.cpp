@@ -1,9 +1,9 @@
 #include "import/caffe/caffemodel.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "base/copy_bytes.hpp"
 #include "base/shape.hpp"
 #include "import/protobuf.hpp"
 #include "ops/elements.hpp"
@@ -50,7 +50,7 @@ Tensor blob_of(const TensorType& stored, std::string_view bytes) {
                  format_type(stored), bytes.size());
   }
   Tensor tensor(stored.type, stored.shape);
-  std::ranges::copy(std::as_bytes(std::span(bytes)), tensor.mutable_bytes().begin());
+  copy_bytes(std::as_bytes(std::span(bytes)), tensor.mutable_bytes());
   if (stored.type == DataType::float32) return tensor;
   return ops::make_tensor<double>(DataType::float32, stored.shape, ops::load_all<double>(tensor));
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <system_error>
 
+#include "base/copy_bytes.hpp"
 #include "base/data_type.hpp"
 #include "base/error.hpp"
 #include "ops/elements.hpp"
@@ -25,7 +26,7 @@ Tensor copy_of(const TensorType& type, std::span<const std::byte> bytes) {
                  bytes.size());
   }
   Tensor tensor(type.type, type.shape);
-  std::ranges::copy(bytes, tensor.mutable_bytes().begin());
+  copy_bytes(bytes, tensor.mutable_bytes());
   return tensor;
 }
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/copy_bytes.hpp"
 #include "base/data_type.hpp"
 #include "base/error.hpp"
 #include "import/uff/node_call.hpp"
@@ -21,7 +22,7 @@ Arranged translate_const(const NodeCall& call) {
                  bytes.size());
   }
   Tensor tensor(type.type, type.shape);
-  std::ranges::copy(bytes, tensor.mutable_bytes().begin());
+  copy_bytes(bytes, tensor.mutable_bytes());
   if (is_floating(type.type)) {
     call.writer.count_parameters(tensor);
   } else {
