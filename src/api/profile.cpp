@@ -81,6 +81,12 @@ Device open_sheet(const std::string& name_or_path) {
       [&] { return parse_sheet(text, std::filesystem::path(name_or_path).stem()); });
 }
 
+void expect_peak(const Device& device, Precision precision) {
+  if (device.peak_for(device.processor, name_of(precision)) != nullptr) return;
+  fail_invalid("{} has no peak for {}; it has {}", device.name, name_of(precision),
+               fmt::join(precisions_on(device), ", "));
+}
+
 Report report_on_sheet(const Engine& engine, const NamedShapes& input_shapes,
                        const SheetQuestion& question, std::vector<std::string>& notes) {
   const Device& device = question.device;
@@ -94,10 +100,7 @@ Report report_on_sheet(const Engine& engine, const NamedShapes& input_shapes,
 
   std::optional<std::string_view> assumed;
   if (question.precision) assumed = name_of(*question.precision);
-  if (assumed && std::ranges::count(precisions, *assumed) == 0) {
-    fail_invalid("{} has no peak for {}; it has {}", device.name, *assumed,
-                 fmt::join(precisions, ", "));
-  }
+  if (question.precision) expect_peak(device, *question.precision);
   Ledger ledger = graph_ledger(state.model->graph, shapes, device, assumed);
   const std::string own = roofline_of(ledger, device, std::nullopt).precision;
   if (!assumed && !own.empty() && std::ranges::count(precisions, own) == 0) {

@@ -19,6 +19,9 @@ void add_profile(Report& report, Executor& executor, const Graph& graph, const B
 /// A built-in sheet by its name, or a user's file.
 Device open_sheet(const std::string& name_or_path);
 
+/// Throws unless the device's processor has that precision.
+void expect_peak(const Device& device, Precision precision);
+
 struct SheetQuestion {
   Device device;
   std::optional<Precision> precision;  ///< By default, each layer's own.

@@ -25,7 +25,10 @@ void inspect_on_sheet(const InspectArguments& arguments, const std::string& shee
   // A precision alone is the device's, and needs no quantizer.
   ModelArguments model = arguments.model;
   Internals::change(model.options, [&](BuildOptions::State& options) {
-    if (!options.is_precision_given || !options.quantization.is_empty()) return;
+    options.quantization.may_run_on_cpu = false;
+    if (!options.is_precision_given) return;
+    expect_peak(question.device, options.precision);
+    if (!options.quantization.is_empty()) return;
     question.precision = std::exchange(options.precision, Precision::fp32);
     options.is_precision_given = false;
   });

@@ -26,12 +26,16 @@ const Peak* Device::peak_for(std::string_view on, std::string_view precision) co
 }
 
 const Peak* Device::peak_for(const ExecutionPath& path) const {
-  return highest_peak(peaks, [&](const Peak& peak) {
+  const auto is_on_path = [&](const Peak& peak) {
     const auto& [unit, source_type, accumulator_type] = peak.path;
     return (path.unit == unit || path.unit == tachy::processor_of(unit)) &&
            path.source_type == source_type &&
            (path.accumulator_type.empty() || path.accumulator_type == accumulator_type);
-  });
+  };
+  // A precision that is widened borrows the path of another, whose own peak it is.
+  const Peak* const native =
+      highest_peak(peaks, [&](const Peak& peak) { return peak.is_native && is_on_path(peak); });
+  return native != nullptr ? native : highest_peak(peaks, is_on_path);
 }
 
 std::string_view Device::processor_of(const LedgerRow& row) const {

@@ -10,8 +10,7 @@
 
 namespace tachy {
 
-/// The first rule that a node breaks. Its types are known. `precision` decides only how much of the
-/// convolution buffer it needs.
+/// The first rule that a node breaks. Its types are known. `precision` is its layer's.
 std::optional<Fallback> dla_objection(const Graph& graph, const Node& node,
                                       DlaGeneration generation, std::string_view precision);
 

@@ -144,6 +144,8 @@ Objection check_operator(const Graph& graph, const Node& node, DlaGeneration gen
       (op.name() == "Softmax" && generation == DlaGeneration::xavier)) {
     return Fallback{"operator", fmt::format("there is no DLA layer for {}", op.name())};
   }
+  const bool compares = op.name() == "Equal" || op.name() == "Greater" || op.name() == "Less";
+  if (compares && precision != "int8") return Fallback{"type", "comparisons run only in INT8"};
   const Shape& input = graph.shape(node.inputs[0]);
   if (op.kind() == OperatorKind::product) return check_products(graph, node, precision);
   if (const auto* pool = op.as<ops::MaxPool>()) {

@@ -46,21 +46,17 @@ void mark_fallbacks(Ledger& ledger, const Graph& graph, DlaGeneration generation
       nodes.push_back({&node, !row.fallback});
     }
   }
+  for (LedgerRow& row : ledger.rows) {
+    if (row.is_late) row.fallback = {"late-shape", "shapes must be known before the run"};
+  }
   if (nodes.empty()) {
     ledger.dla = DlaSplit{};
     return;
   }
   ledger.dla = std::ranges::min({take_turns(graph, nodes, false), take_turns(graph, nodes, true)},
                                 {}, &DlaSplit::hand_overs);
-
-  const bool ends_on_dla = nodes.back().on_dla;
-  bool has_late_rows = false;
-  for (LedgerRow& row : ledger.rows) {
-    if (!row.is_late) continue;
-    row.fallback = {"late-shape", "shapes must be known before the run"};
-    has_late_rows = true;
-  }
-  if (has_late_rows && ends_on_dla) ++ledger.dla->hand_overs;
+  if (nodes.back().on_dla && std::ranges::any_of(ledger.rows, &LedgerRow::is_late))
+    ++ledger.dla->hand_overs;
 }
 
 }  // namespace tachy

@@ -39,6 +39,11 @@ class LayerCounter {
     row.precision = precision(layer);
     row.tactic = unplanned_tactic;
     if (row.kind != RowKind::product) row.executed_macs = 0;
+    // Where all is in one precision, nothing is converted.
+    if (assumed_ && row.kind == RowKind::conversion) {
+      row.kind = RowKind::view;
+      row.other_ops = 0;
+    }
     if (can_be_free(layer)) row.kind = RowKind::view;
     row.bytes = 0;
     if (row.kind != RowKind::view) count_bytes(layer, row);
@@ -56,7 +61,9 @@ class LayerCounter {
   [[nodiscard]] std::string precision(const Layer& layer) const {
     const Node& node = layer.main();
     if (node.op->kind() != OperatorKind::product || node.inputs.size() < 2) {
-      return precision(first_output(layer));
+      const bool is_comparison =
+          graph_.type(first_output(layer)).type == DataType::boolean && node.inputs.size() == 2;
+      return precision(is_comparison ? node.inputs[0] : first_output(layer));
     }
     if (rounds_its_rows(*node.op) || graph_.type(node.inputs[0]).type == DataType::uint8) {
       return std::string(assumed_.value_or("int8"));
@@ -81,12 +88,20 @@ class LayerCounter {
     touched.erase(no_value);
     const std::int64_t untouched = untouched_bytes(graph_, layer.main());
     std::int64_t total = 0;
+    double activation_bits = 0;
+    double activations = 0;
     for (const ValueId id : touched) {
       const bool is_table = untouched != 0 && id == layer.main().inputs.front();
       const std::int64_t size = bytes(id, is_table ? untouched : 0);
       total = checked_add(total, size);
-      if (graph_.values[id].constant && !is_table) row.weight_bytes += size;
+      if (graph_.values[id].constant && !is_table) {
+        row.weight_bytes += size;
+      } else if (const std::optional<int> bits = bits_of(precision(id))) {
+        activation_bits += 8 * static_cast<double>(size);
+        activations += 8 * static_cast<double>(size) / *bits;
+      }
     }
+    if (activations > 0) row.activation_bits = activation_bits / activations;
     row.bytes = total;
   }
 

@@ -52,11 +52,11 @@ std::optional<ProductChannels> channels_of(const Graph& graph, const Node& node)
   const Shape& weights = graph.shape(node.inputs[1]);
   if (const auto* conv = node.op->as<ops::Conv>()) {
     if (conv->group > 1 && weights[1] == 1) return std::nullopt;
-    return ProductChannels{weights[1], weights[0] / conv->group};
+    return ProductChannels{weights[1], weights[0] / conv->group, conv->group};
   }
   if (const auto* conv = node.op->as<ops::ConvTranspose>()) {
     if (conv->group > 1 && weights[1] == 1) return std::nullopt;
-    return ProductChannels{weights[0] / conv->group, weights[1]};
+    return ProductChannels{weights[0] / conv->group, weights[1], conv->group};
   }
   const auto* gemm = node.op->as<ops::Gemm>();
   if (gemm == nullptr && node.op->as<ops::MatMul>() == nullptr) return std::nullopt;

@@ -42,6 +42,7 @@ enum class RowKind : std::uint8_t {
 struct ProductChannels {
   std::int64_t inputs = 0;
   std::int64_t outputs = 0;
+  std::int64_t groups = 1;
 };
 
 /// Why a DLA leaves a step to the GPU.
@@ -71,6 +72,8 @@ struct LedgerRow {
   bool is_late = false;
   RowKind kind = RowKind::other;
   std::int64_t weight_bytes = 0;  ///< The part of `bytes` that does not depend on the input.
+  /// The mean width of the numbers that it reads and writes, if not that of `precision`.
+  std::optional<double> activation_bits;
   std::optional<ProductChannels> channels;
   std::optional<Fallback> fallback;
   std::vector<CountedOps> counted;  ///< Where there are any, they stand for what it executed.

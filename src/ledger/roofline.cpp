@@ -39,7 +39,7 @@ class Roofs {
 
   [[nodiscard]] RowRoof roof(const LedgerRow& row) const {
     RowRoof roof{.product_ms = executed_ms(row)};
-    const std::optional<double> memory = memory_ms(row, 1);
+    const std::optional<double> memory = memory_ms(row, 1, 1);
     if (roof.product_ms && !row.is_late && (memory || *roof.product_ms > 0)) {
       const double compute = std::max(*roof.product_ms, other_ms(row, 1));
       const double floor = std::max(compute, memory.value_or(0));
@@ -64,10 +64,7 @@ class Roofs {
         floor.row_ms.emplace_back();
         continue;
       }
-      const std::optional<int> bits = bits_of(row.precision);
-      const double scale = bits ? 1.0 * bits_of(peak.precision).value_or(*bits) / *bits : 1;
-      const double least =
-          std::max({*product, other_ms(row, scale), memory_ms(row, scale).value_or(0)});
+      const double least = std::max(*product, least_beside_products(row, peak.precision));
       floor.row_ms.emplace_back(least);
       floor.product_ms += *product;
       floor.floor_ms += least;
@@ -80,6 +77,19 @@ class Roofs {
     if (macs == 0) return 0;
     if (!macs || peak == nullptr) return std::nullopt;
     return ms_at_peak(*macs, *peak);
+  }
+
+  /// What its bytes and its other operations need if all its numbers are in `precision`.
+  [[nodiscard]] double least_beside_products(const LedgerRow& row,
+                                             std::string_view precision) const {
+    if (row.kind == RowKind::conversion) return 0;
+    const auto scale_from = [&](std::optional<double> bits) {
+      const std::optional<int> wanted = bits_of(precision);
+      return bits && wanted ? *wanted / *bits : 1;
+    };
+    const double weight_scale = scale_from(bits_of(row.precision));
+    const double scale = row.activation_bits ? scale_from(row.activation_bits) : weight_scale;
+    return std::max(other_ms(row, weight_scale), memory_ms(row, scale, weight_scale).value_or(0));
   }
 
   [[nodiscard]] std::optional<double> executed_ms(const LedgerRow& row) const {
@@ -105,14 +115,15 @@ class Roofs {
     return width * ms_at_peak(row.other_ops.value_or(0), *peak);
   }
 
-  /// With each number `scale` times as wide.
-  [[nodiscard]] std::optional<double> memory_ms(const LedgerRow& row, double scale) const {
+  /// With each activation `scale` times as wide, and each weight `weight_scale` times.
+  [[nodiscard]] std::optional<double> memory_ms(const LedgerRow& row, double scale,
+                                                double weight_scale) const {
     if (!row.bytes) return std::nullopt;
     const double activations = scale * static_cast<double>(*row.bytes - row.weight_bytes);
     const double working_set = std::min(activations, scale * most_bytes_at_once(row));
     const auto bandwidth = device_.bytes_per_ms(static_cast<std::int64_t>(working_set));
     if (!bandwidth) return std::nullopt;
-    return activations / *bandwidth + scale * weights_.ms_of(row);
+    return activations / *bandwidth + weight_scale * weights_.ms_of(row);
   }
 
   const Device& device_;

@@ -208,6 +208,10 @@ void AnalysisTables::add_use(std::vector<SummaryLine>& lines) const {
     yardstick = fmt::format("of the dense {} {} peak of {} TOPS ({})",
                             paths.front().path.source_type, processor_of(paths.front().path.unit),
                             format_measure(peak->value), format_basis(*peak));
+  } else if (std::ranges::any_of(paths, [](const PathUse& use) {
+               return use.peak_tops && !use.peak_tops->is_confirmed;
+             })) {
+    yardstick += " (in part unconfirmed)";
   }
   yardstick += leaving_out(count_unknown(report_->ledger, roofline, &RowRoof::product_ms));
   lines.push_back({"utilisation", format_utilisation(roofline.utilisation), yardstick});
@@ -244,6 +248,12 @@ std::vector<SummaryLine> AnalysisTables::summary() const {
     lines.push_back({"floor", format_measure(roofline.floor_ms) + " ms",
                      "with each layer at the peak of arithmetic or memory" +
                          leaving_out(count_unknown(ledger, roofline, &RowRoof::floor_ms))});
+  }
+  for (const MemoryLevel& level : analysis_->device.memory) {
+    const Figure& rate = level.gigabytes_per_second;
+    if (rate.is_confirmed) continue;
+    lines.push_back({"bandwidth", format_measure(rate.value) + " GB/s",
+                     fmt::format("of {} ({})", level.name, format_basis(rate))});
   }
   const Totals totals = add_up(ledger);
   lines.push_back({"model MACs", format_total(totals.model_macs)});

@@ -69,6 +69,12 @@ Table row_table(const Report& report, std::int64_t model_macs, std::size_t width
   return table;
 }
 
+std::string format_tops(const Total& macs, double time_ms) {
+  if (!macs.complete && macs.known == 0) return "?";
+  return (macs.complete ? "" : "at least ") +
+         format_measure(tera_ops_per_second(macs.known, time_ms));
+}
+
 }  // namespace
 
 std::string format_ledger(const Report& report, std::size_t width) {
@@ -97,7 +103,6 @@ std::string format_benchmark(const Report& report) {
   TACHY_ASSERT(report.benchmark.has_value());
   const auto& [latency, load_ms, peak_bytes, device_ms] = *report.benchmark;
   const Totals totals = add_up(report.ledger);
-  const auto tops = tera_ops_per_second(totals.model_macs.known, latency.median);
 
   std::string text = field("back end", format_backend(report));
   for (const BoundPort& port : report.inputs) {
@@ -112,7 +117,7 @@ std::string format_benchmark(const Report& report) {
   text += field("throughput", format_measure(latency.runs_per_second()) + " runs/s");
   text += field("model MACs", format_total(totals.model_macs));
   text += field("executed MACs", format_total(totals.executed_macs));
-  text += field("effective TOPS", format_measure(tops));
+  text += field("effective TOPS", format_tops(totals.model_macs, latency.median));
   text += field("load time", format_measure(load_ms) + " ms");
   text +=
       field("peak memory",
@@ -135,9 +140,9 @@ std::string format_precisions(std::span<const PrecisionRow> rows, std::size_t wi
   for (const PrecisionRow& row : rows) {
     TACHY_ASSERT(row.report.benchmark.has_value());
     const double median = row.report.benchmark->latency.median;
-    const auto tops = tera_ops_per_second(add_up(row.report.ledger).model_macs.known, median);
     table.add_row({row.precision, format_measure(static_cast<double>(row.file_bytes) / 1e6),
-                   format_measure(median), format_known(row.speedup, "x"), format_known(tops, ""),
+                   format_measure(median), format_known(row.speedup, "x"),
+                   format_tops(add_up(row.report.ledger).model_macs, median),
                    format_known(row.error_percent, "%")});
     if (row.slower_layers.empty()) continue;
     Table layers(

@@ -91,6 +91,13 @@ TEST_F(Advising, PaddedChannelsCountOnlyWhereArithmeticBinds) {
   EXPECT_THAT(on("channels").saving_ms, saves(3));
 }
 
+TEST_F(Advising, TheChannelsOfAGroupAreCalledSo) {
+  circumstances.device.peaks[0].multiples = {8, 32};
+  add("grouped", RowKind::product, 1'000'000, 0).channels = {8, 8, 16};
+  EXPECT_THAT(on("channels").message, HasSubstr("8 outputs in each of 16 groups"));
+  EXPECT_THAT(on("channels").next_step, HasSubstr("fewer groups"));
+}
+
 TEST_F(Advising, ThreadsDoNotHelpTheReference) {
   add("slow", RowKind::other, 0, 0, 5).tactic = "reference";
   add("conv", RowKind::product, 1'000'000, 0, 5);

@@ -87,6 +87,8 @@ def test_a_saved_sheet_says_the_same(name):
 def test_what_is_sparse_or_unconfirmed_is_marked():
     assert "275 TOPS is sparse INT8" in words(command("device", ORIN))
     assert "45.0 estimated, unconfirmed" in words(command("device", "gtx-1080-ti"))
+    text = words(command("inspect", single_conv(), "--device", "tda4vm"))
+    assert "17.1 GB/s of main memory (estimated, unconfirmed)" in text
 
 
 def test_floors_and_utilisation_follow_from_the_sheet():
@@ -125,6 +127,45 @@ def test_an_engine_has_its_own_precision_unless_another_is_asked_for():
     )
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--layer-precision", "*=fp16"], ["--layer-precision", "*=int8"], ["--precision", "int8"]],
+)
+def test_the_floor_of_a_precision_is_the_same_from_any_other(flags):
+    model = Model()
+    path = model.save(model.add("Conv", model.input("x", (1, 8, 64, 64)), model.weight(8, 8, 1, 1)))
+    result = command("inspect", path, "--device", ORIN, "--json", *flags)
+    floors = {each["precision"]: each["floor_ms"] for each in json.loads(result.stdout)["floors"]}
+    int8_ms = (2 * 8 * 4096 + 64) / 204.8e6
+    assert floors == pytest.approx({"fp32": 4 * int8_ms, "fp16": 2 * int8_ms, "int8": int8_ms})
+    assert "this CPU" not in result.stderr
+
+
+def test_a_precision_that_the_sheet_lacks_is_refused_beside_other_options():
+    flags = ["--device", ORIN, "--precision", "int16", "--weight-bits", 8]
+    assert "no peak for int16" in refusal("inspect", single_conv(), *flags)
+
+
+def test_a_widened_precision_does_not_raise_the_peak_of_its_path():
+    Path("board.toml").write_text("""
+        [[peaks]]
+        unit = "cpu"
+        precision = "fp32"
+        tops = 1
+        [[peaks]]
+        unit = "cpu"
+        precision = "fp16"
+        source_type = "fp32"
+        accumulator_type = "fp32"
+        native = false
+        tops = 2
+        [[memory]]
+        gigabytes_per_second = 1
+        """)
+    report = command_json("inspect", single_conv(), "--device", "board.toml", "--latency", 1)
+    assert report["utilisation"] == pytest.approx(2 * 108 * 64 / 1e9)
+
+
 def test_on_pascal_int8_helps_and_fp16_does_not():
     advice = command_json("inspect", wide_conv(), "--device", "gtx-1080-ti")["advice"]
     helps, does_not = [each for each in advice if each["rule"] == "precision"]
@@ -161,8 +202,8 @@ def test_a_product_of_integers_is_held_against_the_int8_peak(flags):
     assert report["utilisation"] == pytest.approx(2 * 64**3 / 85e9)
 
 
-def on_dla(path, board=ORIN):
-    report = command_json("inspect", path, "--device", f"{board}-dla", "--precision", "int8")
+def on_dla(path, board=ORIN, precision="int8"):
+    report = command_json("inspect", path, "--device", f"{board}-dla", "--precision", precision)
     return report, {
         row["name"]: row["fallback"]["rule"] for row in report["layers"] if row["fallback"]
     }
@@ -216,6 +257,19 @@ def test_the_dla_limits_operands(op, operands, rule):
     x = model.input("x", (1, 4, 8, 8))
     others = [model.input("z", o) if isinstance(o, tuple) else model.constant(o) for o in operands]
     assert on_dla(model.save(model.add(op, x, *others, name="y")))[1].get("y") == rule
+
+
+def test_the_dla_compares_only_in_int8():
+    model = Model()
+    inputs = [model.input(name, (1, 4, 8, 8)) for name in "ab"]
+    path = model.save(model.add("Greater", *inputs, name="y"))
+    assert (on_dla(path)[1], on_dla(path, precision="fp16")[1]) == ({}, {"y": "type"})
+
+
+def test_a_network_of_late_layers_alone_stays_off_the_dla():
+    model = Model()
+    path = model.save(model.add("NonZero", model.input("x", (1, 4, 8, 8)), name="y"))
+    assert on_dla(path)[1] == {"y": "late-shape"}
 
 
 def test_attention_falls_back_and_so_does_softmax_on_xavier():

@@ -82,7 +82,7 @@ std::optional<ProductWork> filter_work(const EngineLayer& layer, const Filter& f
         checked_multiply(element_count(filter.kernel), checked_multiply(group_inputs, outputs));
   }
   const std::int64_t macs = checked_multiply(element_count(*positions), weights);
-  return ProductWork{macs, ProductChannels{group_inputs, outputs / filter.groups}};
+  return ProductWork{macs, ProductChannels{group_inputs, outputs / filter.groups, filter.groups}};
 }
 
 /// The channels that an input had before a generated kernel padded them, as a first layer's are.
@@ -121,7 +121,7 @@ std::optional<ProductWork> correlation_work(const Layers& layers, std::size_t in
     const std::int64_t channels =
         groups == 1 ? unpadded_channels(layers, index, *input) : weights[1];
     return ProductWork{checked_multiply(per_channel, channels),
-                       ProductChannels{channels, weights[0] / groups}};
+                       ProductChannels{channels, weights[0] / groups, groups}};
   }
   return std::nullopt;
 }

@@ -45,18 +45,21 @@ Findings on_channels(const Evidence& evidence) {
   const LedgerRow& worst = all[rows.indices.front()];
   const ProductChannels has = worst.channels.value_or(ProductChannels{});
   const ProductChannels unit = peak_of(worst, evidence.device)->multiples;
-  return {{.rule = "channels",
-           .layers = evidence.names(rows.indices),
-           .message = fmt::format(
-               "Channel counts do not fill the unit in {}. The worst has {} inputs and {} outputs, "
-               "so {} of its multiplies are padding.",
-               count_of(rows.count(), "layer"), has.inputs, has.outputs,
-               format_percent(waste(rows.indices.front()))),
-           .next_step = fmt::format(
-               "Make output channels a multiple of {}{}. Rounding up is free, and down is faster.",
-               unit.outputs,
-               unit.inputs > 1 ? fmt::format(", and input channels of {}", unit.inputs) : ""),
-           .saving_ms = saving}};
+  const bool is_grouped = has.groups > 1;
+  return {
+      {.rule = "channels",
+       .layers = evidence.names(rows.indices),
+       .message = fmt::format(
+           "Channel counts do not fill the unit in {}. The worst has {} inputs and {} outputs{}, "
+           "so {} of its multiplies are padding.",
+           count_of(rows.count(), "layer"), has.inputs, has.outputs,
+           is_grouped ? fmt::format(" in each of {} groups", has.groups) : "",
+           format_percent(waste(rows.indices.front()))),
+       .next_step = fmt::format(
+           "{} output channels a multiple of {}{}. Rounding up is free, and down is faster.",
+           is_grouped ? "Use fewer groups, or make each group's" : "Make", unit.outputs,
+           unit.inputs > 1 ? fmt::format(", and input channels of {}", unit.inputs) : ""),
+       .saving_ms = saving}};
 }
 
 }  // namespace tachy::advice
