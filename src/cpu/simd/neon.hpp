@@ -74,8 +74,8 @@ struct Neon : VectorBase<Neon, Float4, Bits4> {
 struct NeonFp16 : Neon {
   static constexpr const char* name = "neonfp16";
 
-  using DotTiles = TileList<DotTile<NeonHalfDot<Neon>, 5, 3>, DotTile<NeonHalfDot<Neon>, 8, 2>,
-                            DotTile<NeonHalfDot<Neon>, 8, 1>>;
+  using DotTiles = TileList<DotTile<NeonFp16Dot<Neon>, 5, 3>, DotTile<NeonFp16Dot<Neon>, 8, 2>,
+                            DotTile<NeonFp16Dot<Neon>, 8, 1>>;
 };
 #endif
 
@@ -84,7 +84,7 @@ struct NeonFp16 : Neon {
 struct NeonDot : Neon {
   static constexpr const char* name = "neondot";
 
-  using DotTiles = TileList<DotTile<NeonByteDot<Neon>, 5, 4>, DotTile<NeonByteDot<Neon>, 8, 2>>;
+  using DotTiles = TileList<DotTile<NeonDotBytes<Neon>, 5, 4>, DotTile<NeonDotBytes<Neon>, 8, 2>>;
 };
 #endif
 

@@ -65,7 +65,7 @@ struct NeonShortDot : LaneDot<Simd, typename Simd::Int, 2> {
 
 #ifdef __ARM_FEATURE_DOTPROD
 template <class Simd>
-struct NeonByteDot : NeonSignedBytes<Simd> {
+struct NeonDotBytes : NeonSignedBytes<Simd> {
   static constexpr Arithmetic arithmetic = Arithmetic::bytes;
   static constexpr float cost = 1;
 
@@ -79,7 +79,7 @@ struct NeonByteDot : NeonSignedBytes<Simd> {
 #ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
 /// Eight sums in half precision.
 template <class Simd>
-struct NeonHalfDot {
+struct NeonFp16Dot {
   using Sum = float16x8_t;
   using Weights = float16x8x2_t;
   using Quad = float16x8_t;
