@@ -1,4 +1,5 @@
-/* The C interface of plugins. C++ has an easier one in tachy/plugin.hpp; docs/plugins.md explains both.
+/* The C interface of plugins. C++ has an easier one in tachy/plugin.hpp, and
+ * docs/reference/plugins.md explains both.
  *
  * A plugin links to nothing of Tachy's. Structs begin with their size and only ever grow at the end;
  * TACHY_PLUGIN_ABI changes only if that is not enough. */

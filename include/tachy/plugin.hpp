@@ -1,4 +1,4 @@
-// Plugins in C++20, from this header alone. docs/plugins.md has an example of each kind.
+// Plugins in C++20, from this header alone. docs/guides/plugins.md shows each kind.
 //
 // An operator is a class. It may have a constructor that takes `Attributes&`, and whatever it
 // throws becomes an error of the call that led to it.

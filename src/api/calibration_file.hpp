@@ -1,4 +1,4 @@
-// The text that rebuilds a narrow engine without its data, as docs/quantization.md describes it.
+// The text that rebuilds a narrow engine without its data; see docs/reference/quantization.md.
 #pragma once
 
 #include <filesystem>

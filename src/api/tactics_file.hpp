@@ -1,5 +1,5 @@
-// An engine's pins and exclusions as text to keep in git and to edit; docs/tuning.md has the
-// format.
+// An engine's pins and exclusions as text to keep in git and to edit; docs/reference/tuning.md has
+// the format.
 #pragma once
 
 #include <string>

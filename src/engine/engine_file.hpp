@@ -1,5 +1,5 @@
-// The engine file, as docs/engine-format.md describes it. Equal models give equal bytes, and
-// whatever loads is a valid graph.
+// The engine file, as docs/reference/engine-format.md describes it. Equal models give equal bytes,
+// and whatever loads is a valid graph.
 #pragma once
 
 #include <cstddef>

@@ -1,6 +1,6 @@
-// The messages of an engine's description; docs/engine-format.md gives their meaning. A number is
-// for ever: a new field goes just before `end`, and is written only by engines that need it, so
-// that older readers refuse exactly those.
+// The messages of an engine's description; docs/reference/engine-format.md gives their meaning. A
+// number is for ever: a new field goes just before `end`, and is written only by engines that need
+// it, so that older readers refuse exactly those.
 #pragma once
 
 #include <cstdint>

@@ -68,7 +68,8 @@ class LayerCounter {
     if (rounds_its_rows(*node.op) || graph_.type(node.inputs[0]).type == DataType::uint8) {
       return std::string(assumed_.value_or("int8"));
     }
-    // Integer weights make an integer layer only with an input on a grid; see docs/precision.md.
+    // Integer weights make an integer layer only with an input on a grid; see
+    // docs/reference/precision.md.
     const bool has_halves = precision(node.inputs[1]) == "fp16";
     return precision(node.inputs[has_halves ? 1 : 0]);
   }

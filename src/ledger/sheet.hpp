@@ -1,4 +1,4 @@
-// Device sheets: a Device as TOML. docs/devices.md has the format.
+// Device sheets: a Device as TOML. docs/reference/devices.md has the format.
 #pragma once
 
 #include <string>

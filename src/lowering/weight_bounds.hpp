@@ -19,7 +19,8 @@ inline constexpr std::int64_t run_weights = 64;
 void gather_filter(const Tensor& codes, const Filters& filters, std::int64_t column,
                    std::span<std::int16_t> filter);
 
-/// Of integer weights; each is the worst over all filters. docs/precision.md has the rules.
+/// Of integer weights; each is the worst over all filters. docs/reference/precision.md has the
+/// rules.
 struct WeightBounds {
   bool pair_safe = true;
   std::int64_t run = 0;       ///< The sum of magnitudes in one run.

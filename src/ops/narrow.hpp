@@ -5,8 +5,9 @@
 
 namespace tachy::ops {
 
-/// Moves each float32 element to the nearest number of a grid. As docs/precision.md has it, an
-/// integer code is x times the float32 1 / scale, rounded to even, plus the zero, and saturated.
+/// Moves each float32 element to the nearest number of a grid. As docs/reference/precision.md has
+/// it, an integer code is x times the float32 1 / scale, rounded to even, plus the zero, and
+/// saturated.
 struct Narrow final : Builtin<Narrow, OperatorKind::elementwise> {
   static constexpr std::string_view op_name = "Narrow";
   static constexpr Arity op_arity{1, 1};

@@ -1,4 +1,4 @@
-// Writes the narrow graph, as docs/precision.md defines it. It uses no data and no back end.
+// Writes the narrow graph of docs/reference/precision.md. It uses no data and no back end.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,5 @@
-// What a user asks of the quantizer. docs/quantization.md has the measurements behind the defaults.
+// What a user asks of the quantizer. docs/reference/quantization.md has the measurements behind the
+// defaults.
 #pragma once
 
 #include <optional>

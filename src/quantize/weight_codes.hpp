@@ -1,5 +1,5 @@
-// Weights as codes. Integer codes keep the bounds of docs/precision.md, so that no kernel's sum can
-// saturate on any host.
+// Weights as codes. Integer codes keep the bounds of docs/reference/precision.md, so that no
+// kernel's sum can saturate on any host.
 #pragma once
 
 #include <span>

@@ -37,7 +37,7 @@ struct Report {
   std::optional<Origin> origin;  ///< If the ledger comes from another vendor's reports.
 };
 
-/// One document; docs/ledger.md lists its keys.
+/// One document; docs/reference/ledger.md lists its keys.
 std::string format_json(const Report& report);
 
 /// A header, then a line per row and per omitted node. A roofline adds columns.

@@ -1,5 +1,5 @@
-// The largest inputs on the weights that come closest to each bound of docs/precision.md. Every
-// tactic that offers to run such a layer must give the sum that arithmetic does.
+// The largest inputs on the weights that come closest to each bound of docs/reference/precision.md.
+// Every tactic that offers to run such a layer must give the sum that arithmetic does.
 
 #include <algorithm>
 #include <set>

@@ -48,7 +48,7 @@ std::string operator_table() {
 }  // namespace
 
 TEST(OperatorTable, IsCurrent) {
-  const std::filesystem::path path = TACHY_DOCS "/operator-table.md";
+  const std::filesystem::path path = TACHY_DOCS "/reference/operator-table.md";
   if (std::getenv("TACHY_UPDATE_DOCS") != nullptr) std::ofstream(path) << operator_table();
   std::ostringstream found;
   found << std::ifstream(path).rdbuf();

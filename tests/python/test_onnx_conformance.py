@@ -101,7 +101,7 @@ def test_enough_cases_pass() -> None:
 
 @newest_suite
 def test_every_operator_passes_a_case() -> None:
-    table = (ROOT / "docs/operator-table.md").read_text()
+    table = (ROOT / "docs/reference/operator-table.md").read_text()
     operators = set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))
     passed = [case.model.graph for name, case in CASES.items() if excuse(name) is None]
     covered = {node.op_type for graph in passed for node in graph.node}

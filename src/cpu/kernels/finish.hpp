@@ -1,5 +1,5 @@
-// From a block of sums to codes, by the sequence of operations that docs/precision.md lays down.
-// Without stages that is one pass; with them, the sums become floats in place first.
+// From a block of sums to codes, by the sequence of operations that docs/reference/precision.md
+// lays down. Without stages that is one pass; with them, the sums become floats in place first.
 #pragma once
 
 #include "cpu/kernels/coded_interface.hpp"

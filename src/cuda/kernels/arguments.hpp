@@ -75,7 +75,7 @@ struct RowGrid {
   int zero;
 };
 
-/// From a product's sums to numbers, as docs/precision.md has it. Each array may be null.
+/// From a product's sums to numbers, as docs/reference/precision.md has it. Each array may be null.
 struct Scaling {
   const float* scales = nullptr;
   View bias;
