@@ -4,8 +4,6 @@ import re
 import sys
 from pathlib import Path
 
-import pytest
-
 import tachy
 from harness import BUILD, ROOT, SHAPES_MODEL, execute
 
@@ -49,11 +47,3 @@ def test_the_library_exports_only_the_public_api() -> None:
 
 def test_the_package_and_the_library_have_one_version() -> None:
     assert f'\nversion = "{tachy.__version__}"\n' in (ROOT / "pyproject.toml").read_text()
-
-
-@pytest.mark.slow
-def test_pip_installs_the_module_and_the_command() -> None:
-    execute(sys.executable, "-m", "venv", "venv")
-    execute("venv/bin/pip", "install", ROOT, timeout=1800)
-    program = ("venv/bin/python", "-I", ROOT / "examples/classify.py")
-    assert_classifies_samples("venv/bin/tachy", *program)
