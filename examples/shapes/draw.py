@@ -26,30 +26,37 @@ SHAPES: dict[str, Callable[[Plane, Plane], Plane]] = {
 }
 
 
-def draw(shape: str, rng: np.random.Generator) -> NDArray[np.uint8]:
+def cover(shape: str, rng: np.random.Generator) -> Plane:
+    """How much of each pixel the shape covers."""
     radius = rng.uniform(8, 13)
     centre = rng.uniform(radius, SIDE - 1 - radius, size=2)
     rows, columns = np.mgrid[:SIDE, :SIDE]
     points = (columns - centre[0] + 1j * (rows - centre[1])) / radius
     points *= np.exp(1j * rng.uniform(0, 2 * np.pi))
-    coverage = np.clip((1 - SHAPES[shape](points.real, points.imag)) * radius + 0.5, 0, 1)
+    return np.clip((1 - SHAPES[shape](points.real, points.imag)) * radius + 0.5, 0, 1)
+
+
+def draw(shape: str, rng: np.random.Generator) -> NDArray[np.uint8]:
+    coverage = cover(shape, rng)
     paper, ink = rng.uniform(0, 0.25), rng.uniform(0.65, 1)
     picture = paper + (ink - paper) * coverage + rng.normal(0, 0.05, coverage.shape)
     pixels: NDArray[np.uint8] = (np.clip(picture, 0, 1) * 255).round().astype(np.uint8)
     return pixels
 
 
+def write_picture(path: Path, grey: NDArray[np.uint8], zoom: int, rng: np.random.Generator) -> None:
+    """A tinted PPM picture, larger than a network's input, so that it needs preparing."""
+    enlarged = grey.repeat(zoom, axis=0).repeat(zoom, axis=1)
+    tinted = enlarged[..., None] * rng.uniform((0.9, 1, 0.6), 1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"P6 %d %d 255\n" % enlarged.shape[::-1] + tinted.astype(np.uint8).tobytes())
+
+
 def write_samples(folder: Path) -> None:
-    """Tinted PPM pictures, larger than the network's input, so that they need preparing."""
     rng = np.random.default_rng(7)
     for shape in SHAPES:
-        (folder / shape).mkdir(parents=True, exist_ok=True)
         for number in range(SAMPLES):
-            enlarged = draw(shape, rng).repeat(ZOOM, axis=0).repeat(ZOOM, axis=1)
-            tinted = enlarged[..., None] * rng.uniform((0.9, 1, 0.6), 1)
-            header = b"P6 %d %d 255\n" % enlarged.shape
-            path = folder / shape / f"{shape}{number:02}.ppm"
-            path.write_bytes(header + tinted.astype(np.uint8).tobytes())
+            write_picture(folder / shape / f"{shape}{number:02}.ppm", draw(shape, rng), ZOOM, rng)
 
 
 if __name__ == "__main__":
