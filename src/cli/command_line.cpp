@@ -1,173 +1,24 @@
-// Every flag is declared here, the one file that sees CLI11.
+// The commands, and the flags of each that are no build options.
 #include "cli/command_line.hpp"
 
-#include <cstdint>
-#include <limits>
-#include <set>
+#include <memory>
 #include <string_view>
 
 #include <CLI/CLI.hpp>
 #include <fmt/ranges.h>
 
-#include "api/build_settings.hpp"
 #include "api/internals.hpp"
 #include "api/precision.hpp"
 #include "base/error.hpp"
-#include "cli/console.hpp"
+#include "cli/build_flags.hpp"
+#include "cli/flag_values.hpp"
+#include "cli/flags.hpp"
 #include "evaluate/accuracy.hpp"
-#include "media/text_file.hpp"
 #include "tachy/plugins.hpp"
 #include "tachy/version.hpp"
 
 namespace tachy::cli {
 namespace {
-
-/// CLI11's own conversions depend on the locale, and take octal.
-template <class Number>
-Number parse_number(std::string_view text, Number least, std::string_view expected,
-                    Number most = std::numeric_limits<Number>::max()) {
-  const std::optional<Number> number = number_in<Number>(text);
-  if (!number || *number < least || *number > most) {
-    fail_invalid("expected {}, found '{}'", expected, text);
-  }
-  return *number;
-}
-
-int parse_count(std::string_view text) { return parse_number(text, 1, "a count of 1 or more"); }
-
-float parse_share(std::string_view text) {
-  return parse_number(text, 0.0F, "a number from 0 to 1", 1.0F);
-}
-
-Requirement parse_requirement(std::string_view text) {
-  const std::size_t equals = text.find('=');
-  const bool named = equals != std::string_view::npos;
-  return {std::string(text.substr(0, named ? equals : 0)),
-          parse_number(text.substr(named ? equals + 1 : 0), 0.0, "a percentage", 100.0)};
-}
-
-std::vector<Precision> parse_precisions(std::string_view list) {
-  std::vector<Precision> precisions;
-  for (const std::string_view name : split_fields(list, ", ")) {
-    const Precision precision = precision_named(name);
-    if (std::ranges::count(precisions, precision) != 0) fail_invalid("{} is given twice", name);
-    precisions.push_back(precision);
-  }
-  return precisions.empty() ? std::vector{precision_named(list)} : precisions;
-}
-
-/// An option whose every value goes to `take`; an Error from that is a wrong call.
-CLI::Option* add_value(CLI::App& command, const std::string& names, const std::string& placeholder,
-                       const std::string& help,
-                       const std::function<void(const std::string&)>& take) {
-  const auto take_each = [names, take](const CLI::results_t& values) {
-    try {
-      for (const std::string& value : values) take(value);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(names, error.what());
-    }
-    return true;
-  };
-  return command.add_option(names, take_each, help)->type_name(placeholder);
-}
-
-template <class Path>
-CLI::Option* add_path(CLI::App& command, const std::string& names, const std::string& placeholder,
-                      const std::string& help, Path& path) {
-  return add_value(command, names, placeholder, help,
-                   [&path](const std::string& text) { path = text; });
-}
-
-/// The flags for build options. They wait until the config has been read, which they override.
-class BuildFlags {
- public:
-  /// With `precisions`, --precision may name several.
-  explicit BuildFlags(std::vector<Precision>* precisions) : precisions_(precisions) {}
-
-  void declare(CLI::App& command) {
-    add_path(command, "--config", "FILE",
-             "Options from a TOML file or a TIDL import config; flags override it", config_);
-    for (const BuildSetting& setting : graph_settings()) declare(command, setting);
-    for (const BuildSetting& setting : quantization_settings()) {
-      declare(command, setting)->group("Quantization");
-    }
-    for (const BuildSetting& setting : picture_settings()) {
-      declare(command, setting)->group("Pictures");
-    }
-  }
-
-  void settle(CLI::App& command, ModelArguments& model, SessionOptions& session) const {
-    if (config_) model.options.read_config(*config_);
-    for (const auto& [setting, value] : given_) setting->apply(model.options, value);
-    Internals::change(model.options, [&](BuildOptions::State& state) {
-      for (const auto& [name, value] : state.for_command) pass_on(command, name, value, state);
-      state.for_command.clear();
-      if (model.path.empty() && !state.config_model) {
-        throw CLI::RequiredError(command.get_name() == "build" ? "MODEL" : "ENGINE");
-      }
-      model.path = model_to_build(model.path, state);
-      model.shapes = state.shapes;
-      state.quantization.threads = Internals::settings(session).threads;
-      state.quantization.may_run_on_cpu = Internals::settings(session).backend == "cpu";
-      state.quantization.allows_placeholders = command.get_name() == "bench" ||
-                                               command.get_name() == "inspect" ||
-                                               command.get_name() == "profile";
-      for (const std::string& pattern : state.exclusions) session.exclude_tactics(pattern);
-    });
-  }
-
- private:
-  CLI::Option* declare(CLI::App& command, const BuildSetting& setting) {
-    const std::string names =
-        setting.name == "colour" ? "--colour,--color" : fmt::format("--{}", setting.name);
-    if (setting.kind == BuildSetting::Kind::toggle) {
-      const auto take = [this, &setting](std::int64_t count) {
-        given_.emplace_back(&setting, count > 0 ? "true" : "false");
-      };
-      return command.add_flag_function(names, take, std::string(setting.help));
-    }
-    if (setting.name == "precision" && precisions_ != nullptr) {
-      return add_value(command, names, "NAME,...",
-                       "fp32 (the default), fp16, int16, int8, or several",
-                       [this, &setting](const std::string& list) {
-                         *precisions_ = parse_precisions(list);
-                         given_.emplace_back(&setting, name_of(precisions_->front()));
-                       });
-    }
-    CLI::Option* const option =
-        add_value(command, names, std::string(setting.placeholder), std::string(setting.help),
-                  [this, &setting](const std::string& value) {
-                    BuildOptions trial;
-                    setting.apply(trial, value);
-                    for (const auto& [input, shape] : Internals::settings(trial).shapes) {
-                      if (!shaped_.insert(input).second) fail_invalid("'{}' is given twice", input);
-                    }
-                    given_.emplace_back(&setting, value);
-                  });
-    return setting.repeats() ? option->take_all() : option;
-  }
-
-  /// Gives a flag of the command its value from the config, unless it has one.
-  static void pass_on(CLI::App& command, const std::string& name, const std::string& value,
-                      const BuildOptions::State& state) {
-    CLI::Option* const option = command.get_option_no_throw("--" + name);
-    const bool builds = command.get_name() == "build";
-    const bool idle = builds && (name == "threads" || name == "backend") &&
-                      command.count("--tune") == 0 && !state.for_command.contains("tune") &&
-                      (name == "backend" || state.precision == Precision::fp32);
-    if (option == nullptr || idle || (name == "output" && !builds)) {
-      tell("note", fmt::format("the config's '{}' does not apply here", name));
-    } else if (option->count() == 0) {
-      option->add_result(value);
-      option->run_callback();
-    }
-  }
-
-  std::vector<Precision>* precisions_;
-  std::optional<std::filesystem::path> config_;
-  std::vector<std::pair<const BuildSetting*, std::string>> given_;
-  std::set<std::string> shaped_;
-};
 
 void declare_engine(CLI::App& command, ModelArguments& model) {
   add_path(command, "ENGINE", "FILE", "An engine, or a model to build first", model.path);
@@ -241,8 +92,12 @@ CLI::Option* declare_sheet(CLI::App& command, SheetArguments& sheet) {
   return device;
 }
 
+void declare_json(CLI::App& command, bool& json) {
+  command.add_flag("--json", json, "Print one JSON document");
+}
+
 void declare_output(CLI::App& command, OutputArguments& output) {
-  command.add_flag("--json", output.json, "Print one JSON document");
+  declare_json(command, output.json);
   command.add_flag("--csv", output.csv, "Print the rows as CSV")->excludes("--json");
   add_path(command, "--html", "FILE.html", "Also write one page, with charts", output.html);
 }
@@ -318,7 +173,7 @@ void declare(CLI::App& command, DeviceArguments& arguments) {
   add_path(command, "--save", "FILE.toml", "Also write it as a sheet, for --device",
            arguments.save);
   CLI::Option* const list = command.add_flag("--list", arguments.list, "List the built-in sheets");
-  command.add_flag("--json", arguments.json, "Print one JSON document");
+  declare_json(command, arguments.json);
   list->excludes(sheet)->excludes("--save");
   for (const char* name : {"--threads", "--backend"}) {
     command.get_option(name)->excludes(sheet)->excludes(list);
@@ -356,7 +211,7 @@ void declare(CLI::App& command, BenchArguments& arguments) {
   declare_runnable(command, arguments);
   declare_inputs(command, arguments.inputs);
   declare_schedule(command, arguments.schedule);
-  command.add_flag("--json", arguments.json, "Print one JSON document");
+  declare_json(command, arguments.json);
 }
 
 void declare(CLI::App& command, EvalArguments& arguments) {
@@ -374,7 +229,7 @@ void declare(CLI::App& command, EvalArguments& arguments) {
   add_path(command, "--save-detections", "FILE.json", "Write the boxes as COCO results",
            arguments.save_detections);
   declare_box_limits(command, arguments.answers, scoring_limits);
-  command.add_flag("--json", arguments.json, "Print one JSON document");
+  declare_json(command, arguments.json);
 }
 
 void declare(CLI::App& command, CompareArguments& arguments) {
@@ -393,7 +248,7 @@ void declare(CLI::App& command, CompareArguments& arguments) {
             });
   command.add_flag("--outputs-only", arguments.outputs_only, "Do not compare layer by layer");
   declare_box_limits(command, arguments.answers, {});
-  command.add_flag("--json", arguments.json, "Print one JSON document");
+  declare_json(command, arguments.json);
 }
 
 /// What CLI11 cannot check, since a config may give it.

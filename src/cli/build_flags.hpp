@@ -1,0 +1,38 @@
+// The flags for build options, which every command that takes a model has. They come from the
+// tables of api/build_settings.hpp, and wait until the config has been read, which they override.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <CLI/CLI.hpp>
+
+#include "api/build_settings.hpp"
+#include "cli/commands.hpp"
+
+namespace tachy::cli {
+
+class BuildFlags {
+ public:
+  /// With `precisions`, --precision may name several.
+  explicit BuildFlags(std::vector<Precision>* precisions) : precisions_(precisions) {}
+
+  void declare(CLI::App& command);
+
+  /// After parsing: reads the config, and applies the flags over it.
+  void settle(CLI::App& command, ModelArguments& model, SessionOptions& session) const;
+
+ private:
+  CLI::Option* declare(CLI::App& command, const BuildSetting& setting);
+
+  std::vector<Precision>* precisions_;
+  std::optional<std::filesystem::path> config_;
+  std::vector<std::pair<const BuildSetting*, std::string>> given_;
+  std::set<std::string> shaped_;
+};
+
+}  // namespace tachy::cli
