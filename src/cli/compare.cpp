@@ -8,10 +8,10 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/data.hpp"
+#include "cli/inputs.hpp"
 #include "cli/model.hpp"
 #include "cli/progress_bar.hpp"
 #include "evaluate/comparison.hpp"
-#include "measure/stand_in.hpp"
 #include "media/picture_file.hpp"
 #include "report/scores.hpp"
 
@@ -63,10 +63,7 @@ Contender open_contender(const std::filesystem::path& path, const BuildOptions& 
   model.tactics.exclusions.merge(Internals::settings(options).exclusions);
   contender.model = std::make_shared<const CompiledModel>(std::move(model));
   if (!arguments.data) {
-    const NamedShapes shapes = complete_shapes(engine, arguments.model.shapes);
-    for (const Port& port : engine.inputs()) {
-      contender.inputs.push_back(stand_in_input({port.type, shapes.at(port.name)}));
-    }
+    contender.inputs = stand_ins_for(engine, complete_shapes(engine, arguments.model.shapes));
   }
   return contender;
 }

@@ -14,6 +14,7 @@ void print(std::string_view text);
 /// "tachy: warning: ...". The message may hold any bytes.
 void tell(std::string_view severity, std::string_view message);
 
+/// One that starts with "warning: " is told as a warning.
 void tell_notes(std::span<const std::string> notes);
 
 /// From COLUMNS, or else the terminal; 120 for a pipe or a file.

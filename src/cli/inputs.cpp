@@ -7,6 +7,7 @@
 #include "api/ports.hpp"
 #include "base/error.hpp"
 #include "cli/data.hpp"
+#include "measure/stand_in.hpp"
 #include "media/npy.hpp"
 #include "media/npz.hpp"
 #include "media/picture_file.hpp"
@@ -84,6 +85,14 @@ NamedTensors read_inputs(const Engine& engine, std::span<const InputFile> files)
     // Checked file by file, so that a wrong name or type is blamed on the right one.
     with_context([&] { return file.path.string(); },
                  [&] { in_port_order(engine.inputs(), inputs, "input"); });
+  }
+  return inputs;
+}
+
+std::vector<Tensor> stand_ins_for(const Engine& engine, const NamedShapes& shapes) {
+  std::vector<Tensor> inputs;
+  for (const Port& port : engine.inputs()) {
+    inputs.push_back(stand_in_input({port.type, shapes.at(port.name)}));
   }
   return inputs;
 }

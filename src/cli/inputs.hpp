@@ -21,6 +21,9 @@ std::vector<InputFile> locate_inputs(const Engine& engine, std::span<const std::
 
 NamedTensors read_inputs(const Engine& engine, std::span<const InputFile> files);
 
+/// Made-up inputs of these shapes, in the order of the ports.
+std::vector<Tensor> stand_ins_for(const Engine& engine, const NamedShapes& shapes);
+
 bool has_input(const NamedTensors& inputs, const std::string& name);
 
 /// `shapes` and those of `inputs` together; throws where they disagree.

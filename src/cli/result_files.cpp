@@ -7,6 +7,12 @@
 
 namespace tachy::cli {
 
+NamedTensors named_after(std::span<const Port> ports, std::span<const Tensor> tensors) {
+  NamedTensors result;
+  for (const Tensor& tensor : tensors) result.emplace_back(ports[result.size()].name, tensor);
+  return result;
+}
+
 void write_tensors(const std::filesystem::path& path, const NamedTensors& tensors) {
   if (extension_of(path) != ".npy") {
     write_npz(path, tensors);

@@ -2,13 +2,18 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "media/data_listing.hpp"
 #include "media/npz.hpp"
 #include "media/picture_file.hpp"
+#include "tachy/session.hpp"
 
 namespace tachy::cli {
+
+/// `tensors` are in the order of `ports`.
+NamedTensors named_after(std::span<const Port> ports, std::span<const Tensor> tensors);
 
 /// An .npy file takes a single tensor; any other name gets an .npz archive.
 void write_tensors(const std::filesystem::path& path, const NamedTensors& tensors);

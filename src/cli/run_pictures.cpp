@@ -37,10 +37,11 @@ class RunResults {
     const std::vector<Tensor> outputs = outputs_of_sample(batch_outputs, slot, batch.size);
     const std::string name = outputs_ || inputs_ || drawings_ ? names_.next(path) : "";
     if (inputs_) {
-      write_tensors(inputs_->next(name + (batch.inputs.size() == 1 ? ".npy" : ".npz")),
-                    named(engine_.inputs(), outputs_of_sample(batch.inputs, slot, batch.size)));
+      write_tensors(
+          inputs_->next(name + (batch.inputs.size() == 1 ? ".npy" : ".npz")),
+          named_after(engine_.inputs(), outputs_of_sample(batch.inputs, slot, batch.size)));
     }
-    if (outputs_) write_tensors(outputs_->next(name + ".npz"), named(ports, outputs));
+    if (outputs_) write_tensors(outputs_->next(name + ".npz"), named_after(ports, outputs));
 
     const std::size_t own = engine_.outputs().size();
     const std::vector<Answers> answers = answers_for(batch, sample, std::span(outputs).first(own));
@@ -74,12 +75,6 @@ class RunResults {
   }
 
  private:
-  static NamedTensors named(std::span<const Port> ports, std::span<const Tensor> tensors) {
-    NamedTensors result;
-    for (const Tensor& tensor : tensors) result.emplace_back(ports[result.size()].name, tensor);
-    return result;
-  }
-
   /// A feed of tensors may be a batch of its own.
   std::vector<Answers> answers_for(const Batch& batch, const Sample& sample,
                                    std::span<const Tensor> outputs) {

@@ -16,10 +16,10 @@
 #include "cli/console.hpp"
 #include "cli/destinations.hpp"
 #include "cli/model.hpp"
+#include "cli/result_files.hpp"
 #include "cli/tactics.hpp"
-#include "cli/trtexec_model.hpp"
+#include "cli/trtexec_call.hpp"
 #include "interop/tensorrt/trtexec_output.hpp"
-#include "measure/stand_in.hpp"
 #include "media/text_file.hpp"
 #include "report/text.hpp"
 #include "tachy/version.hpp"
@@ -29,85 +29,6 @@ namespace {
 
 using tensorrt::StepTimes;
 using tensorrt::TimedRun;
-
-/// A phase lasts until it has both its runs and its time.
-struct TrtexecPhase {
-  std::int64_t runs = 1;
-  double ms = 0;
-  double idle_ms = 0;  ///< Between runs.
-};
-
-/// A report goes to the log, to a file, or to both.
-struct TrtexecReport {
-  bool is_dumped = false;
-  std::optional<std::filesystem::path> file;
-
-  [[nodiscard]] bool is_wanted() const { return is_dumped || file; }
-};
-
-struct TrtexecCall {
-  TrtexecModel model;
-  SessionOptions session;
-  TrtexecReport layers;
-  bool are_layers_detailed = false;
-  bool infers = true;
-  std::vector<InputFile> inputs;
-  TrtexecPhase warm_up;
-  TrtexecPhase timing;
-  tensorrt::SummaryStyle style;
-  TrtexecReport times;
-  TrtexecReport profile;
-  TrtexecReport outputs;
-};
-
-void read_inference_flags(TrtexecFlags& flags, TrtexecCall& call) {
-  tensorrt::SummaryStyle& style = call.style;
-  style.runs_per_average = flags.count("avgRuns").value_or(style.runs_per_average);
-  style.queries_per_run = call.model.implicit_batch.value_or(1);
-  if (flags.has("percentile")) style.percentiles.clear();
-  for (const std::string& item : flags.items("percentile")) {
-    const double percent = style.percentiles.emplace_back(number_in<double>(item).value_or(-1));
-    if (percent < 0 || percent > 100) refuse_flag("percentile", "0 to 100", item);
-  }
-  // giexec's iterations are averages, and it has no duration.
-  const bool is_giexec = flags.has("half2") || flags.has("hostTime") || flags.has("engine");
-  style.has_giexec_lines = is_giexec || flags.has("deploy") || flags.has("uff");
-  call.warm_up = {.ms = flags.amount("warmUp").value_or(200)};
-  call.timing = {std::max<std::int64_t>(flags.count("iterations", 0).value_or(10), 1) *
-                     (is_giexec ? style.runs_per_average : 1),
-                 1000 * flags.amount("duration").value_or(is_giexec ? 0 : 3),
-                 flags.amount("idleTime").value_or(0)};
-  for (const auto& [name, file] : flags.named_items("loadInputs"))
-    call.inputs.push_back({name, file});
-  call.times.file = flags.text("exportTimes");
-  call.profile = {flags.is_on("dumpProfile"), flags.text("exportProfile")};
-  call.outputs = {flags.is_on("dumpOutput"), flags.text("exportOutput")};
-}
-
-TrtexecCall read_call(TrtexecFlags& flags, std::span<const std::string> words) {
-  TrtexecCall call{.model = read_trtexec_model(flags)};
-  // trtexec's own --threads has no value.
-  if (std::ranges::any_of(words,
-                          [](const std::string& word) { return word.starts_with("--threads="); })) {
-    const auto threads = static_cast<int>(flags.count("threads").value_or(1));
-    call.session.set_threads(threads);
-    call.model.arguments.options.set_threads(threads);
-  }
-  call.layers = {flags.is_on("dumpLayerInfo"), flags.text("exportLayerInfo")};
-  if (call.layers.is_wanted()) {
-    const std::string_view flag =
-        flags.has("profilingVerbosity") ? "profilingVerbosity" : "nvtxMode";
-    const std::string verbosity = flags.text(flag).value_or("default");
-    call.are_layers_detailed = verbosity == "detailed" || verbosity == "verbose";
-    if (!call.are_layers_detailed && verbosity != "default" && verbosity != "layer_names_only" &&
-        verbosity != "none") {
-      refuse_flag(flag, "detailed, layer_names_only or none", verbosity);
-    }
-  }
-  call.infers = !std::max(flags.is_on("skipInference"), flags.is_on("buildOnly"));
-  if (call.infers) read_inference_flags(flags, call);
-  return call;
-}
 
 void check_trtexec_files(const TrtexecCall& call, const Engine& engine) {
   const std::vector<std::filesystem::path> sources =
@@ -142,18 +63,10 @@ void write_layer_list(const tensorrt::LogLines& lines) {
   for (const std::string& line : std::span(lines).subspan(1)) print(printable(line) + '\n');
 }
 
-void write_export(const std::filesystem::path& path, std::string_view text) {
-  AtomicFile file(path);
-  file.write(text);
-  file.commit();
-}
-
 /// The files of --loadInputs hold bare elements.
 std::vector<Tensor> trtexec_inputs(const TrtexecCall& call, const Engine& engine,
                                    const NamedShapes& shapes) {
-  std::vector<Tensor> inputs;
-  for (const Port& port : engine.inputs())
-    inputs.push_back(stand_in_input({port.type, shapes.at(port.name)}));
+  std::vector<Tensor> inputs = stand_ins_for(engine, shapes);
   for (const InputFile& input : call.inputs) {
     Tensor& tensor = inputs[find_port(engine.inputs(), input.name.value_or(""), "input")];
     const std::shared_ptr<const MappedFile> file = MappedFile::open(input.path);
@@ -206,7 +119,7 @@ std::vector<LedgerRow> report_profile(const TrtexecCall& call, Executor& executo
   }
   const auto count = static_cast<std::int64_t>(runs);
   if (call.profile.is_dumped) write_log(tensorrt::profile_lines(steps, count));
-  if (call.profile.file) write_export(*call.profile.file, tensorrt::profile_json(steps, count));
+  if (call.profile.file) write_text(*call.profile.file, tensorrt::profile_json(steps, count));
   return rows;
 }
 
@@ -223,12 +136,11 @@ void report_inference(const TrtexecCall& call, Session& session, const Engine& e
   write_log({fmt::format("Warmup completed {} queries over {:g} ms",
                          warm_ups * call.style.queries_per_run, call.warm_up.ms)});
   write_log(tensorrt::summary_lines(runs, call.style));
-  if (call.times.file) write_export(*call.times.file, tensorrt::times_json(runs));
+  if (call.times.file) write_text(*call.times.file, tensorrt::times_json(runs));
 
-  NamedTensors named;
-  for (const Port& port : engine.outputs()) named.emplace_back(port.name, outputs[named.size()]);
+  const NamedTensors named = named_after(engine.outputs(), outputs);
   if (call.outputs.is_dumped) write_log(tensorrt::output_lines(named));
-  if (call.outputs.file) write_export(*call.outputs.file, tensorrt::outputs_json(named));
+  if (call.outputs.file) write_text(*call.outputs.file, tensorrt::outputs_json(named));
   if (call.profile.is_wanted()) rows = report_profile(call, executor, inputs, outputs);
 }
 
@@ -262,7 +174,7 @@ void carry_out(const TrtexecCall& call) {
   if (call.layers.is_dumped)
     write_layer_list(tensorrt::layer_lines(rows, engine, call.are_layers_detailed));
   if (call.layers.file)
-    write_export(*call.layers.file, tensorrt::layers_json(rows, engine, call.are_layers_detailed));
+    write_text(*call.layers.file, tensorrt::layers_json(rows, engine, call.are_layers_detailed));
 }
 
 }  // namespace
@@ -280,7 +192,7 @@ void execute(const TrtexecArguments& arguments) {
   };
   announce("RUNNING");
   try {
-    const TrtexecCall call = read_call(flags, arguments.words);
+    const TrtexecCall call = read_trtexec_call(flags, arguments.words);
     for (const std::string& line : flags.unused()) tell("warning", line);
     carry_out(call);
   } catch (const std::exception&) {

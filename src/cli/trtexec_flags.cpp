@@ -63,10 +63,6 @@ const FlagGroup* group_of_flag(std::string_view flag) {
   return found == flag_groups.end() ? nullptr : found;
 }
 
-[[noreturn]] void refuse_call(std::string_view message) {
-  throw UsageError(fmt::format("{}\nSee 'tachy trtexec --help'.", message));
-}
-
 [[noreturn]] void refuse_unknown(std::string_view flag) {
   // The notes of a build advise the flags of our other commands.
   const std::map<std::string_view, std::string_view> ours{{"weights", "model"},
@@ -85,6 +81,10 @@ const FlagGroup* group_of_flag(std::string_view flag) {
 }
 
 }  // namespace
+
+void refuse_call(std::string_view message) {
+  throw UsageError(fmt::format("{}\nSee 'tachy trtexec --help'.", message));
+}
 
 void refuse_flag(std::string_view flag, std::string_view expected, std::string_view found) {
   refuse_call(fmt::format("--{}: expected {}, found '{}'", flag, expected, found));
@@ -111,6 +111,11 @@ bool TrtexecFlags::is_on(std::string_view flag) {
   if (value != "true" && value != "1" && value != "false" && value != "0")
     refuse_flag(flag, "true or false", value);
   return value == "true" || value == "1";
+}
+
+bool TrtexecFlags::is_either_on(std::string_view flag, std::string_view other) {
+  const bool is_other_on = is_on(other);
+  return is_on(flag) || is_other_on;
 }
 
 std::vector<std::string> TrtexecFlags::texts(std::string_view flag) {

@@ -24,6 +24,9 @@ class TrtexecFlags {
   /// A flag that stands alone, or has true or false.
   bool is_on(std::string_view flag);
 
+  /// For two flags of one meaning. Both count as used.
+  bool is_either_on(std::string_view flag, std::string_view other);
+
   std::optional<std::string> text(std::string_view flag);
   std::optional<double> amount(std::string_view flag);  ///< 0 or more.
   std::optional<std::int64_t> count(std::string_view flag, std::int64_t least = 1);
@@ -48,6 +51,9 @@ class TrtexecFlags {
 
   std::map<std::string, Given, std::less<>> given_;
 };
+
+/// Throws UsageError, and points to the help.
+[[noreturn]] void refuse_call(std::string_view message);
 
 [[noreturn]] void refuse_flag(std::string_view flag, std::string_view expected,
                               std::string_view found);

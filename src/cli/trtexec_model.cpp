@@ -29,8 +29,7 @@ std::string_view source_flag(const TrtexecFlags& flags) {
   std::erase_if(given, [&](std::string_view flag) { return !flags.has(flag); });
   if (given.size() == 1) return given.front();
   if (given.empty() && flags.has("engine")) return "engine";
-  throw UsageError(
-      "expected one of --onnx, --deploy, --uff and --loadEngine\nSee 'tachy trtexec --help'.");
+  refuse_call("expected one of --onnx, --deploy, --uff and --loadEngine");
 }
 
 /// A name may be a pattern.
@@ -160,11 +159,10 @@ void choose_precision(TrtexecFlags& flags, ModelArguments& model) {
       form_of(import_for_trtexec(model).graph) == ModelForm::quantized) {
     return;
   }
-  const bool is_int8 = std::max(flags.is_on("int8"), flags.is_on("best"));
-  if (is_int8) {
+  if (flags.is_either_on("int8", "best")) {
     model.options.set_precision(Precision::int8);
     if (const auto data = flags.text("calib")) model.options.set_calibration(*data);
-  } else if (std::max(flags.is_on("fp16"), flags.is_on("half2"))) {
+  } else if (flags.is_either_on("fp16", "half2")) {
     model.options.set_precision(Precision::fp16);
   }
   Internals::change(model.options, [](BuildOptions::State& next) {
