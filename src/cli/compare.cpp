@@ -13,7 +13,7 @@
 #include "cli/progress_bar.hpp"
 #include "evaluate/comparison.hpp"
 #include "media/picture_file.hpp"
-#include "report/scores.hpp"
+#include "report/comparison_report.hpp"
 
 namespace tachy::cli {
 namespace {

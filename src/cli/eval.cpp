@@ -12,7 +12,7 @@
 #include "evaluate/accuracy.hpp"
 #include "media/picture_file.hpp"
 #include "media/text_file.hpp"
-#include "report/scores.hpp"
+#include "report/accuracy_report.hpp"
 
 namespace tachy::cli {
 namespace {

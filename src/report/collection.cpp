@@ -55,12 +55,10 @@ std::string format_engine_file(const tensorrt::EngineFile& engine, std::size_t w
 }
 
 std::string format_json(const tensorrt::EngineFile& engine) {
-  return json_text({{"schema_version", schema_version},
-                    {"tool", "TensorRT"},
-                    {"opaque", true},
-                    {"header", header_of(engine)},
-                    {"command", commands_for(engine)}}) +
-         '\n';
+  return document_text({{"tool", "TensorRT"},
+                        {"opaque", true},
+                        {"header", header_of(engine)},
+                        {"command", commands_for(engine)}});
 }
 
 std::string format_commands(Commands commands, std::size_t width) {
@@ -72,12 +70,12 @@ std::string format_commands(Commands commands, std::size_t width) {
 }
 
 std::string format_json(Commands commands) {
-  Json document{{"schema_version", schema_version}, {"commands", Json::array()}};
+  Json document{{"commands", Json::array()}};
   for (const auto& [purpose, command] : commands) {
     document["commands"].push_back(
         {{"purpose", purpose}, {"command", command.empty() ? Json() : Json(command)}});
   }
-  return json_text(document) + '\n';
+  return document_text(document);
 }
 
 }  // namespace tachy

@@ -41,16 +41,12 @@ Json json_of(const Device& device) {
   return document;
 }
 
-std::string format_json(const Device& device) {
-  Json document{{"schema_version", schema_version}};
-  document.update(json_of(device));
-  return json_text(document) + '\n';
-}
+std::string format_json(const Device& device) { return document_text(json_of(device)); }
 
 std::string format_json(std::span<const Device> sheets) {
-  Json document{{"schema_version", schema_version}, {"sheets", Json::array()}};
+  Json document{{"sheets", Json::array()}};
   for (const Device& sheet : sheets) document["sheets"].push_back(json_of(sheet));
-  return json_text(document) + '\n';
+  return document_text(document);
 }
 
 }  // namespace tachy

@@ -202,7 +202,7 @@ Json document_of(const Report& report) {
 std::string format_json(const Report& report) { return json_text(document_of(report)) + '\n'; }
 
 std::string format_json(std::span<const PrecisionRow> rows) {
-  Json document{{"schema_version", schema_version}, {"precisions", Json::array()}};
+  Json document{{"precisions", Json::array()}};
   for (const PrecisionRow& row : rows) {
     Json entry{{"precision", row.precision},
                {"file_bytes", row.file_bytes},
@@ -215,7 +215,7 @@ std::string format_json(std::span<const PrecisionRow> rows) {
     entry.update(document_of(row.report));
     document["precisions"].push_back(std::move(entry));
   }
-  return json_text(document) + '\n';
+  return document_text(document);
 }
 
 }  // namespace tachy

@@ -30,4 +30,11 @@ inline std::string json_text(const Json& value, int indent = 2) {
   return value.dump(indent, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
 }
 
+/// What --json prints: the version, then the keys of `body`.
+inline std::string document_text(const Json& body) {
+  Json document{{"schema_version", schema_version}};
+  document.update(body);
+  return json_text(document) + '\n';
+}
+
 }  // namespace tachy

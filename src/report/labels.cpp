@@ -31,9 +31,12 @@ std::string_view shared_folders(std::span<const LedgerRow> rows) {
   return prefix.substr(0, last == std::string_view::npos ? 0 : last + 1);
 }
 
+std::string_view without_folders(std::string_view name, std::string_view folders) {
+  return name.starts_with(folders) && name != folders ? name.substr(folders.size()) : name;
+}
+
 std::string_view short_name(const LedgerRow& row, std::string_view folders) {
-  std::string_view name = row.name;
-  if (name.starts_with(folders) && name != folders) name.remove_prefix(folders.size());
+  const std::string_view name = without_folders(row.name, folders);
   return without_last_part(name, '/', std::string_view(row.op).substr(0, row.op.find('+')));
 }
 

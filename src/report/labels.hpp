@@ -13,6 +13,9 @@ namespace tachy {
 /// The leading folders that the names of all the model's layers share, such as "/bert/".
 std::string_view shared_folders(std::span<const LedgerRow> rows);
 
+/// Leaves at least one character.
+std::string_view without_folders(std::string_view name, std::string_view folders);
+
 /// The name without `folders` and without a last part that repeats the operator: "/net/a/Conv" is
 /// "a".
 std::string_view short_name(const LedgerRow& row, std::string_view folders);

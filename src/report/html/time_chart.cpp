@@ -36,8 +36,7 @@ std::string time_chart(const Ledger& ledger, const Roofline& roofline, bool is_t
   const std::string_view folders = shared_folders(ledger.rows);
   for (const std::size_t row : rows) {
     // No column gives the operator here, so the name keeps its end.
-    std::string_view name = ledger.rows[row].name;
-    if (name.starts_with(folders) && name != folders) name.remove_prefix(folders.size());
+    const std::string_view name = without_folders(ledger.rows[row].name, folders);
     html += fmt::format(
         R"(<span title="{}">{}</span><div><i class="{}" style="width:{:.1f}%"></i></div><b>{} ms</b>)",
         escape(ledger.rows[row].name), escape(name), colour_of(roofline.rows[row]),

@@ -1,20 +1,16 @@
-#include "report/scores.hpp"
+#include "report/comparison_report.hpp"
 
 #include <algorithm>
 
 #include <fmt/core.h>
 
-#include "media/class_names.hpp"
+#include "base/numbers.hpp"
 #include "report/json_document.hpp"
 #include "report/table.hpp"
 #include "report/text.hpp"
 
 namespace tachy {
 namespace {
-
-std::string score_line(std::string_view title, std::string_view value) {
-  return fmt::format("{:<16}{}\n", title, value);
-}
 
 std::string format_error(double error) { return error == 0 ? "0" : fmt::format("{:.2e}", error); }
 
@@ -63,39 +59,6 @@ std::optional<double> percent_agreeing(const Agreement& agreement) {
 
 }  // namespace
 
-std::string format_accuracy(const Accuracy& accuracy, const AnswerLimits& limits) {
-  std::string text = score_line("samples", format_count(accuracy.samples));
-  if (accuracy.task == ModelTask::detect) {
-    text += score_line("settings", fmt::format("--confidence {} --iou {} --max-boxes {}",
-                                               limits.confidence, limits.iou, limits.most_boxes));
-  }
-  for (const Metric& metric : accuracy.metrics) {
-    text += score_line(metric.title, fmt::format("{:.2f}", metric.value));
-  }
-  return text;
-}
-
-std::string format_json(const Accuracy& accuracy, const AnswerLimits& limits,
-                        const std::vector<std::string>& class_names) {
-  Json document{{"schema_version", schema_version},
-                {"task", word_for(accuracy.task)},
-                {"samples", accuracy.samples}};
-  for (const Metric& metric : accuracy.metrics) document[metric.key] = metric.value;
-  if (accuracy.task == ModelTask::detect) {
-    document["confidence"] = as_written(limits.confidence);
-    document["iou"] = as_written(limits.iou);
-    document["max_boxes"] = limits.most_boxes;
-  }
-  for (const ClassPrecision& each : accuracy.classes) {
-    document["classes"].push_back({{"class_id", each.class_id},
-                                   {"name", name_of_class(class_names, each.class_id)},
-                                   {"objects", each.objects},
-                                   {"ap50_95", 100 * each.at_50_95},
-                                   {"ap50", 100 * each.at_50}});
-  }
-  return json_text(document) + '\n';
-}
-
 std::string format_comparison(const Comparison& comparison, std::size_t width) {
   std::string text;
   if (!comparison.layers.empty()) {
@@ -112,15 +75,14 @@ std::string format_comparison(const Comparison& comparison, std::size_t width) {
   for (const OutputDifference& row : comparison.outputs) {
     outputs.add_row(with_error_cells({row.name}, row.difference));
   }
-  text += outputs.format(width) + '\n' + score_line("samples", format_count(comparison.samples));
+  text += outputs.format(width) + '\n' + field("samples", format_count(comparison.samples));
 
   const Agreement& agreement = comparison.agreement;
   if (const std::optional<double> percent = percent_agreeing(agreement)) {
-    text += score_line(
-        agreement.task == ModelTask::classify ? "same top-1" : "shared boxes",
-        fmt::format("{:.2f}% ({} of {})", *percent, agreement.agreeing, agreement.total));
+    text += field(agreement.task == ModelTask::classify ? "same top-1" : "shared boxes",
+                  fmt::format("{:.2f}% ({} of {})", *percent, agreement.agreeing, agreement.total));
   } else if (agreement.task == ModelTask::detect) {
-    text += score_line("shared boxes", "neither side found any");
+    text += field("shared boxes", "neither side found any");
   }
   if (comparison.entry) {
     const LayerDifference& row = comparison.layers[*comparison.entry];
@@ -129,13 +91,13 @@ std::string format_comparison(const Comparison& comparison, std::size_t width) {
             ? "the first NaN or infinity"
             : fmt::format("relative L2 from {} to {}", format_error(row.inherited),
                           format_error(row.difference.relative_l2()));
-    text += score_line("error enters at",
-                       printable(fmt::format("'{}' ({}): {}", row.name, row.op, change)));
+    text +=
+        field("error enters at", printable(fmt::format("'{}' ({}): {}", row.name, row.op, change)));
     const auto is_rounding = [](const LayerDifference& each) {
       return each.difference.non_finite() == 0 && each.difference.relative_l2() < 1e-5;
     };
     if (std::ranges::all_of(comparison.layers, is_rounding)) {
-      text += score_line("", "but no layer is off by more than float32's rounding explains");
+      text += field("", "but no layer is off by more than float32's rounding explains");
     }
   }
   return text;
@@ -146,8 +108,7 @@ std::string format_json(const Comparison& comparison) {
   const auto agreement_of = [&](ModelTask task) {
     return agreement.task == task ? or_null(percent_agreeing(agreement)) : Json();
   };
-  Json document{{"schema_version", schema_version},
-                {"samples", comparison.samples},
+  Json document{{"samples", comparison.samples},
                 {"top1_agreement", agreement_of(ModelTask::classify)},
                 {"box_agreement", agreement_of(ModelTask::detect)},
                 {"error_enters_at",
@@ -163,7 +124,7 @@ std::string format_json(const Comparison& comparison) {
     entry["inherited_l2"] = row.inherited;
     document["layers"].push_back(entry);
   }
-  return json_text(document) + '\n';
+  return document_text(document);
 }
 
 }  // namespace tachy

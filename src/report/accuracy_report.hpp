@@ -1,12 +1,10 @@
-// What `eval` and `compare` print.
+// What `tachy eval` says.
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <vector>
 
 #include "evaluate/accuracy.hpp"
-#include "evaluate/comparison.hpp"
 
 namespace tachy {
 
@@ -14,10 +12,5 @@ std::string format_accuracy(const Accuracy& accuracy, const AnswerLimits& limits
 
 std::string format_json(const Accuracy& accuracy, const AnswerLimits& limits,
                         const std::vector<std::string>& class_names);
-
-/// In lines of at most `width` columns.
-std::string format_comparison(const Comparison& comparison, std::size_t width);
-
-std::string format_json(const Comparison& comparison);
 
 }  // namespace tachy

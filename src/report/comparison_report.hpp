@@ -1,0 +1,16 @@
+// What `tachy compare` says.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "evaluate/comparison.hpp"
+
+namespace tachy {
+
+/// In lines of at most `width` columns.
+std::string format_comparison(const Comparison& comparison, std::size_t width);
+
+std::string format_json(const Comparison& comparison);
+
+}  // namespace tachy
