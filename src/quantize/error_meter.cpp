@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "quantize/data_flow.hpp"
 #include "runtime/probe.hpp"
 
 namespace tachy::quantize {

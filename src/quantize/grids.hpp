@@ -1,26 +1,17 @@
-// Which tensors become narrow, and on what grids.
-//
-// Wishes travel against the data. A narrow product wants its input as codes; a Concat, a view or a
-// MaxPool hands that on, and ties its tensors to one grid; element-wise layers and pools take what
-// they get, as long as their own result may be that coarse; everything else needs floats. So a
-// decoding head, which no product reads, never sees a Narrow.
+// The grids of the tensors that forms.hpp makes narrow, and the Narrow layers that lead there. Tied
+// tensors get one grid over all their ranges; a tie that would cost one of them too many bits is
+// undone, and the forms are chosen again.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "quantize/calibration.hpp"
+#include "quantize/forms.hpp"
 #include "quantize/products.hpp"
 #include "quantize/scheme.hpp"
 
 namespace tachy::quantize {
-
-/// What a narrow product asks of its input.
-struct InputWish {
-  std::size_t layer = 0;
-  DataType code = DataType::uint8;
-  bool rounds_it_itself = false;
-};
 
 /// Adds the Narrow layers. A value that becomes narrow keeps its id and its name.
 void place_grids(Graph& graph, std::span<const InputWish> wishes, const Scheme& scheme,

@@ -8,6 +8,7 @@
 #include "ops/conv.hpp"
 #include "ops/matrix_product.hpp"
 #include "passes/find_grids.hpp"
+#include "quantize/data_flow.hpp"
 
 namespace tachy::quantize {
 namespace {
@@ -94,25 +95,6 @@ Products find_products(const Graph& graph) {
     }
   }
   return products;
-}
-
-std::vector<bool> find_data_values(const Graph& graph) {
-  std::vector<bool> is_data(graph.values.size());
-  for (const GraphPort& port : graph.inputs) is_data[port.value] = true;
-  for (const Layer& layer : graph.layers) {
-    if (reads_only_shape(layer)) continue;
-    const bool reads_data =
-        std::ranges::any_of(layer.inputs(), [&](ValueId id) { return bool{is_data[id]}; });
-    for (const ValueId id : layer.outputs()) {
-      if (id != no_value) is_data[id] = reads_data;
-    }
-  }
-  return is_data;
-}
-
-bool reads_only_shape(const Layer& layer) {
-  const std::string_view op = layer.main().op->name();
-  return op == "Shape" || op == "Size";
 }
 
 const std::string& name_of_layer(const Graph& graph, const Layer& layer) {

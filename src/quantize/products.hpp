@@ -38,12 +38,6 @@ struct Products {
 
 Products find_products(const Graph& graph);
 
-/// Whether each value depends on the elements of an input. The rest are constant in a session.
-std::vector<bool> find_data_values(const Graph& graph);
-
-/// Whether the layer looks only at the shape of its input.
-bool reads_only_shape(const Layer& layer);
-
 /// As the ledger names the layer.
 const std::string& name_of_layer(const Graph& graph, const Layer& layer);
 
