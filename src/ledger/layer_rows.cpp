@@ -34,6 +34,10 @@ void add_shapes(LedgerRow& row, const Graph& graph, std::span<const std::size_t>
   }
 }
 
+void add_operator(LedgerRow& row, const Node& node) {
+  row.op += fmt::format("{}{}", row.op.empty() ? "" : "+", node.op->name());
+}
+
 RowKind kind_of(const Layer& layer) {
   const Operator& op = *layer.main().op;
   if (op.kind() == OperatorKind::product) return RowKind::product;
@@ -69,9 +73,7 @@ std::optional<ProductChannels> channels_of(const Graph& graph, const Node& node)
 /// All that is known of a layer before it is reached is that most operators have no MACs.
 LedgerRow late_row(const Layer& layer, const Graph& graph) {
   LedgerRow row{.tactic = "late", .is_late = true};
-  for (const Node& node : layer.nodes) {
-    row.op += fmt::format("{}{}", row.op.empty() ? "" : "+", node.op->name());
-  }
+  for (const Node& node : layer.nodes) add_operator(row, node);
   for (const Source& source : layer.sources) row.sources.push_back(source.name);
   row.name = row.sources.empty() ? graph.values[first_output(layer)].name : row.sources.front();
   const Operator& op = *layer.main().op;
@@ -111,7 +113,7 @@ LedgerRow row_of_layers(const Graph& graph, std::span<const std::size_t> layers)
   std::int64_t other_ops = 0;
   for (const std::size_t index : layers) {
     for (const Node& node : graph.layers[index].nodes) {
-      row.op += fmt::format("{}{}", row.op.empty() ? "" : "+", node.op->name());
+      add_operator(row, node);
       other_ops = checked_add(other_ops, graph.work(node).other_ops);
     }
     for (const Source& source : graph.layers[index].sources) {

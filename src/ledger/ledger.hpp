@@ -82,6 +82,9 @@ struct LedgerRow {
   bool is_second_half = false;  ///< Of a batch norm that takes two steps.
 };
 
+/// The tactic of a layer that has no kernel.
+inline constexpr const char* reference_tactic = "reference";
+
 /// The tactic of a row on hardware that Tachy does not plan for.
 inline constexpr std::string_view unplanned_tactic = "unplanned";
 

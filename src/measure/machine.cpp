@@ -17,6 +17,9 @@ namespace {
 /// Long enough to hide the start of the threads, and short enough to fall between interruptions.
 constexpr double trial_ms = 1;
 
+/// The source of every bandwidth.
+constexpr const char* streaming = "reading in order, with the widest loads";
+
 constexpr std::int64_t kibibyte = 1 << 10;
 constexpr std::int64_t mebibyte = 1 << 20;
 
@@ -39,13 +42,11 @@ MachineProbe::MachineProbe(const Backend& backend, ThreadPool& pool, Scope scope
 void MachineProbe::add_accelerator(const Backend& backend) {
   queue_ = backend.open_queue();
   Probes probes = queue_->probes();
-  device_ = {
-      .name = "this machine",
-      .title = probes.title,
-      .processor = "gpu",
-      .memory = {{.name = "main memory",
-                  .gigabytes_per_second = {.source = "reading in order, with the widest loads"}}},
-      .compute_capability = probes.compute_capability};
+  device_ = {.name = "this machine",
+             .title = probes.title,
+             .processor = "gpu",
+             .memory = {{.name = "main memory", .gigabytes_per_second = {.source = streaming}}},
+             .compute_capability = probes.compute_capability};
   add_peaks(std::move(probes.peaks), "");
   trials_.push_back(
       {.run = [stream = probes.stream](
@@ -105,7 +106,7 @@ void MachineProbe::add_levels(const Backend& backend, const CpuDescription& cpu)
   const std::shared_ptr<std::byte> memory = allocate_pages(size);
   std::memset(memory.get(), 1, size);  // Pages that were never written are all one page.
   for (std::size_t level = 0; level < working_sets.size(); ++level) {
-    device_.memory[level].gigabytes_per_second.source = "reading in order, with the widest loads";
+    device_.memory[level].gigabytes_per_second.source = streaming;
     const auto read = [&backend, memory, share = share_of(working_sets[level])](
                           std::int64_t thread, std::int64_t rounds) {
       const std::span own(memory.get() + thread * share, static_cast<std::size_t>(share));

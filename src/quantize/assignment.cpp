@@ -74,8 +74,7 @@ void check_patterns(const Graph& graph, std::span<const std::size_t> layers, con
     if (std::ranges::any_of(layers, matches)) continue;
     fail_invalid(
         "the pattern '{}' matches no layer with weights that can be narrow; it must match the "
-        "whole "
-        "name of a node or of its result{}",
+        "whole name of a node or of its result{}",
         rule.pattern,
         layers.empty()
             ? ""

@@ -40,17 +40,15 @@ std::string summarize(const Assignment& assignment, const Calibration& calibrati
 
 void warn_of_bad_results(const Calibration& calibration, std::vector<std::string>& notes) {
   for (const std::string& input : calibration.constant_inputs) {
-    notes.push_back(
-        fmt::format("warning: input '{}' is constant over all calibration samples; unless it is so "
-                    "in use too, the "
-                    "ranges are wrong and the error means nothing: calibrate on real data",
-                    input));
+    notes.push_back(fmt::format(
+        "warning: input '{}' is constant over all calibration samples; unless it is so in use too, "
+        "the ranges are wrong and the error means nothing: calibrate on real data",
+        input));
   }
   if (calibration.error > most_usable_error) {
     notes.push_back(
         fmt::format("warning: with an error above {}% the engine is probably unusable; check its "
-                    "results, and give "
-                    "--error-budget PERCENT or a wider precision",
+                    "results, and give --error-budget PERCENT or a wider precision",
                     most_usable_error));
   }
 }
@@ -92,8 +90,8 @@ void write_notes(const Graph& graph, const Products& products, const Assignment&
   }
   const auto note_kept = [&](const auto& by_reason, std::size_t most) {
     for (const auto& [reason, names] : by_reason) {
-      notes.push_back(fmt::format("these layers stay FP32, since {}: {}", reason,
-                                  list_layers(names, std::min(most, names.size()))));
+      notes.push_back(
+          fmt::format("these layers stay FP32, since {}: {}", reason, list_layers(names, most)));
     }
   };
   note_kept(by_rule, 3);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "ledger/ledger.hpp"
 #include "runtime/pins.hpp"
 #include "runtime/tactic.hpp"
 
@@ -64,13 +65,12 @@ struct Plan {
   }
 };
 
-/// Names of the steps that no back end's tactic runs.
+/// Names of the steps that neither a back end's tactic nor the reference runs.
 inline constexpr const char* view_tactic = "view";
 inline constexpr const char* copy_tactic = "copy";
 inline constexpr const char* convert_tactic = "convert";  ///< A copy to or from codes.
 inline constexpr const char* stage_tactic = "stage";      ///< A copy to or from pinned memory.
 inline constexpr const char* upload_tactic = "upload";
 inline constexpr const char* download_tactic = "download";
-inline constexpr const char* reference_tactic = "reference";
 
 }  // namespace tachy

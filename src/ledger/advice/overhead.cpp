@@ -10,7 +10,7 @@ Findings on_overhead(const Evidence& evidence) {
   const Selection rows = evidence.select([&](std::size_t index) {
     const LedgerRow& row = evidence.ledger.rows[index];
     return evidence.roofline.rows[index].bound == Bound::overhead &&
-           row.kind != RowKind::conversion && row.tactic != "reference";
+           row.kind != RowKind::conversion && row.tactic != reference_tactic;
   });
   if (rows.indices.empty() || !evidence.matters(rows.cost_ms, 0.1)) return {};
   return {{.rule = "overhead",

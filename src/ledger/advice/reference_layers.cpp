@@ -8,7 +8,7 @@ namespace tachy::advice {
 Findings on_reference_layers(const Evidence& evidence) {
   const auto& all = evidence.ledger.rows;
   const Selection rows =
-      evidence.select([&](std::size_t row) { return all[row].tactic == "reference"; });
+      evidence.select([&](std::size_t row) { return all[row].tactic == reference_tactic; });
   if (rows.indices.empty() || !evidence.matters(rows.cost_ms, least_share / 2)) return {};
   const LedgerRow& worst = all[rows.indices.front()];
   return {{.rule = "reference",

@@ -30,7 +30,7 @@ Findings on_threads(const Evidence& evidence) {
 
   const auto& all = evidence.ledger.rows;
   const Selection rows = evidence.select([&](std::size_t row) {
-    return all[row].tactic != "reference" && all[row].time_ms > shortest_shared_ms;
+    return all[row].tactic != reference_tactic && all[row].time_ms > shortest_shared_ms;
   });
   double saving = 0;
   for (const std::size_t row : rows.indices) {
