@@ -1,50 +1,20 @@
 #include "runtime/executor.hpp"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
-#include <functional>
-#include <list>
+#include <type_traits>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "base/pages.hpp"
-#include "passes/pipeline.hpp"
 #include "runtime/engine_constants.hpp"
 #include "runtime/plan_ledger.hpp"
-#include "runtime/planner.hpp"
 #include "runtime/replay.hpp"
 #include "runtime/staged_run.hpp"
 
 namespace tachy {
 namespace {
-
-constexpr std::size_t most_cached_plans = 16;
-// One run may need many of these: one for each stage, branch and body.
-constexpr std::size_t most_cached_later_plans = 128;
-constexpr std::size_t most_waiting_warnings = 64;
-
-struct CachedPlan {
-  Subgraph subgraph;  ///< What it is a plan of; null for the engine's graph.
-  Plan plan;          ///< Of the part that has types.
-  std::shared_ptr<const passes::Sequel> sequel;
-  std::vector<std::byte*> addresses;     ///< Of each buffer; empty until the weights are packed.
-  WeightStore own_weights;               ///< For the constants that these shapes gave rise to.
-  std::shared_ptr<const Ledger> ledger;  ///< Made for the first run that is traced.
-  std::array<std::optional<Replay>, 2> replays;  ///< On an accelerator: whole, and timed by steps.
-};
-
-/// The most recently used first.
-using CachedPlans = std::list<CachedPlan>;
-
-template <class Matches>
-bool bring_to_front(CachedPlans& plans, const Matches& matches) {
-  const auto found = std::ranges::find_if(plans, matches);
-  if (found == plans.end()) return false;
-  plans.splice(plans.begin(), plans, found);
-  return true;
-}
 
 std::byte* address_of(const Tensor& tensor) {
   // Frames do not tell what is read from what is written; plans never write inputs or constants.
@@ -70,84 +40,12 @@ struct Executor::State {
   EngineConstants constants{model->graph};
   std::shared_ptr<const Backend> backend;
   int threads;
-  TacticRules rules;
-  bool strict;
-  std::vector<std::string> warnings;
   std::unique_ptr<ThreadPool> pool;  ///< Started when first needed.
   std::shared_ptr<Queue> queue;      ///< The same, if there is an accelerator.
   double device_ms = 0;
   Arena arena;
   Arena device_arena;
-  CachedPlans plans;
-  CachedPlans later_plans;  ///< Of subgraphs, and of what follows a shape that data decides.
-
-  void warn(std::string warning) {
-    if (warnings.size() < most_waiting_warnings) warnings.push_back(std::move(warning));
-  }
-
-  void report_on_rules(const Plan& plan) {
-    const RuleOutcome& outcome = plan.rule_outcome;
-    if (const std::size_t count = outcome.missed_pins.size(); count != 0) {
-      const std::string subject = count == 1 ? "1 pin does" : fmt::format("{} pins do", count);
-      const std::string list = list_missed_pins(outcome.missed_pins);
-      if (strict) fail_invalid("{} not apply, and tactics are strict:{}", subject, list);
-      warn(fmt::format("{} not apply, so the session chooses for itself:{}", subject, list));
-    }
-    const auto lost_its_tactics = [&](const Step& step) {
-      return step.tactic == reference_tactic && outcome.restricted_layers.contains(step.layers[0]);
-    };
-    if (const auto count = std::ranges::count_if(plan.steps, lost_its_tactics); count != 0) {
-      warn(fmt::format("the exclusions leave {} layer{} only the reference, which is very slow",
-                       count, count == 1 ? "" : "s"));
-    }
-  }
-
-  CachedPlan& add_plan(CachedPlans& cache, std::size_t room, Graph graph,
-                       const TacticRules& applied) {
-    std::optional<passes::Sequel> sequel = passes::split_off_sequel(graph);
-    Plan plan = make_plan(std::move(graph), *backend, threads, applied);
-    report_on_rules(plan);
-    for (const std::string& warning : plan.warnings) warn(warning);
-    if (cache.size() == room) cache.pop_back();
-    CachedPlan& cached = cache.emplace_front();
-    cached.plan = std::move(plan);
-    if (sequel) cached.sequel = std::make_shared<const passes::Sequel>(std::move(*sequel));
-    return cached;
-  }
-
-  template <class Inputs, class ShapeOf = std::identity>
-  CachedPlan& plan_for(const Inputs& inputs, const ShapeOf& shape_of = {}) {
-    const auto matches = [&](const CachedPlan& cached) {
-      const Graph& graph = cached.plan.graph;
-      return std::ranges::equal(graph.inputs, inputs,
-                                [&](const GraphPort& port, const auto& input) {
-                                  return graph.shape(port.value) == std::invoke(shape_of, input);
-                                });
-    };
-    if (bring_to_front(plans, matches)) return plans.front();
-    std::vector<Shape> shapes(inputs.size());
-    std::ranges::transform(inputs, shapes.begin(), shape_of);
-    return add_plan(plans, most_cached_plans, passes::specialize(model->graph, shapes), rules);
-  }
-
-  CachedPlan& later_plan_for(const Subgraph& subgraph, std::span<const Tensor> inputs) {
-    const auto matches = [&](const CachedPlan& cached) {
-      const Graph& graph = cached.plan.graph;
-      const auto admits = [&](const GraphPort& port, const Tensor& input) {
-        return port.type == input.type() && graph.shape(port.value) == input.shape();
-      };
-      return cached.subgraph == subgraph && std::ranges::equal(graph.inputs, inputs, admits);
-    };
-    if (bring_to_front(later_plans, matches)) return later_plans.front();
-    std::vector<TensorType> types(inputs.size());
-    std::ranges::transform(inputs, types.begin(), type_of);
-    // Pins are for shapes that are known before a run.
-    CachedPlan& cached =
-        add_plan(later_plans, most_cached_later_plans,
-                 passes::specialize_subgraph(*subgraph, types), {.exclusions = rules.exclusions});
-    cached.subgraph = subgraph;
-    return cached;
-  }
+  PlanCache plans;  ///< After the queue, which its recordings must not outlive.
 
   /// Sets `read_engine` if it had to read one of the engine's constants.
   std::byte* pack(CachedPlan& cached, const Buffer& buffer, bool& read_engine) const {
@@ -175,10 +73,7 @@ struct Executor::State {
 
   void grow(Arena& grown, Space space, std::int64_t bytes) {
     if (bytes <= grown.bytes) return;
-    // Recordings hold the old addresses.
-    for (CachedPlans* cache : {&plans, &later_plans}) {
-      for (CachedPlan& cached : *cache) cached.replays = {};
-    }
+    plans.forget_replays();
     grown = {};
     grown = {
         queue ? queue->allocate(space, bytes) : allocate_pages(static_cast<std::size_t>(bytes)),
@@ -288,7 +183,7 @@ struct Executor::State {
     const std::vector<Tensor> results =
         finish_run(start(cached, inputs, trace, std::move(typed)), inputs,
                    [&](const Subgraph& graph, std::span<const Tensor> arguments) {
-                     return start(later_plan_for(graph, arguments), arguments, trace);
+                     return start(plans.later_plan_for(graph, arguments), arguments, trace);
                    });
     for (std::size_t port = 0; port < outputs.size(); ++port) {
       if (is_late(port)) outputs[port] = results[port].clone();
@@ -298,23 +193,21 @@ struct Executor::State {
 
 Executor::Executor(std::shared_ptr<const CompiledModel> model, std::shared_ptr<WeightStore> weights,
                    std::shared_ptr<const Backend> backend, int threads, const TacticPolicy& policy)
-    : state_(std::make_unique<State>(State{.model = std::move(model),
-                                           .weights = std::move(weights),
-                                           .backend = std::move(backend),
-                                           .threads = threads,
-                                           .strict = policy.strict})) {
-  state_->rules = state_->model->tactics;
-  state_->rules.exclusions.insert(policy.exclusions.begin(), policy.exclusions.end());
-}
+    : state_(std::make_unique<State>(
+          State{.model = model,
+                .weights = std::move(weights),
+                .backend = backend,
+                .threads = threads,
+                .plans = {std::move(model), std::move(backend), threads, policy}})) {}
 
 Executor::~Executor() = default;
 
 void Executor::prepare(std::span<const Shape> input_shapes) {
-  state_->prepare(state_->plan_for(input_shapes));
+  state_->prepare(state_->plans.plan_for(input_shapes));
 }
 
 std::vector<std::optional<TensorType>> Executor::output_types(std::span<const Shape> input_shapes) {
-  const CachedPlan& cached = state_->plan_for(input_shapes);
+  const CachedPlan& cached = state_->plans.plan_for(input_shapes);
   const Graph& graph = cached.plan.graph;
   std::vector<std::optional<TensorType>> types(state_->model->graph.outputs.size());
   for (std::size_t port = 0; port < types.size(); ++port) {
@@ -325,7 +218,7 @@ std::vector<std::optional<TensorType>> Executor::output_types(std::span<const Sh
 }
 
 void Executor::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-  CachedPlan& cached = state_->plan_for(inputs, &Tensor::shape);
+  CachedPlan& cached = state_->plans.plan_for(inputs);
   if (cached.sequel) {
     state_->run_stages(cached, inputs, outputs);
   } else {
@@ -349,7 +242,7 @@ void Executor::run_reusing(std::span<const Tensor> inputs, std::vector<Tensor>& 
 
 void Executor::run_traced(std::span<const Tensor> inputs, std::span<Tensor> outputs, Trace& trace) {
   trace.start();
-  CachedPlan& cached = state_->plan_for(inputs, &Tensor::shape);
+  CachedPlan& cached = state_->plans.plan_for(inputs);
   if (cached.sequel) {
     state_->run_stages(cached, inputs, outputs, &trace);
   } else {
@@ -358,7 +251,7 @@ void Executor::run_traced(std::span<const Tensor> inputs, std::span<Tensor> outp
 }
 
 std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-  CachedPlan& cached = state_->plan_for(inputs, &Tensor::shape);
+  CachedPlan& cached = state_->plans.plan_for(inputs);
   state_->prepare(cached);
   std::vector<double> times;
   times.reserve(cached.plan.steps.size());
@@ -376,12 +269,12 @@ std::optional<double> Executor::device_ms() const {
 }
 
 Ledger Executor::ledger(std::span<const Shape> input_shapes) {
-  const CachedPlan& cached = state_->plan_for(input_shapes);
+  const CachedPlan& cached = state_->plans.plan_for(input_shapes);
   return ledger_of(cached.plan, *state_->backend, cached.sequel.get());
 }
 
 const Plan& Executor::plan(std::span<const Shape> input_shapes) {
-  return state_->plan_for(input_shapes).plan;
+  return state_->plans.plan_for(input_shapes).plan;
 }
 
 ThreadPool& Executor::pool() {
@@ -389,6 +282,6 @@ ThreadPool& Executor::pool() {
   return *state_->pool;
 }
 
-std::vector<std::string> Executor::take_warnings() { return std::exchange(state_->warnings, {}); }
+std::vector<std::string> Executor::take_warnings() { return state_->plans.take_warnings(); }
 
 }  // namespace tachy

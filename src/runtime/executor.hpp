@@ -4,7 +4,6 @@
 
 #include <memory>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,16 +12,11 @@
 #include "ledger/ledger.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/plan_cache.hpp"
 #include "runtime/trace.hpp"
 #include "runtime/weight_store.hpp"
 
 namespace tachy {
-
-/// What a session adds to the rules of its engine.
-struct TacticPolicy {
-  std::set<std::string> exclusions;
-  bool strict = false;  ///< A pin that does not apply is an error, not a warning.
-};
 
 /// Used by one thread at a time. Executors of one model share `weights`.
 class Executor {

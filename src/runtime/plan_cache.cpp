@@ -1,0 +1,120 @@
+#include "runtime/plan_cache.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/error.hpp"
+#include "passes/pipeline.hpp"
+#include "runtime/planner.hpp"
+
+namespace tachy {
+namespace {
+
+constexpr std::size_t most_cached_plans = 16;
+// One run may need many of these: one for each stage, branch and body.
+constexpr std::size_t most_cached_later_plans = 128;
+constexpr std::size_t most_waiting_warnings = 64;
+
+template <class Matches>
+bool bring_to_front(std::list<CachedPlan>& plans, const Matches& matches) {
+  const auto found = std::ranges::find_if(plans, matches);
+  if (found == plans.end()) return false;
+  plans.splice(plans.begin(), plans, found);
+  return true;
+}
+
+}  // namespace
+
+PlanCache::PlanCache(std::shared_ptr<const CompiledModel> model,
+                     std::shared_ptr<const Backend> backend, int threads,
+                     const TacticPolicy& policy)
+    : model_(std::move(model)),
+      backend_(std::move(backend)),
+      threads_(threads),
+      rules_(model_->tactics),
+      strict_(policy.strict) {
+  rules_.exclusions.insert(policy.exclusions.begin(), policy.exclusions.end());
+}
+
+void PlanCache::warn(std::string warning) {
+  if (warnings_.size() < most_waiting_warnings) warnings_.push_back(std::move(warning));
+}
+
+void PlanCache::report_on_rules(const Plan& plan) {
+  const RuleOutcome& outcome = plan.rule_outcome;
+  if (const std::size_t count = outcome.missed_pins.size(); count != 0) {
+    const std::string subject = count == 1 ? "1 pin does" : fmt::format("{} pins do", count);
+    const std::string list = list_missed_pins(outcome.missed_pins);
+    if (strict_) fail_invalid("{} not apply, and tactics are strict:{}", subject, list);
+    warn(fmt::format("{} not apply, so the session chooses for itself:{}", subject, list));
+  }
+  const auto lost_its_tactics = [&](const Step& step) {
+    return step.tactic == reference_tactic && outcome.restricted_layers.contains(step.layers[0]);
+  };
+  if (const auto count = std::ranges::count_if(plan.steps, lost_its_tactics); count != 0) {
+    warn(fmt::format("the exclusions leave {} layer{} only the reference, which is very slow",
+                     count, count == 1 ? "" : "s"));
+  }
+}
+
+CachedPlan& PlanCache::add_plan(std::list<CachedPlan>& cache, std::size_t room, Graph graph,
+                                const TacticRules& applied) {
+  std::optional<passes::Sequel> sequel = passes::split_off_sequel(graph);
+  Plan plan = make_plan(std::move(graph), *backend_, threads_, applied);
+  report_on_rules(plan);
+  for (const std::string& warning : plan.warnings) warn(warning);
+  if (cache.size() == room) cache.pop_back();
+  CachedPlan& cached = cache.emplace_front();
+  cached.plan = std::move(plan);
+  if (sequel) cached.sequel = std::make_shared<const passes::Sequel>(std::move(*sequel));
+  return cached;
+}
+
+template <class Inputs, class ShapeOf>
+CachedPlan& PlanCache::find_or_add(const Inputs& inputs, const ShapeOf& shape_of) {
+  const auto matches = [&](const CachedPlan& cached) {
+    const Graph& graph = cached.plan.graph;
+    return std::ranges::equal(graph.inputs, inputs, [&](const GraphPort& port, const auto& input) {
+      return graph.shape(port.value) == std::invoke(shape_of, input);
+    });
+  };
+  if (bring_to_front(plans_, matches)) return plans_.front();
+  std::vector<Shape> shapes(inputs.size());
+  std::ranges::transform(inputs, shapes.begin(), shape_of);
+  return add_plan(plans_, most_cached_plans, passes::specialize(model_->graph, shapes), rules_);
+}
+
+CachedPlan& PlanCache::plan_for(std::span<const Shape> input_shapes) {
+  return find_or_add(input_shapes, std::identity{});
+}
+
+CachedPlan& PlanCache::plan_for(std::span<const Tensor> inputs) {
+  return find_or_add(inputs, &Tensor::shape);
+}
+
+CachedPlan& PlanCache::later_plan_for(const Subgraph& subgraph, std::span<const Tensor> inputs) {
+  const auto matches = [&](const CachedPlan& cached) {
+    const Graph& graph = cached.plan.graph;
+    const auto admits = [&](const GraphPort& port, const Tensor& input) {
+      return port.type == input.type() && graph.shape(port.value) == input.shape();
+    };
+    return cached.subgraph == subgraph && std::ranges::equal(graph.inputs, inputs, admits);
+  };
+  if (bring_to_front(later_plans_, matches)) return later_plans_.front();
+  std::vector<TensorType> types(inputs.size());
+  std::ranges::transform(inputs, types.begin(), type_of);
+  // Pins are for shapes that are known before a run.
+  CachedPlan& cached =
+      add_plan(later_plans_, most_cached_later_plans, passes::specialize_subgraph(*subgraph, types),
+               {.exclusions = rules_.exclusions});
+  cached.subgraph = subgraph;
+  return cached;
+}
+
+void PlanCache::forget_replays() {
+  for (std::list<CachedPlan>* cache : {&plans_, &later_plans_}) {
+    for (CachedPlan& cached : *cache) cached.replays = {};
+  }
+}
+
+}  // namespace tachy
