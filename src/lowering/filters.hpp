@@ -9,6 +9,7 @@
 #include "base/arithmetic.hpp"
 #include "graph/graph.hpp"
 #include "ops/conv.hpp"
+#include "ops/conv_transpose.hpp"
 
 namespace tachy {
 
@@ -47,6 +48,16 @@ inline Filters filters_of(const Graph& graph, const Node& node, const ops::Conv&
           element_count(std::span(weights).subspan(2)),
           false,
           &conv.narrow};
+}
+
+inline Filters filters_of(const Graph& graph, const Node& node, const ops::ConvTranspose& conv) {
+  const Shape& weights = graph.shape(node.inputs[1]);
+  return {node.inputs[1],
+          conv.group,
+          weights[1],
+          weights[0] / conv.group,
+          element_count(std::span(weights).subspan(2)),
+          true};
 }
 
 /// Float kernels keep off such a product, or its bits would depend on which tactic is cheaper.

@@ -6,14 +6,6 @@
 namespace tachy {
 namespace {
 
-/// The layer that alone reads a layer's result, as its first input.
-std::optional<Site> sole_reader(const Site& site) {
-  const ValueId result = site.layer().outputs()[0];
-  const auto next = site.connections.sole_consumer(result);
-  if (!next || site.graph.layers[*next].main().inputs[0] != result) return std::nullopt;
-  return site.at(*next);
-}
-
 bool is_row_softmax(const Site& site) {
   const auto* softmax = site.layer().main().op->as<ops::Softmax>();
   if (softmax == nullptr || softmax->logarithmic || !site.layer().epilogue().empty()) return false;
@@ -55,9 +47,9 @@ std::optional<MatrixProduct> MatrixProduct::batched(const Site& site) {
 std::optional<AttentionChain> AttentionChain::at(const Site& site) {
   const auto scoring = MatrixProduct::batched(site);
   if (!scoring) return std::nullopt;
-  const auto softmax = sole_reader(site);
+  const auto softmax = site.sole_reader();
   if (!softmax || !is_row_softmax(*softmax)) return std::nullopt;
-  const auto last = sole_reader(*softmax);
+  const auto last = softmax->sole_reader();
   if (!last) return std::nullopt;
   const auto mixing = MatrixProduct::batched(*last);
   if (!mixing || mixing->transpose_left || mixing->sizes.batch != scoring->sizes.batch) {

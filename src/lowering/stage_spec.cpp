@@ -107,23 +107,7 @@ std::optional<StageSpec> parametrised_stage(const Graph& graph, const Node& node
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<StageSpec> power_stage(float exponent) {
-  // Errors grow with the exponent.
-  constexpr float largest = 16;
-  if (!(std::fabs(exponent) <= largest)) return std::nullopt;
-  if (exponent == 2) return StageSpec{StageOp::square};
-  if (exponent == 0.5F) return StageSpec{StageOp::sqrt};
-  const bool whole = exponent == std::floor(exponent);
-  return StageSpec{.op = whole ? StageOp::whole_power : StageOp::fractional_power,
-                   .alpha = exponent};
-}
-
-bool is_float32(const Graph& graph, ValueId value) {
-  return graph.type(value).type == DataType::float32;
-}
-
+/// What `node` does to its input `running`, if it is all float32 and a stage can do it.
 std::optional<StageSpec> stage_of(const Graph& graph, const Node& node, ValueId running) {
   if (!is_float32(graph, running) || !is_float32(graph, node.outputs[0])) return std::nullopt;
   const bool first = node.inputs[0] == running;
@@ -140,6 +124,23 @@ std::optional<StageSpec> stage_of(const Graph& graph, const Node& node, ValueId 
     if (unary.name == node.op->name()) return unary.spec;
   }
   return parametrised_stage(graph, node);
+}
+
+}  // namespace
+
+std::optional<StageSpec> power_stage(float exponent) {
+  // Errors grow with the exponent.
+  constexpr float largest = 16;
+  if (!(std::fabs(exponent) <= largest)) return std::nullopt;
+  if (exponent == 2) return StageSpec{StageOp::square};
+  if (exponent == 0.5F) return StageSpec{StageOp::sqrt};
+  const bool whole = exponent == std::floor(exponent);
+  return StageSpec{.op = whole ? StageOp::whole_power : StageOp::fractional_power,
+                   .alpha = exponent};
+}
+
+bool is_float32(const Graph& graph, ValueId value) {
+  return graph.type(value).type == DataType::float32;
 }
 
 ValueId running_input(const Graph& graph, const Node& node) {
@@ -168,6 +169,14 @@ std::vector<StageSpec> epilogue_stages(const Graph& graph, const Layer& layer) {
     stages.push_back(*stage);
     running = node.outputs[0];
   }
+  return stages;
+}
+
+std::vector<StageSpec> chain_stages(const Graph& graph, const Layer& layer) {
+  const std::optional<StageSpec> first = first_stage(graph, layer.main());
+  if (!first) return {};
+  std::vector<StageSpec> stages = epilogue_stages(graph, layer);
+  stages.insert(stages.begin(), *first);
   return stages;
 }
 

@@ -23,9 +23,6 @@ struct StageSpec {
 
 constexpr StageSpec scaling(float factor) { return {.op = StageOp::scale, .alpha = factor}; }
 
-/// What `node` does to its input `running`, if it is all float32 and a stage can do it.
-std::optional<StageSpec> stage_of(const Graph& graph, const Node& node, ValueId running);
-
 /// The input of a stand-alone element-wise node that its chain starts from: the largest.
 ValueId running_input(const Graph& graph, const Node& node);
 
@@ -35,6 +32,9 @@ std::optional<StageSpec> first_stage(const Graph& graph, const Node& node);
 /// The stages of a layer's epilogue, up to the first node that has none or that enlarges the
 /// result.
 std::vector<StageSpec> epilogue_stages(const Graph& graph, const Layer& layer);
+
+/// `first_stage` of an element-wise layer, and then those of its epilogue. Empty without a first.
+std::vector<StageSpec> chain_stages(const Graph& graph, const Layer& layer);
 
 /// x to the power of `exponent`, unless that is too large.
 std::optional<StageSpec> power_stage(float exponent);

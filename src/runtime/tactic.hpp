@@ -41,6 +41,12 @@ class StepBuilder {
   /// The strides that an input has now; reading it in a layout that admits them costs no copy.
   [[nodiscard]] virtual Strides strides(ValueId value) = 0;
 
+  /// The order in which an input of `shape` lies, seen in the larger shape `target`. An axis that
+  /// it lacks goes outside, so it never repeats along a line.
+  [[nodiscard]] AxisOrder broadcast_order(ValueId value, const Shape& shape, const Shape& target) {
+    return order_of(target, broadcast_strides(shape, strides(value), target));
+  }
+
   /// An input in this layout, converted by a step of its own if need be. A layout of a higher rank
   /// sees it with leading axes of size one.
   Placement read(ValueId value, const Layout& layout) { return read(value, layout, {}); }
@@ -83,6 +89,16 @@ struct Site {
 
   [[nodiscard]] const Layer& layer() const { return graph.layers[index]; }
   [[nodiscard]] Site at(std::size_t other) const { return {graph, connections, other}; }
+
+  /// The layer that alone reads this one's result, as its first input.
+  [[nodiscard]] std::optional<Site> sole_reader() const {
+    const ValueId result = layer().outputs()[0];
+    const std::optional<std::size_t> next = connections.sole_consumer(result);
+    if (!next) return std::nullopt;
+    const std::vector<ValueId>& inputs = graph.layers[*next].main().inputs;
+    if (inputs.empty() || inputs[0] != result) return std::nullopt;
+    return at(*next);
+  }
 };
 
 struct Proposal {

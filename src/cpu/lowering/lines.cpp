@@ -48,8 +48,7 @@ Proposal propose_lines(const Site& site, const KernelSet& kernels, ValueId leade
   const double cycles =
       vector_cycles(kernels, element_count(shape), 8) + traffic_cycles(graph, site.layer());
   const auto lower = [=, &graph, &node](StepBuilder& step) -> Kernel {
-    const Layout layout = Layout::lines(
-        order_of(shape, broadcast_strides(graph.shape(leader), step.strides(leader), shape)));
+    const Layout layout = Layout::lines(step.broadcast_order(leader, graph.shape(leader), shape));
     std::vector<Address> tensors;
     std::vector<std::int64_t> element_bytes;
     std::vector<Strides> strides;

@@ -25,8 +25,7 @@ Tensor as_floats(const KernelSet& kernels, const Filters& filters, const Tensor&
   return floats;
 }
 
-}  // namespace
-
+/// Packs the panel that starts at `first_column`.
 void pack_panel(const KernelSet& kernels, const PlainMatrix& matrix, std::int64_t first_column,
                 std::int64_t width, float* panel) {
   const std::int64_t columns = std::min(width, matrix.columns - first_column);
@@ -38,6 +37,8 @@ void pack_panel(const KernelSet& kernels, const PlainMatrix& matrix, std::int64_
     kernels.transpose({source, matrix.column_stride, panel, width, columns, matrix.depth});
   }
 }
+
+}  // namespace
 
 void pack_panels(const KernelSet& kernels, const PlainMatrix& matrix, std::int64_t width,
                  float* panels) {

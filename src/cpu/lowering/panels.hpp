@@ -20,11 +20,6 @@ struct PlainMatrix {
   std::int64_t column_stride;
 };
 
-/// Packs the panel that starts at `first_column`.
-void pack_panel(const KernelSet& kernels, const PlainMatrix& matrix, std::int64_t first_column,
-                std::int64_t width, float* panel);
-
-/// Packs every panel.
 void pack_panels(const KernelSet& kernels, const PlainMatrix& matrix, std::int64_t width,
                  float* panels);
 

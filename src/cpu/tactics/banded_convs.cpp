@@ -29,12 +29,11 @@ bool is_plain_pointwise(const Convolution& conv) {
 
 /// The convolution that alone reads a layer's result, as its data.
 std::optional<ConvSite> following_conv(const Site& site) {
-  const ValueId result = site.layer().outputs()[0];
-  const auto next = site.connections.sole_consumer(result);
+  const std::optional<Site> next = site.sole_reader();
   if (!next) return std::nullopt;
-  const auto conv = Convolution::of(site.at(*next));
-  if (!conv || conv->input != result) return std::nullopt;
-  return ConvSite{site.at(*next), *conv};
+  const auto conv = Convolution::of(*next);
+  if (!conv) return std::nullopt;
+  return ConvSite{*next, *conv};
 }
 
 std::optional<ConvChain> match_chain(const Site& site) {

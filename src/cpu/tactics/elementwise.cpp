@@ -91,9 +91,7 @@ Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site
   const Graph& graph = site.graph;
   const ValueId output = site.layer().outputs()[0];
   const Shape& shape = graph.shape(output);
-  // An axis that the running input lacks goes outside, so it never repeats along a line.
-  const AxisOrder order =
-      order_of(shape, broadcast_strides(graph.shape(running), step.strides(running), shape));
+  const AxisOrder order = step.broadcast_order(running, graph.shape(running), shape);
   const Layout layout = Layout::lines(order);
 
   std::vector<CodedMatrix> tensors;
@@ -141,11 +139,9 @@ Kernel lower_chain(StepBuilder& step, const KernelSet& kernels, const Site& site
 Offer propose_elementwise(const Site& site, const KernelSet& kernels) {
   const Graph& graph = site.graph;
   const Node& node = site.layer().main();
-  const auto first = first_stage(graph, node);
-  if (!first) return std::nullopt;
+  const std::vector<StageSpec> specs = chain_stages(graph, site.layer());
+  if (specs.empty()) return std::nullopt;
 
-  std::vector<StageSpec> specs = epilogue_stages(graph, site.layer());
-  specs.insert(specs.begin(), *first);
   const double cycles =
       vector_cycles(kernels, element_count(graph.shape(node.outputs[0])), stage_operations(specs)) +
       traffic_cycles(graph, site.layer());

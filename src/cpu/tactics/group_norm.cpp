@@ -31,13 +31,11 @@ std::optional<NormTail> tail_of(const Site& site) {
   const auto next = site.connections.sole_consumer(result);
   if (!next) return std::nullopt;
   const Layer& layer = graph.layers[*next];
-  const auto first = first_stage(graph, layer.main());
-  if (!first || running_input(graph, layer.main()) != result ||
+  const NormTail tail{*next, chain_stages(graph, layer)};
+  if (tail.stages.empty() || running_input(graph, layer.main()) != result ||
       graph.shape(layer.outputs()[0]) != shape) {
     return std::nullopt;
   }
-  NormTail tail{*next, epilogue_stages(graph, layer)};
-  tail.stages.insert(tail.stages.begin(), *first);
   const auto readable = [&](const StageSpec& stage) {
     return stage.operand == no_value || graph.shape(stage.operand) == shape ||
            has_one_pixel(graph.shape(stage.operand), shape);

@@ -285,11 +285,8 @@ std::optional<Convolution> transposed_convolution(const Site& site) {
   }
   const Shape& input = graph.shape(node.inputs[0]);
   const Shape& weights = graph.shape(node.inputs[1]);
-  const ops::Window window = op->window(input, weights);
-  const auto [z, y, x] = ops::as_volume(window);
-  const Filters filters{node.inputs[1], op->group, weights[1], weights[0] / op->group,
-                        ops::kernel_area(window)};
-  return Convolution{node.inputs[0], input.size(), input[0], z, y, x, filters};
+  const auto [z, y, x] = ops::as_volume(op->window(input, weights));
+  return Convolution{node.inputs[0], input.size(), input[0], z, y, x, filters_of(graph, node, *op)};
 }
 
 /// `line_cycles(pixels, taps)` is the cost of one line of a phase.

@@ -43,8 +43,6 @@ std::int64_t pitch_of(const Windows& windows) {
   return pitch;
 }
 
-AxisOrder pixel_order(std::size_t rank) { return with_innermost(row_major_order(rank), 1); }
-
 bool is_within_reach(const Volume& volume) {
   constexpr std::int64_t farthest = 1 << 29;
   return std::ranges::all_of(volume, [](const ops::WindowAxis& axis) {

@@ -22,9 +22,6 @@ Windows rows_as_windows(std::int64_t rows, std::int64_t stride);
 /// A divisor of the offset of every pixel.
 std::int64_t pitch_of(const Windows& windows);
 
-/// Channels innermost, which is what lets a thread load several at once.
-AxisOrder pixel_order(std::size_t rank);
-
 /// Whether every size and position of the windows fits an int.
 bool is_within_reach(const Volume& volume);
 

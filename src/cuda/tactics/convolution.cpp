@@ -30,10 +30,8 @@ struct Convolution {
     if (const auto* op = node.op->as<ops::Conv>()) {
       conv = {ops::as_volume(op->window(input, weights)), filters_of(graph, node, *op)};
     } else if (const auto* transposed = node.op->as<ops::ConvTranspose>()) {
-      const ops::Window window = transposed->window(input, weights);
-      conv = {ops::as_volume(window),
-              {node.inputs[1], transposed->group, weights[1], weights[0] / transposed->group,
-               ops::kernel_area(window), true}};
+      conv = {ops::as_volume(transposed->window(input, weights)),
+              filters_of(graph, node, *transposed)};
     }
     const auto method =
         Method::of(graph, conv.filters, graph.values[node.inputs[0]].grid, false, proofs);
@@ -48,7 +46,8 @@ struct Convolution {
                                                          const Site& site) const {
     const ValueId input = site.layer().main().inputs[0];
     const Shape& shape = site.graph.shape(input);
-    const AxisOrder order = pixel_order(shape.size());
+    // Channels innermost, which is what lets a thread load several at once.
+    const AxisOrder order = Layout::pixels(shape.size()).order();
     // A picture's few channels are gathered one by one in any case, so its planes need no copy.
     const Placement placement = read_codes(
         step, site.graph, input, shape[1] < quad_size ? Layout::any(order) : Layout::lines(order));

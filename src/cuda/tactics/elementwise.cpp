@@ -13,8 +13,7 @@ Kernel lower_chain(StepBuilder& step, const Site& site, std::vector<StageSpec> s
   const ValueId running = running_input(graph, site.layer().main());
   const ValueId output = site.layer().outputs()[0];
   const Shape& shape = graph.shape(output);
-  Chain chain({shape, order_of(shape, broadcast_strides(graph.shape(running), step.strides(running),
-                                                        shape))});
+  Chain chain({shape, step.broadcast_order(running, graph.shape(running), shape)});
   const std::size_t input = chain.read(step, graph, running);
   const Grid& grid = graph.values[output].grid;
   if (grid.is_narrow()) specs.pop_back();
@@ -32,10 +31,9 @@ Kernel lower_chain(StepBuilder& step, const Site& site, std::vector<StageSpec> s
 
 Offer propose_elementwise(const Site& site) {
   const Graph& graph = site.graph;
-  const auto first = first_stage(graph, site.layer().main());
-  if (!first || !can_run(graph, site.layer(), *first)) return std::nullopt;
-  std::vector<StageSpec> specs = epilogue_stages(graph, site.layer());
-  specs.insert(specs.begin(), *first);
+  const std::vector<StageSpec> specs = chain_stages(graph, site.layer());
+  if (specs.empty() || !can_run(graph, site.layer(), specs.front())) return std::nullopt;
+
   const auto elements = static_cast<double>(element_count(graph.shape(site.layer().outputs()[0])));
   return Proposal{
       launch_cycles(graph, site.layer()) + arithmetic_cycles(elements * stage_operations(specs)),
