@@ -1,3 +1,4 @@
+// MatMul and Gemm in one form, and the chain of them that is attention.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Every kind of pool in one form of three axes. The padding is worked out beforehand, window by
+// window, so that no kernel tests a position.
 #pragma once
 
 #include <cstdint>

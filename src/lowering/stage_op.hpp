@@ -1,3 +1,5 @@
+// The operations of an epilogue. Their order matters: `is_transcendental` and formulas.hpp go by
+// ranges of them.
 #pragma once
 
 #include <cstdint>

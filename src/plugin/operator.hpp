@@ -1,3 +1,6 @@
+// A plugin behind the interface of every other operator, so that passes, engines and the ledger
+// need no case for it. An element-wise one joins epilogues; any other is a layer, which tactic.hpp
+// runs.
 #pragma once
 
 #include <array>
@@ -50,6 +53,7 @@ class PluginOperator final : public Operator {
   /// way.
   [[nodiscard]] bool wants_channels_last(bool has_them_so) const;
 
+  /// Calls the plugin's `infer`, and checks what it says.
   [[nodiscard]] Inferred ask(Operands inputs) const;
   void run(const TensorList& inputs, const TensorList& outputs, ThreadPool& pool,
            std::span<void* const> scratch) const;

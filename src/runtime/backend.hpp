@@ -1,3 +1,5 @@
+// All that the runtime knows of hardware. A back end is mostly its table of tactics; the planner
+// does the choosing, the views and the memory for every back end alike.
 #pragma once
 
 #include <cstddef>
@@ -38,8 +40,8 @@ class Backend {
   [[nodiscard]] virtual std::shared_ptr<Queue> open_queue() const { return nullptr; }
 
   /// Of two proposals that cost the same, the earlier tactic's wins. Those of the device come
-  /// first, and the host's run only what they leave. A layer that gets no proposal runs
-  /// on its reference implementation.
+  /// first, and the host's run only what they leave. A layer that gets no proposal runs on its
+  /// reference implementation.
   [[nodiscard]] virtual std::span<const Tactic> tactics() const = 0;
 
   /// Whether it multiplies codes of this type as they are, without widening them first.

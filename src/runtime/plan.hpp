@@ -1,3 +1,5 @@
+// A plan is plain data: steps in running order, and the buffers that they name. It holds no
+// address, so it can be counted and compared without a byte of working memory.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +25,7 @@ struct Buffer {
     output,    ///< The same.
     arena,     ///< Working memory; `position` is its offset in its space's arena.
     constant,  ///< The plain elements of `value`.
-    packed,    ///< What `packer` makes of `value`, which a table lacks.
+    packed,    ///< What `packer` makes of `value`, or of nothing for a table.
   };
 
   Kind kind = Kind::arena;

@@ -1,4 +1,4 @@
-// The tactics of INT8, INT16 and FP16 layers, each defined in a file of its own that explains it.
+// The tactics of INT8, INT16 and FP16 layers. The file that defines one explains it.
 #pragma once
 
 #include "cpu/lowering/coded_weights.hpp"

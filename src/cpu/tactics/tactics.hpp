@@ -1,4 +1,5 @@
-// Every tactic of the CPU back end, each defined in a file of its own that explains it.
+// The tactics of the CPU back end, but for those in coded_tactics.hpp. The file that defines one
+// explains it.
 #pragma once
 
 #include <optional>

@@ -14,7 +14,7 @@ namespace tachy::cuda {
 /// All that follows a product's sums.
 class ProductResult {
  public:
-  /// Of a product that is not of integers.
+  /// A product of integers also needs `scale`, and perhaps `subtract_zeros`.
   ProductResult(StepBuilder& step, const Graph& graph, const Layer& layer);
 
   void scale(StepBuilder& step, const Filters& filters, float input_scale);
