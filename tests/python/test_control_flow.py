@@ -12,8 +12,8 @@ from onnx import AttributeProto, TensorProto, helper
 from onnx.helper import make_node as node
 
 import tachy
+from bare_graphs import constant, failure, port, run
 from networks import random_array
-from test_onnx_import import constant, failure, port, run
 
 OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("local", 1)]
 FLAG = port("flag", [], TensorProto.BOOL)
