@@ -1,0 +1,72 @@
+"""Scores a folder of pictures with Ray Data, and writes each picture's answers as a line of JSON.
+
+It starts Ray on this machine, or joins the cluster that RAY_ADDRESS names.
+"""
+
+import argparse
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import ray
+
+import tachy
+
+SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm"}
+PICTURES_PER_BLOCK = 64
+
+
+class Scorer:
+    """Ray makes one in each actor, from a pickled copy of the engine."""
+
+    def __init__(self, engine: tachy.Engine, threads: int) -> None:
+        self.session = tachy.Session(engine, threads=threads)
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, str]:
+        path = row["item"]
+        result: dict[str, Any]
+        try:
+            result = {"answers": [dataclasses.asdict(one) for one in self.session.predict(path)]}
+        except tachy.Error as error:  # One broken file should not end a long job.
+            result = {"error": str(error)}
+        return {"line": json.dumps({"path": path} | result)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("engine", type=Path)
+    parser.add_argument("folder", type=Path, help="every node must see it under the same path")
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--actors", type=int, help="default: as many as there are CPUs for")
+    parser.add_argument("--threads", type=int, default=1, help="of each actor (default: 1)")
+    arguments = parser.parse_args()
+
+    engine = tachy.load(arguments.engine)
+    files = arguments.folder.resolve().rglob("*")
+    paths = sorted(str(path) for path in files if path.suffix.lower() in SUFFIXES)
+    if not paths:
+        parser.error(f"there are no pictures in {arguments.folder}")
+
+    ray.init(include_dashboard=False)
+    # Ray would wait for ever for actors that the CPUs cannot hold.
+    room = int(ray.cluster_resources()["CPU"]) // max(arguments.threads, 1)
+    actors = room if arguments.actors is None else arguments.actors
+    if arguments.threads < 1 or not 1 <= actors <= room:
+        parser.error(f"the CPUs do not suit {actors} actors of {arguments.threads} threads")
+
+    blocks = max(actors, len(paths) // PICTURES_PER_BLOCK)
+    results = ray.data.from_items(paths, override_num_blocks=blocks).map(
+        Scorer,
+        fn_constructor_args=(engine, arguments.threads),
+        compute=ray.data.ActorPoolStrategy(size=actors),
+        num_cpus=arguments.threads,
+    )
+    with arguments.output.open("w") as output:
+        for row in results.iter_rows():
+            print(row["line"], file=output)
+    print(f"{len(paths)} pictures are scored in {arguments.output}")
+
+
+if __name__ == "__main__":
+    main()
