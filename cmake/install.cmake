@@ -3,7 +3,8 @@
 
 if(SKBUILD)
   install(TARGETS tachy RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(DIRECTORY include/tachy DESTINATION tachy/include FILES_MATCHING PATTERN plugin.* PATTERN plugin_*)
+  install(DIRECTORY include/tachy DESTINATION tachy/include FILES_MATCHING
+          PATTERN plugin.* PATTERN plugin_* PATTERN element_type.h)
   return()
 endif()
 
