@@ -1,4 +1,4 @@
-"""Models beyond the 2 GiB of one protobuf message, and tensors beyond a 32-bit offset."""
+"""Models beyond the 2 GiB of one protobuf message. Each takes up to 5 GB of memory and of disk."""
 
 import shutil
 from collections.abc import Iterator
