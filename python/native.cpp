@@ -27,13 +27,26 @@
 #include "media/picture_options.hpp"
 #include "media/pixels.hpp"
 #include "tachy/tachy.hpp"
+#include "api/internals.hpp"
+#include "base/interruption.hpp"
 
 namespace nb = nanobind;
 
 namespace tachy::python {
 namespace {
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+void raise_pending_signal() {
+  const nb::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+/// Lets other Python threads run, and Ctrl-C through.
+struct Detached {
+  InterruptionScope signals{raise_pending_signal};
+  nb::gil_scoped_release released;
+};
+
+using WithoutGil = nb::call_guard<Detached>;
 
 // Elements cross as plain bytes beside the name of their type, which also serves bfloat16.
 template <class Byte>
@@ -182,7 +195,7 @@ void bind_engine(nb::module_& module) {
       [](const std::filesystem::path& model, const NamedShapes& shapes,
          const std::optional<std::filesystem::path>& config,
          const std::vector<std::pair<std::string, std::filesystem::path>>& settings,
-         const std::optional<NextFeed>& feeds, std::optional<int> threads,
+         const std::optional<NextFeed>& feeds, std::optional<int> threads, std::optional<bool> tunes,
          const BuildProgress& progress) {
         BuildOptions options;
         if (config) options.read_config(*config);
@@ -191,9 +204,10 @@ void bind_engine(nb::module_& module) {
         for (const auto& [name, value] : settings) options.set(name, value.native());
         if (feeds) options.set_calibration(*feeds);
         if (threads) options.set_threads(*threads);
+        if (tunes) Internals::change(options, [&](BuildOptions::State& next) { next.tunes = *tunes; });
         return build(model, options.set_progress(progress));
       },
-      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(),
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
       nb::arg(), WithoutGil());
   module.def("load", &load, WithoutGil());
   module.def("load_plugin", &load_plugin, WithoutGil());

@@ -20,8 +20,6 @@ namespace tachy {
 
 enum class Precision : std::uint8_t { fp32, fp16, int16, int8 };
 
-using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
-
 /// Gives the inputs of one run after another, and then `nullopt`. It may reuse their memory.
 using NextFeed = std::function<std::optional<NamedTensors>()>;
 
@@ -36,7 +34,7 @@ class TACHY_API BuildOptions {
   /// Fixes or overrides the shape of an input.
   BuildOptions& set_shape(std::string input, Shape shape);
 
-  /// FP32 by default. INT8 and INT16 need a calibration.
+  /// FP32 by default, or FP16 for a model of float16. INT8 and INT16 need a calibration.
   BuildOptions& set_precision(Precision precision);
 
   /// Pictures or NumPy files, in a folder, a list or alone; a file from `save_calibration`;
@@ -107,7 +105,8 @@ class TACHY_API Engine {
   /// Empty if nothing named the classes.
   [[nodiscard]] const std::vector<std::string>& class_names() const;
 
-  /// What `build` decided on the user's behalf. Notes are not saved.
+  /// What `build` decided on the user's behalf. Notes are not saved. One that starts with
+  /// "warning: " says why the results may be wrong.
   [[nodiscard]] const std::vector<std::string>& notes() const;
 
   /// The file appears whole or not at all.

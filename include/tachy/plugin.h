@@ -1,8 +1,9 @@
 /* The C interface of plugins. C++ has an easier one in tachy/plugin.hpp, and
  * docs/reference/plugins.md explains both.
  *
- * A plugin links to nothing of Tachy's. Structs begin with their size and only ever grow at the end;
- * TACHY_PLUGIN_ABI changes only if that is not enough. */
+ * A plugin links to nothing of Tachy's. Structs begin with their size and only ever grow at the
+ * end; TACHY_PLUGIN_ABI changes only if that is not enough. A release ignores the flags that it
+ * does not know, and refuses an operator that sets a field that it does not know. */
 #ifndef TACHY_PLUGIN_H
 #define TACHY_PLUGIN_H
 
@@ -10,14 +11,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tachy/element_type.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 #define TACHY_PLUGIN_ABI 1
-
-/* Element types have ONNX's numbers. These are the ones that real numbers come in. */
-enum { TACHY_FLOAT32 = 1, TACHY_UINT8 = 2, TACHY_INT16 = 5, TACHY_FLOAT16 = 10 };
 
 /* What an operator takes besides float32. */
 enum { TACHY_TAKES_FP16 = 1, TACHY_TAKES_INT16 = 2, TACHY_TAKES_INT8 = 4 };
@@ -27,7 +27,7 @@ enum { TACHY_ROW_MAJOR = 1, TACHY_CHANNELS_LAST = 2 };
 
 typedef struct tachy_tensor {
   size_t size;
-  int32_t type;
+  int32_t type; /* Real numbers come as TACHY_FLOAT32, _FLOAT16, _INT16 or _UINT8. */
   int32_t rank;
   const int64_t* shape;   /* In ONNX's order of axes, whatever the layout. */
   const int64_t* strides; /* In elements. Null in `infer`. */
@@ -36,7 +36,7 @@ typedef struct tachy_tensor {
   int32_t zero;
 } tachy_tensor;
 
-/* One of the three arrays is set; `count` is its length. A single number is a list of one. */
+/* One of the three arrays is set; `count` is its length. A list of texts is joined by commas. */
 typedef struct tachy_attribute {
   size_t size;
   const char* name;
@@ -44,6 +44,7 @@ typedef struct tachy_attribute {
   const float* reals;
   const char* text;
   int64_t count;
+  int32_t is_list; /* Tells a list of one number from a single number. */
 } tachy_attribute;
 
 typedef void (*tachy_task)(void* context, int64_t index, int32_t thread);
@@ -60,7 +61,8 @@ typedef struct tachy_call {
   /* Says why the function is about to return a status other than 0. */
   void (*fail)(const struct tachy_call*, const char* message);
 
-  /* For `infer`: the next output; the work for the ledger; memory that `run` needs for each thread. */
+  /* For `infer`: the next output; the work for the ledger; memory that `run` needs for each thread.
+   */
   void (*add_output)(const struct tachy_call*, int32_t type, int32_t rank, const int64_t* shape);
   void (*set_work)(const struct tachy_call*, int64_t macs, int64_t other_ops);
   void (*set_scratch)(const struct tachy_call*, int64_t bytes);
@@ -101,7 +103,7 @@ typedef struct tachy_operator {
   int32_t has_macs; /* Whether `infer` may report any. */
   int (*infer)(const void* state, const tachy_call*);
   int (*run)(const void* state, const tachy_call*);
-  /* Optional and experimental: the same on a GPU. Tensors and scratch lie in its memory. It may only
+  /* Optional: the same on a GPU. Tensors and scratch lie in its memory. It may only
    * add work to the cudaStream_t, which is recorded once and replayed in each run. */
   int (*run_cuda)(const void* state, const tachy_call*, void* stream);
 } tachy_operator;

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "tachy/export.hpp"
@@ -122,5 +124,7 @@ class TACHY_API Tensor {
 
   std::shared_ptr<const State> state_;
 };
+
+using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 }  // namespace tachy

@@ -31,3 +31,7 @@ __all__ = [
     "write_picture",
 ]
 __version__: str = _native.version()
+
+# Pickles name the module of what they hold, and the private ones may change.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

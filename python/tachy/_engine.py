@@ -132,7 +132,7 @@ def build(
     progress: Callable[[str, float], object] | None = None,
     tactics: str | os.PathLike[str] | None = None,
     exclude_tactics: Patterns = (),
-    tune: bool = False,
+    tune: bool | None = None,
     preset: Literal["imagenet", "ultralytics"] | None = None,
     size: Sides | None = None,
     resize: Literal["stretch", "letterbox", "crop"] | None = None,
@@ -158,7 +158,7 @@ def build(
     activity and the share of it that is done. The keywords between are the flags of the same names.
 
     `tactics` is a file from `Engine.save_tactics`. No session of the engine uses a tactic that a
-    shell pattern in `exclude_tactics` matches. `tune` calls `Engine.tune` with its defaults.
+    shell pattern in `exclude_tactics` matches. `tune` calls `Engine.tune`, on `threads`.
 
     The keywords from `preset` on say how to prepare pictures and read answers, as the flags of the
     same names do. All keywords override the file `config`.
@@ -213,8 +213,7 @@ def build(
             progress(activity, done)
 
     sizes = plain_shapes(shapes)
-    engine = Engine(_native.build(model or "", sizes, config, settings, feeds, threads, report))
-    return engine.tune() if tune else engine
+    return Engine(_native.build(model or "", sizes, config, settings, feeds, threads, tune, report))
 
 
 def load(path: str | os.PathLike[str]) -> Engine:

@@ -112,6 +112,7 @@ def build(
     settings: Sequence[tuple[str, str]],
     feeds: Callable[[], Sequence[tuple[str, Tensor]] | None] | None,
     threads: int | None,
+    tune: bool | None,
     progress: Callable[[str, float], None],
     /,
 ) -> Engine: ...

@@ -41,6 +41,7 @@ class Attribute(ctypes.Structure):
         ("reals", POINTER(c_float)),
         ("text", c_char_p),
         ("count", c_int64),
+        ("is_list", c_int32),
     )
 
 

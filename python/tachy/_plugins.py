@@ -32,7 +32,7 @@ def register_plugin(
 
     `run(*inputs, **attributes)` gives an array, or a tuple of them. `infer(*shapes, **attributes)`
     gives a list with the shape of each float32 output; by default there is one, like the first
-    input. An input that a node leaves out is None, and an attribute of one number is that number.
+    input. An input that a node leaves out is None.
     """
 
     def infer_shapes(call: abi.Call) -> None:
@@ -96,7 +96,7 @@ def _attributes(call: abi.Call) -> dict[str, Any]:
         if attribute.text is not None:
             return attribute.text.decode()
         numbers = (attribute.integers or attribute.reals)[: attribute.count]
-        return numbers[0] if len(numbers) == 1 else numbers
+        return numbers if attribute.is_list else numbers[0]
 
     return {
         one.name.decode(): value(one) for one in _tensors(call.attributes, call.attribute_count)

@@ -123,7 +123,13 @@ bool is_engine_file(const std::filesystem::path& path) {
 Engine build(const std::filesystem::path& model, const BuildOptions& options) {
   const BuildOptions::State settings = Internals::settings(options);
   const Engine engine = compile(model, settings, /*allow_unsupported=*/false);
-  return settings.for_command.contains("tune") ? tune(engine) : engine;
+  if (!settings.tunes.value_or(settings.for_command.contains("tune"))) return engine;
+  SessionOptions session;
+  if (settings.quantization.threads) session.set_threads(*settings.quantization.threads);
+  const BuildProgress& progress = settings.quantization.progress;
+  return tune(engine, session, {}, [&](double done) {
+    if (progress) progress("tuning", done);
+  });
 }
 
 PictureOptions picture_options(const BuildOptions::State& options) {

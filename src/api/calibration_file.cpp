@@ -14,6 +14,7 @@
 #include "api/words.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/format_version.hpp"
 #include "base/shape.hpp"
 #include "media/text_file.hpp"
 #include "report/text.hpp"
@@ -22,7 +23,7 @@ namespace tachy {
 namespace {
 
 constexpr std::string_view calibration_signature = "tachy-calibration";
-constexpr std::string_view calibration_version = "1";
+constexpr std::uint64_t calibration_version = 1;
 
 using Words = std::span<const std::string>;
 
@@ -84,10 +85,7 @@ class CalibrationParser {
       fail_invalid("expected '{} {}', which starts a calibration file", calibration_signature,
                    calibration_version);
     }
-    if (words[1] != calibration_version) {
-      fail_unsupported("the file has format '{}', but this Tachy reads format {}", words[1],
-                       calibration_version);
-    }
+    check_format_version(number_in<std::uint64_t>(words[1]).value_or(0), calibration_version);
   }
 
   bool read_setting(Words words) {

@@ -5,12 +5,12 @@
 #include <set>
 
 #include <nlohmann/json.hpp>
-#include <toml++/toml.h>
 
 #include "api/build_settings.hpp"
 #include "api/internals.hpp"
 #include "base/error.hpp"
 #include "interop/tidl/import_config.hpp"
+#include "ledger/toml_file.hpp"
 #include "media/text_file.hpp"
 
 namespace tachy {
@@ -126,13 +126,8 @@ void apply_toml(const std::filesystem::path& path, const std::string& whole,
                 BuildOptions& options) {
   std::string text;
   for (const std::string_view line : split_lines(whole)) text += fmt::format("{}\n", line);
-  toml::table table;
-  try {
-    table = toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    fail_invalid("{}: line {}: not TOML: {}", path.string(), error.source().begin.line,
-                 error.description());
-  }
+  const toml::table table =
+      with_context([&] { return path.string(); }, [&] { return parse_toml(text); });
   ConfigReader reader(path, options);
   for (const auto& entry : table) {
     const toml::key& key = entry.first;

@@ -8,8 +8,8 @@
 
 namespace tachy {
 
-/// Keys that say how to build, and not what ("output", "tune", "threads", "backend",
-/// "save-tactics" and "strict-tactics"), go to the state's `for_command`.
+/// Keys that say how to build, and not what such as "output" and "threads", go to the state's
+/// `for_command`.
 void apply_config(const std::filesystem::path& path, BuildOptions& options);
 
 }  // namespace tachy

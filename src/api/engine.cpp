@@ -1,5 +1,6 @@
 #include "tachy/engine.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "api/internals.hpp"
@@ -46,8 +47,12 @@ const std::map<std::string, std::string>& Engine::metadata() const {
 std::map<std::string, std::string> Engine::preprocessing() const {
   const std::optional<Preprocessing> settings = preprocessing_of(*state_->model);
   if (!settings) return {};
-  const auto options = spell_out(*settings);
-  return {options.begin(), options.end()};
+  std::map<std::string, std::string> options;
+  for (auto [name, value] : spell_out(*settings)) {
+    std::ranges::replace(name, '-', '_');  // Python's keywords and `set` both take this.
+    options.emplace(std::move(name), std::move(value));
+  }
+  return options;
 }
 
 const std::vector<std::string>& Engine::class_names() const {

@@ -13,6 +13,7 @@
 #include "interop/tensorrt/explain.hpp"
 #include "interop/tidl/explain.hpp"
 #include "ledger/totals.hpp"
+#include "tachy/plugins.hpp"
 
 namespace tachy {
 namespace {
@@ -27,10 +28,7 @@ void bind_reported_shape(Graph& graph, const GraphPort& port, const InputShapes&
   const auto found = reported.find(port.name);
   // Another rank is a view of the input, or an implicit batch.
   if (found != reported.end() && (!port.axes || port.axes->size() == found->second.size())) {
-    const auto admits = [](const PortAxis& axis, std::int64_t size) {
-      return axis.size.value_or(size) == size;
-    };
-    if (port.axes && !std::ranges::equal(*port.axes, found->second, admits)) {
+    if (port.axes && !admits(*port.axes, found->second)) {
       fail_invalid(
           "the reports are for '{0}' as {1}, which this model does not take; if it is the "
           "same network, give --shape {0}={1}",
@@ -86,6 +84,8 @@ Explanation explanation_of(const ExplainRequest& request, const Device& device) 
   if (reports.trtexec.empty() && !request.model && !request.shapes.empty()) {
     fail_invalid("--shape needs --model here: these reports have no late sizes");
   }
+
+  std::ranges::for_each(request.plugins, load_plugin);
 
   Question question{.shapes = request.shapes,
                     .run = request.run,

@@ -16,6 +16,7 @@ namespace tachy {
 struct ExplainRequest {
   std::vector<std::filesystem::path> reports;
   std::optional<std::filesystem::path> model;
+  std::vector<std::filesystem::path> plugins;  ///< For the model's custom operators.
   NamedShapes shapes;
   std::optional<Precision> precision;  ///< For the layers whose report gives none.
   std::optional<std::size_t> run;      ///< Which of several in a file, from 1.

@@ -34,6 +34,7 @@ struct BuildOptions::State {
   QuantizationRequest quantization;
   std::optional<std::filesystem::path> tactics_file;
   std::set<std::string> exclusions;
+  std::optional<bool> tunes;  ///< Overrides a config.
   PictureOptions pictures;
   std::optional<std::filesystem::path> names_file;  ///< Read by the build, into `pictures`.
   std::vector<std::filesystem::path> config_files;

@@ -69,8 +69,10 @@ std::size_t find_port(std::span<const Port> ports, std::string_view name, std::s
 std::vector<Tensor> in_port_order(std::span<const Port> ports, const NamedTensors& tensors,
                                   std::string_view role) {
   std::vector<Tensor> ordered(ports.size());
-  for (const auto& [name, tensor] : tensors) {
-    const std::size_t index = find_port(ports, name, role);
+  for (std::size_t next = 0; const auto& [name, tensor] : tensors) {
+    const bool is_in_order = next < ports.size() && ports[next].name == name;
+    const std::size_t index = is_in_order ? next : find_port(ports, name, role);
+    next = index + 1;
     if (ordered[index]) fail_invalid("{} '{}' is given twice", role, name);
     if (!tensor) fail_invalid("{} '{}': the tensor handle is empty", role, name);
     if (tensor.type() != ports[index].type) {

@@ -56,8 +56,7 @@ void add_profile(Report& report, Executor& executor, const Graph& graph, const B
   if (backend.fallback() == nullptr) {
     circumstances.device.cores = cores_of(backend, circumstances.device, report.threads);
   }
-  std::vector<Shape> shapes(inputs.size());
-  std::ranges::transform(inputs, shapes.begin(), &Tensor::shape);
+  const std::vector<Shape> shapes = shapes_of(inputs);
   for (const Precision precision : {Precision::fp16, Precision::int8}) {
     const Peak* const peak = probe.device().peak_for(probe.device().processor, name_of(precision));
     if (peak == nullptr || !peak->is_native) continue;

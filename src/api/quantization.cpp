@@ -31,17 +31,6 @@ using quantize::Calibration;
 using quantize::Quantizer;
 using quantize::Scheme;
 
-/// `nullopt` if a size is late.
-std::optional<std::vector<Shape>> fixed_input_shapes(const Graph& graph) {
-  std::vector<Shape> shapes;
-  for (const GraphPort& port : graph.inputs) {
-    const std::optional<TensorType> type = fixed_type(port);
-    if (!type) return std::nullopt;
-    shapes.push_back(type->shape);
-  }
-  return shapes;
-}
-
 /// Keeps of a file what still holds under `scheme`.
 void adapt(CalibrationFile& file, Scheme scheme, std::vector<std::string>& notes) {
   if (scheme == file.scheme) return;
@@ -155,7 +144,7 @@ Calibration probe_for_overflow(const Quantizer& quantizer, const Graph& graph, i
                                std::vector<std::string>& notes) {
   constexpr std::string_view unchecked =
       "no tensor was checked against float16's limit of 65504; give --calibration DATA to check";
-  const std::optional<std::vector<Shape>> shapes = fixed_input_shapes(graph);
+  const std::optional<std::vector<Shape>> shapes = fixed_shapes(graph.inputs);
   if (!shapes) {
     notes.push_back(fmt::format("the model has late sizes, so {}", unchecked));
     return {};
@@ -228,7 +217,7 @@ void note_speed(const Graph& before, const Graph& after, const Quantizer& quanti
         "memory, but little or no time",
         quantize::title_of(precision), backend.instruction_set()));
   }
-  const std::optional<std::vector<Shape>> shapes = fixed_input_shapes(before);
+  const std::optional<std::vector<Shape>> shapes = fixed_shapes(before.inputs);
   if (!shapes || !needs_ranges(quantizer)) return;
   const double ratio = quantize::estimated_cycles(after, *shapes, backend) /
                        quantize::estimated_cycles(before, *shapes, backend);

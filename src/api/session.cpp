@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <functional>
 #include <utility>
 
 #include "api/backends.hpp"
@@ -91,24 +90,41 @@ std::vector<std::optional<TensorType>> plan_outputs(const ExclusiveUse& session,
                      [&] { return session->executor.output_types(shapes); });
 }
 
-bool share_memory(const Tensor& a, const Tensor& b) {
-  if (!a || !b || a.size() == 0 || b.size() == 0) return false;
-  const std::less<> before;
-  return before(a.bytes().data(), std::to_address(b.bytes().end())) &&
-         before(b.bytes().data(), std::to_address(a.bytes().end()));
+/// Inputs may overlap each other. Buffers are in the order of `outputs`, and some are empty
+/// handles.
+void check_overlaps(std::span<const Tensor> inputs, std::span<const Tensor> buffers,
+                    std::span<const Port> outputs) {
+  struct Stretch {
+    std::uintptr_t begin = 0;
+    std::uintptr_t end = 0;
+    const Port* output = nullptr;
+  };
+  std::vector<Stretch> stretches;
+  const auto add = [&](const Tensor& tensor, const Port* output) {
+    if (!tensor || tensor.size() == 0) return;
+    const auto begin = reinterpret_cast<std::uintptr_t>(tensor.bytes().data());
+    stretches.push_back({begin, begin + tensor.bytes().size(), output});
+  };
+  for (const Tensor& input : inputs) add(input, nullptr);
+  for (std::size_t index = 0; index < buffers.size(); ++index) add(buffers[index], &outputs[index]);
+  std::ranges::sort(stretches, {}, &Stretch::begin);
+
+  Stretch furthest;
+  for (const Stretch& stretch : stretches) {
+    const Port* const written = stretch.output != nullptr ? stretch.output : furthest.output;
+    if (stretch.begin < furthest.end && written != nullptr) {
+      fail_invalid("output '{}': its buffer overlaps an input or another output", written->name);
+    }
+    if (stretch.end > furthest.end) furthest = stretch;
+  }
 }
 
-void check_buffer(Tensor buffer, const std::optional<TensorType>& wanted,
-                  std::span<const Tensor> inputs, std::span<const Tensor> earlier_outputs) {
+void check_buffer(Tensor buffer, const std::optional<TensorType>& wanted) {
   if (wanted && buffer.shape() != wanted->shape) {
     fail_invalid("expected a buffer of shape {}, found {}", format_shape(wanted->shape),
                  format_shape(buffer.shape()));
   }
   (void)buffer.mutable_bytes();  // Throws if it is read-only.
-  const auto overlaps = [&](const Tensor& other) { return share_memory(buffer, other); };
-  if (std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(earlier_outputs, overlaps)) {
-    fail_invalid("its buffer overlaps an input or another output");
-  }
 }
 
 /// Brings an output whose shape only the run gave to the caller's buffer.
@@ -200,12 +216,13 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
     with_context([&] { return fmt::format("output '{}'", engine.outputs[index].name); },
                  [&] {
                    if (given[index]) {
-                     check_buffer(given[index], type, arguments, std::span(given).first(index));
+                     check_buffer(given[index], type);
                    } else if (type) {
                      results[index] = Tensor(type->type, type->shape);
                    }
                  });
   }
+  if (!buffers.empty()) check_overlaps(arguments, given, engine.outputs);
 
   session->executor.run(arguments, results);
   session->latest_shapes = std::move(shapes);

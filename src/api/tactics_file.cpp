@@ -8,6 +8,7 @@
 
 #include "api/words.hpp"
 #include "base/error.hpp"
+#include "base/format_version.hpp"
 #include "media/text_file.hpp"
 #include "report/text.hpp"
 
@@ -15,7 +16,7 @@ namespace tachy {
 namespace {
 
 constexpr std::string_view tactics_signature = "tachy-tactics";
-constexpr std::string_view tactics_version = "1";
+constexpr std::uint64_t tactics_version = 1;
 constexpr std::string_view pin_syntax = "pin BACKEND INSTRUCTION-SET LAYER INPUT-SHAPES TACTIC";
 constexpr std::string_view no_shapes = "none";
 
@@ -71,10 +72,7 @@ class TacticsParser {
 
   void read_header(std::span<const std::string> words) {
     if (words.size() != 2) fail_invalid("expected '{} {}'", tactics_signature, tactics_version);
-    if (words[1] != tactics_version) {
-      fail_unsupported("the file has format '{}', but this Tachy reads format {}", words[1],
-                       tactics_version);
-    }
+    check_format_version(number_in<std::uint64_t>(words[1]).value_or(0), tactics_version);
     has_header_ = true;
   }
 

@@ -31,7 +31,7 @@ NextFeed tidl_picture_rows(tidl::ImportConfig& config, const Graph& graph,
                            std::span<const std::filesystem::path> roots,
                            std::optional<std::int64_t> most);
 
-/// Likewise, for a model that is not quantized already.
+/// After the passes, for a model that is not quantized already.
 void apply_tidl_quantization(tidl::ImportConfig& config, const Graph& graph,
                              BuildOptions::State& options, BuildRecord& record);
 

@@ -74,6 +74,12 @@ std::string format_shape(std::span<const std::int64_t> shape) {
   return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
 }
 
+std::string describe_shapes(std::span<const Shape> shapes) {
+  std::string text;
+  for (const Shape& shape : shapes) text += (text.empty() ? "" : ", ") + format_shape(shape);
+  return text;
+}
+
 Shape parse_shape(std::string_view text) {
   Shape shape;
   for (std::size_t start = 0; text != "scalar" && start <= text.size();) {
@@ -86,6 +92,12 @@ Shape parse_shape(std::string_view text) {
   }
   element_count(shape);  // Throws if it overflows.
   return shape;
+}
+
+std::vector<Shape> shapes_of(std::span<const Tensor> tensors) {
+  std::vector<Shape> shapes(tensors.size());
+  std::ranges::transform(tensors, shapes.begin(), &Tensor::shape);
+  return shapes;
 }
 
 std::string format_type(const TensorType& type) {

@@ -41,11 +41,16 @@ Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shap
 /// "1x3x224x224", or "scalar".
 std::string format_shape(std::span<const std::int64_t> shape);
 
+/// "1x3x8x8, 1x10".
+std::string describe_shapes(std::span<const Shape> shapes);
+
 /// The inverse of `format_shape`; throws on any other text.
 Shape parse_shape(std::string_view text);
 
 /// "float32 1x3x224x224".
 std::string format_type(const TensorType& type);
+
+std::vector<Shape> shapes_of(std::span<const Tensor> tensors);
 
 inline TensorType type_of(const Tensor& tensor) { return {tensor.type(), tensor.shape()}; }
 

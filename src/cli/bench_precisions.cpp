@@ -101,6 +101,8 @@ void compare_precisions(const BenchArguments& arguments) {
     const Precision precision = arguments.precisions[rows.size()];
     PrecisionRow& row = rows.emplace_back(PrecisionRow{
         std::string(name_of(precision)), std::ssize(run.engine.serialize()), run.report});
+    // The process's peak would include the rows before.
+    if (row.report.benchmark) row.report.benchmark->peak_memory_bytes.reset();
     const auto& file = Internals::state(run.engine)->record.calibration;
     if (file) row.error_percent = file->calibration.error;
     if (precision == Precision::fp32) row.error_percent = 0;

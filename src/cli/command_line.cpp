@@ -140,6 +140,10 @@ void declare(CLI::App& command, ExplainArguments& arguments) {
           ->take_all();
   add_path(command, "--model", "FILE", "The model that was compiled, for the MACs of opaque layers",
            request.model);
+  add_value(command, "--plugin", "LIBRARY", "For the model's custom operators; may be repeated",
+            [&](const std::string& path) { request.plugins.emplace_back(path); })
+      ->take_all()
+      ->needs("--model");
   add_value(command, "--shape", "NAME=1x3x640x640", "The shape of a dynamic input; may be repeated",
             [&](const std::string& text) {
               BuildOptions options;

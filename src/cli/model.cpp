@@ -42,7 +42,7 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
     return build_model(model, unsupported);
   }
   const BuildOptions::State options = Internals::settings(model.options);
-  if (options.precision != Precision::fp32 || !options.quantization.is_empty()) {
+  if (options.is_precision_given || !options.quantization.is_empty()) {
     fail_invalid("{}: --precision and calibration need a model to build, but this is an engine",
                  model.path.string());
   }

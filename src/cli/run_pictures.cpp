@@ -61,10 +61,10 @@ class RunResults {
     }
   }
 
-  void add_failure(const Error& error) {
+  void add_failure(const DataItem& item, const Error& error) {
     ++failures_;
     tell("error", error.what());
-    if (arguments_.json) print(document_.add_failure(error.what()));
+    if (arguments_.json) print(document_.add_failure(item.path, error.what()));
   }
 
   void finish() const {
@@ -126,9 +126,9 @@ void run_on_pictures(const RunArguments& arguments) {
 
   DataRun data(engine, arguments.model, arguments.session, std::move(listing));
   RunResults results(arguments, engine, data.source().listing());
-  const auto on_unreadable = [&](const Error& error) {
+  const auto on_unreadable = [&](const DataItem& item, const Error& error) {
     if (data.source().listing().items.size() == 1) throw error;
-    results.add_failure(error);
+    results.add_failure(item, error);
   };
   while (const std::optional<Batch> batch = data.source().next(on_unreadable)) {
     const std::span<const Tensor> outputs = data.run(*batch);

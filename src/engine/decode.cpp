@@ -8,7 +8,7 @@
 #include "engine/message.hpp"
 #include "engine/schema.hpp"
 #include "engine/validate.hpp"
-#include "graph/late_shaped.hpp"
+#include "graph/limits.hpp"
 #include "ops/registry.hpp"
 
 namespace tachy {
@@ -109,6 +109,7 @@ class Decoder {
     using Field = schema::Tensor;
     const MessageReader reader(bytes, "a tensor", Field::end);
     const TensorType type{data_type(reader.text(Field::type)), reader.integers(Field::size)};
+    check_tensor_size(type.shape);
     const std::int64_t size = byte_count(type);
     const std::int64_t offset = reader.integer(Field::offset);
     if (offset < 0 || offset % schema::alignment != 0 || offset > std::ssize(weights_) - size) {
@@ -130,8 +131,10 @@ class Decoder {
     Layer layer;
     for (const auto each : reader.texts(Field::source)) layer.sources.push_back(source(each));
     for (const auto each : reader.texts(Field::node)) {
-      layer.nodes.push_back(
-          with_context([&] { return describe(layer); }, [&] { return node(each); }));
+      const auto place = [&] {
+        return layer.nodes.empty() ? describe(layer) : "the epilogue of " + describe(layer);
+      };
+      layer.nodes.push_back(with_context(place, [&] { return node(each); }));
     }
     return layer;
   }

@@ -13,6 +13,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "base/format_version.hpp"
 #include "engine/decode.hpp"
 #include "engine/encode.hpp"
 #include "engine/schema.hpp"
@@ -89,19 +90,13 @@ FileHeader read_file_header(Bytes bytes) {
   if (bytes.size() < sizeof header) fail_invalid("the engine is truncated inside its header");
   std::memcpy(&header, bytes.data(), sizeof header);
 
-  if (header.version > format_version) {
-    fail_unsupported(
-        "the engine has the newer format {}, and this Tachy reads up to format {}; upgrade Tachy "
-        "or build the engine again",
-        header.version, format_version);
-  }
+  check_format_version(header.version, format_version);
   if (header.file_size != bytes.size()) {
     fail_invalid("the engine is {}: expected {} bytes, found {}",
                  bytes.size() < header.file_size ? "truncated" : "corrupt", header.file_size,
                  bytes.size());
   }
-  if (header.version == 0 || header.description_size > bytes.size() ||
-      header.weights_offset() > bytes.size()) {
+  if (header.description_size > bytes.size() || header.weights_offset() > bytes.size()) {
     fail_invalid("the engine's header is corrupt");
   }
   return header;

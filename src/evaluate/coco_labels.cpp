@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "evaluate/box_labels.hpp"
 #include "evaluate/class_labels.hpp"
+#include "media/json_depth.hpp"
 #include "media/text_file.hpp"
 
 namespace tachy {
@@ -59,6 +60,7 @@ class CocoLabels final : public BoxLabels {
         position = 0;
       }
       if (depth != 2 || event != CocoJson::parse_event_t::object_end) return true;
+      check_json_depth(parsed);
       with_context([&] { return fmt::format("entry {} of '{}'", position, section); },
                    [&] { add_entry(section, parsed); });
       ++position;

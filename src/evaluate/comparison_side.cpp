@@ -37,8 +37,7 @@ std::vector<std::string> RunningSide::visible_tensors() const {
   const Graph& graph = model_->graph;
   std::vector<std::string> names;
   if (!batch_) return names;
-  std::vector<Shape> shapes(batch_->inputs.size());
-  std::ranges::transform(batch_->inputs, shapes.begin(), &Tensor::shape);
+  const std::vector<Shape> shapes = shapes_of(batch_->inputs);
   Executor planner(model_, std::make_shared<WeightStore>(), backend_, options_.threads);
   for (const GraphPort& port : graph.inputs) names.push_back(graph.values[port.value].name);
   for (const ValueId id : values_between_steps(graph, planner, shapes)) {

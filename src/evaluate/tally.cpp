@@ -5,17 +5,12 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/shape.hpp"
 #include "evaluate/layer_errors.hpp"
 #include "evaluate/pairing.hpp"
 
 namespace tachy {
 namespace {
-
-std::string format_input_shapes(std::span<const Shape> shapes) {
-  std::string text;
-  for (const Shape& shape : shapes) text += (text.empty() ? "" : ", ") + format_shape(shape);
-  return text;
-}
 
 /// The boxes of `ours` above `confidence`, and how many of them `theirs` has with an IoU of 0.5.
 void count_boxes(std::span<const Prediction> ours, std::vector<Prediction> theirs, float confidence,
@@ -123,7 +118,7 @@ void Tally::check_inputs(const std::vector<Shape>& reference, const std::vector<
   if (reference.empty() || actual.empty() || !other_inputs_.empty()) return;
   if (std::ranges::is_permutation(reference, actual)) return;
   other_inputs_ = fmt::format("the two sides get inputs of different shapes ({} and {})",
-                              format_input_shapes(reference), format_input_shapes(actual));
+                              describe_shapes(reference), describe_shapes(actual));
 }
 
 std::vector<Answers> Tally::answers_of(const Observation& seen, const Observation& other) const {

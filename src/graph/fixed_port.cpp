@@ -1,5 +1,7 @@
 #include "graph/fixed_port.hpp"
 
+#include "graph/limits.hpp"
+
 namespace tachy {
 
 std::optional<TensorType> fixed_type(const GraphPort& port) {
@@ -9,8 +11,18 @@ std::optional<TensorType> fixed_type(const GraphPort& port) {
     if (!axis.size) return std::nullopt;
     type.shape.push_back(*axis.size);
   }
-  byte_count(type);
+  check_tensor_size(type.shape);
   return type;
+}
+
+std::optional<std::vector<Shape>> fixed_shapes(std::span<const GraphPort> ports) {
+  std::vector<Shape> shapes;
+  for (const GraphPort& port : ports) {
+    const std::optional<TensorType> type = fixed_type(port);
+    if (!type) return std::nullopt;
+    shapes.push_back(type->shape);
+  }
+  return shapes;
 }
 
 std::vector<PortAxis> fixed_axes(const Shape& shape) {

@@ -11,6 +11,9 @@ namespace tachy {
 /// The type of a port that has no late size.
 std::optional<TensorType> fixed_type(const GraphPort& port);
 
+/// `nullopt` if any port has a late size.
+std::optional<std::vector<Shape>> fixed_shapes(std::span<const GraphPort> ports);
+
 std::vector<PortAxis> fixed_axes(const Shape& shape);
 
 /// Whether `shape` has the rank and the fixed sizes of `axes`.

@@ -35,6 +35,11 @@ struct Node {
   OperatorPtr op;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+
+  /// `no_value` also beyond the last one.
+  [[nodiscard]] ValueId optional_input(std::size_t index) const {
+    return index < inputs.size() ? inputs[index] : no_value;
+  }
 };
 
 /// A node of the model that the user gave.

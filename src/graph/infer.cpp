@@ -1,6 +1,7 @@
 #include "graph/infer.hpp"
 
 #include "base/error.hpp"
+#include "graph/limits.hpp"
 
 namespace tachy {
 namespace {
@@ -60,7 +61,7 @@ std::optional<std::vector<TensorType>> infer_checked(const Operator& op, Operand
                [&](std::size_t index) { return inputs[index].has_value(); });
   auto types = op.infer(inputs);
   if (types) {
-    for (const TensorType& type : *types) byte_count(type);
+    for (const TensorType& type : *types) check_tensor_size(type.shape);
   }
   return types;
 }

@@ -4,11 +4,6 @@
 
 namespace tachy {
 
-void check_nesting(std::size_t depth) {
-  constexpr std::size_t deepest = 32;
-  if (depth > deepest) fail_unsupported("graphs are nested more than {} deep", deepest);
-}
-
 std::optional<std::vector<TensorType>> LateShaped::infer(Operands inputs) const {
   check(inputs);
   return std::nullopt;

@@ -2,7 +2,6 @@
 // NonMaxSuppression, and those that run graphs of their own.
 #pragma once
 
-#include <cstddef>
 #include <functional>
 #include <span>
 #include <vector>
@@ -10,10 +9,6 @@
 #include "graph/operator.hpp"
 
 namespace tachy {
-
-/// Throws if a graph that lies inside `depth` others is too deep. Whatever walks graphs recurses,
-/// so whatever reads them from a file must call this.
-void check_nesting(std::size_t depth);
 
 /// Gives a graph's outputs for inputs in the order of its ports. It is how a session runs a loop's
 /// body on its tactics, and the reference on the reference.

@@ -5,8 +5,10 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "graph/evaluate.hpp"
 #include "graph/fixed_port.hpp"
 #include "graph/infer.hpp"
+#include "graph/limits.hpp"
 #include "import/advice.hpp"
 #include "import/refusals.hpp"
 #include "ops/registry.hpp"
@@ -30,6 +32,14 @@ Shape declared_shape(const GraphPort& port) {
                  to_fill_in);
   }
   return shape;
+}
+
+std::int64_t largest_of(const Graph& graph, const ValueIds& ids) {
+  std::int64_t elements = 0;
+  for (const ValueId id : ids) {
+    if (id != no_value) elements = std::max(elements, element_count(graph.shape(id)));
+  }
+  return elements;
 }
 
 bool is_product_layer(const Layer& layer) {
@@ -56,7 +66,7 @@ ValueId GraphWriter::add_input(const GraphPort& declared) {
                                      declared.name, format_shape(shape));
   }
   const TensorType type{declared.type, shape};
-  byte_count(type);
+  check_tensor_size(shape);
   const ValueId id = add_value({declared.name, type});
   model_.graph.inputs.push_back({declared.name, id, declared.type, fixed_axes(shape)});
   return id;
@@ -65,6 +75,7 @@ ValueId GraphWriter::add_input(const GraphPort& declared) {
 ValueIds GraphWriter::add_layer(const Source& source, const ValueIds& inputs,
                                 std::span<const std::string> results,
                                 const std::function<ValueIds()>& translate) {
+  check_node_count(++source_count_);
   source_ = {source_names_.claim(source.name), source.op};
   const auto lost = std::ranges::find_if(inputs, [&](ValueId id) { return is_lost(id); });
   if (lost != inputs.end()) {
@@ -108,10 +119,9 @@ ValueIds GraphWriter::add_with_results(std::size_t count, std::string_view op, V
     constants.push_back(id == no_value ? Tensor() : constant_of(id));
     folds &= id == no_value || constants.back();
   }
-  if (folds) {
-    std::vector<Tensor> tensors;
-    for (const ValueId id : results) tensors.emplace_back(model_.graph.type(id).type, shape(id));
-    node.op->evaluate(constants, tensors);
+  if (folds &&
+      is_modest_result(largest_of(model_.graph, results), largest_of(model_.graph, node.inputs))) {
+    const std::vector<Tensor> tensors = evaluate(*node.op, constants);
     for (std::size_t index = 0; index < count; ++index)
       model_.graph.values[results[index]].constant = tensors[index];
   } else {
@@ -154,6 +164,20 @@ void GraphWriter::add_output(const std::string& name, ValueId id) {
 
 void GraphWriter::count_parameters(const Tensor& weights) {
   model_.graph.parameters = checked_add(model_.graph.parameters, element_count(weights.shape()));
+}
+
+void GraphWriter::count_made_up(const Shape& shape) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  constexpr std::int64_t most = std::int64_t{1} << 20;  // A fuzzer would take more for a hang.
+#else
+  constexpr std::int64_t most = std::int64_t{1} << 28;  // VGG-16 has half as many.
+#endif
+  check_tensor_size(shape);
+  made_up_weights_ += element_count(shape);
+  if (made_up_weights_ > most) {
+    fail_unsupported("more than {} weights would have to be made up; give them with --weights",
+                     most);
+  }
 }
 
 void GraphWriter::note(std::string text) {

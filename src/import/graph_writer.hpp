@@ -12,13 +12,20 @@
 #include <utility>
 #include <vector>
 
+#include "graph/unique_names.hpp"
 #include "import/imported_model.hpp"
-#include "import/unique_names.hpp"
 
 namespace tachy {
 
 using Integers = std::vector<std::int64_t>;
 using ValueIds = std::vector<ValueId>;
+
+/// A pad for each axis, as our operators take them: those before, then those after.
+inline Integers on_both_sides(const Integers& pads) {
+  Integers both = pads;
+  both.insert(both.end(), pads.begin(), pads.end());
+  return both;
+}
 
 class GraphWriter {
  public:
@@ -62,6 +69,10 @@ class GraphWriter {
 
   void add_output(const std::string& name, ValueId id);
   void count_parameters(const Tensor& weights);
+
+  /// Call it before making weights that no file holds: a line of text can ask for any number.
+  void count_made_up(const Shape& shape);
+
   void note(std::string text);
 
   /// Throws, with all of them, if layers were unsupported and that is not allowed.
@@ -78,6 +89,8 @@ class GraphWriter {
   ImportedModel model_;
   UniqueNames value_names_;
   UniqueNames source_names_;
+  std::size_t source_count_ = 0;
+  std::int64_t made_up_weights_ = 0;
   Source source_;                        // that is being translated
   std::map<ValueId, std::string> lost_;  // each to the unsupported layer at fault
   ValueIds cut_;                         // read by layers that were left out

@@ -47,6 +47,7 @@ std::int64_t rows_of_unknown_macs(const Ledger& ledger) {
 }
 
 void warn_of_surplus_products(Origin& origin, const std::vector<std::string>& names) {
+  origin.lacks_products = true;
   origin.warnings.push_back(fmt::format(
       "the totals leave out {} that the model lacks, from '{}' on; is it the whole network?",
       count_of(std::ssize(names), "product"), names.front()));

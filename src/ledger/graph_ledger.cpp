@@ -21,13 +21,6 @@ bool can_be_free(const Layer& layer) {
   return std::ranges::count(rearrangements, layer.main().op->name()) != 0;
 }
 
-bool rounds_its_rows(const Operator& op) {
-  const auto rounds = [](const auto* product) {
-    return product != nullptr && product->rounding.scope != ops::RowRounding::Scope::none;
-  };
-  return rounds(op.as<ops::Gemm>()) || rounds(op.as<ops::MatMul>());
-}
-
 class LayerCounter {
  public:
   LayerCounter(const Graph& graph, std::optional<std::string_view> assumed)
@@ -65,7 +58,7 @@ class LayerCounter {
           graph_.type(first_output(layer)).type == DataType::boolean && node.inputs.size() == 2;
       return precision(is_comparison ? node.inputs[0] : first_output(layer));
     }
-    if (rounds_its_rows(*node.op) || graph_.type(node.inputs[0]).type == DataType::uint8) {
+    if (ops::rounds_its_rows(*node.op) || graph_.type(node.inputs[0]).type == DataType::uint8) {
       return std::string(assumed_.value_or("int8"));
     }
     // Integer weights make an integer layer only with an input on a grid; see

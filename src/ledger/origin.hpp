@@ -11,7 +11,7 @@ namespace tachy {
 
 /// A figure that only one kind of report has.
 struct Fact {
-  std::string key;  ///< In JSON.
+  std::string key;  ///< In JSON; "dla/parts" is a key of the object "dla".
   std::variant<std::int64_t, double> value;
   std::string label;  ///< For people, like the rest; empty if another's remark gives it.
   std::string text;
@@ -30,6 +30,7 @@ struct Origin {
   std::string tool;                  ///< "trtexec", "Nsight Compute" or "TIDL".
   std::string device;                ///< As the reports name it, if they do.
   bool counts_executed_ops = false;  ///< Hardware counters do; the others count the model's MACs.
+  bool lacks_products = false;       ///< The reports have some that the given model does not.
   std::optional<ReportedLatency> latency;
   std::string time_basis;  ///< Which time the rates are of: "the sum of the layers".
   std::vector<Fact> facts;

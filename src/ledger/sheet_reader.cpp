@@ -8,11 +8,11 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <toml++/toml.h>
 
 #include "base/error.hpp"
 #include "ledger/sheet.hpp"
 #include "ledger/sheet_files.hpp"
+#include "ledger/toml_file.hpp"
 
 namespace tachy {
 namespace {
@@ -270,17 +270,9 @@ class SheetReader {
   std::span<const Device> earlier_;
 };
 
-toml::table parse_sheet_text(std::string_view text) {
-  try {
-    return toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    refuse_at(error.source(), fmt::format("not TOML: {}", error.description()));
-  }
-}
-
 /// A family's file holds a table for each sheet, and their sources.
 void add_family(std::string_view text, std::vector<Device>& sheets) {
-  const toml::table family = parse_sheet_text(text);
+  const toml::table family = parse_toml(text);
   std::vector<std::pair<std::string, const toml::node*>> entries;
   for (const auto& [name, node] : family) {
     if (name != "sources") entries.emplace_back(name.str(), &node);
@@ -312,7 +304,7 @@ std::vector<Device> builtin_sheets() {
 Device builtin_sheet(std::string_view name) { return sheet_named(builtin_sheets(), name); }
 
 Device parse_sheet(std::string_view text, std::string name) {
-  const toml::table sheet = parse_sheet_text(text);
+  const toml::table sheet = parse_toml(text);
   return SheetReader(sheet.get("sources"), builtin_sheets()).read(sheet, std::move(name));
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "ledger/sheet.hpp"
+#include "ledger/toml_file.hpp"
 
 namespace tachy {
 namespace {
@@ -36,7 +37,8 @@ std::string figure_lines(std::string_view key, const Figure& figure) {
 }  // namespace
 
 std::string format_sheet(const Device& device) {
-  std::string text = text_line("title", device.title) + text_line("processor", device.processor);
+  std::string text = fmt::format("schema_version = {}\n", toml_schema_version) +
+                     text_line("title", device.title) + text_line("processor", device.processor);
   if (device.dla) {
     text += text_line("dla", dla_generation_names.at(static_cast<std::size_t>(*device.dla)));
   }

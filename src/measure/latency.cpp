@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "base/interruption.hpp"
 
 namespace tachy {
 namespace {
@@ -21,6 +22,7 @@ std::vector<double> time_each(const std::function<void()>& run, std::int64_t few
   const Stopwatch phase;
   while (std::ssize(samples) < fewest ||
          (std::ssize(samples) < most && phase.elapsed_ms() < seconds * 1000)) {
+    allow_interruption();
     const Stopwatch call;
     run();
     samples.push_back(call.elapsed_ms());

@@ -66,8 +66,7 @@ Tensor as_floats(const Tensor& tensor) {
 
 Answers read_answers(const AnswerSettings& settings, std::span<const Tensor> outputs,
                      const Framing& framing, const AnswerLimits& limits) {
-  std::vector<Shape> shapes(outputs.size());
-  std::ranges::transform(outputs, shapes.begin(), &Tensor::shape);
+  const std::vector<Shape> shapes = shapes_of(outputs);
   Answers answers{output_format(settings, shapes, framing.input)};
   if (answers.format.task == ModelTask::none) return answers;
 

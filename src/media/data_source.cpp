@@ -21,7 +21,7 @@ DataSource::DataSource(DataListing listing, const CompiledModel& model)
   }
 }
 
-std::optional<Batch> DataSource::next(const std::function<void(const Error&)>& on_unreadable) {
+std::optional<Batch> DataSource::next(const OnUnreadable& on_unreadable) {
   return preprocessor_ ? next_pictures(*preprocessor_, on_unreadable) : next_tensors();
 }
 
@@ -36,8 +36,8 @@ void DataSource::rewind() {
   feeds_.reset();
 }
 
-std::optional<Batch> DataSource::next_pictures(
-    Preprocessor& preprocessor, const std::function<void(const Error&)>& on_unreadable) {
+std::optional<Batch> DataSource::next_pictures(Preprocessor& preprocessor,
+                                               const OnUnreadable& on_unreadable) {
   Batch batch{.size = preprocessor.batch_size()};
   std::vector<Picture> pictures;
   while (std::ssize(pictures) < batch.size && next_item_ < listing_.items.size()) {
@@ -47,7 +47,7 @@ std::optional<Batch> DataSource::next_pictures(
       batch.samples.push_back({&item, pictures.back()});
     } catch (const Error& error) {
       if (!on_unreadable) throw;
-      on_unreadable(error);
+      on_unreadable(item, error);
     }
   }
   if (pictures.empty()) return std::nullopt;

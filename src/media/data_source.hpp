@@ -41,9 +41,11 @@ class DataSource {
   [[nodiscard]] const DataListing& listing() const { return listing_; }
   [[nodiscard]] bool holds_pictures() const { return preprocessor_.has_value(); }
 
+  using OnUnreadable = std::function<void(const DataItem&, const Error&)>;
+
   /// `nullopt` after the last. An unreadable picture goes to `on_unreadable`, and is left out; by
   /// default its error is thrown.
-  std::optional<Batch> next(const std::function<void(const Error&)>& on_unreadable = {});
+  std::optional<Batch> next(const OnUnreadable& on_unreadable = {});
 
   /// The share of the data that `next` has given, from 0 to 1.
   [[nodiscard]] double done() const;
@@ -52,8 +54,7 @@ class DataSource {
   void rewind();
 
  private:
-  std::optional<Batch> next_pictures(Preprocessor& preprocessor,
-                                     const std::function<void(const Error&)>& on_unreadable);
+  std::optional<Batch> next_pictures(Preprocessor& preprocessor, const OnUnreadable& on_unreadable);
   std::optional<Batch> next_tensors();
 
   DataListing listing_;

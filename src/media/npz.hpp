@@ -2,15 +2,10 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "tachy/tensor.hpp"
 
 namespace tachy {
-
-using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
 /// In the archive's order. The tensors own their elements.
 NamedTensors read_npz(const std::filesystem::path& path);

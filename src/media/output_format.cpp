@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "base/shape.hpp"
 
 namespace tachy {
 namespace {
@@ -122,12 +123,6 @@ std::vector<OutputFormat> possible_formats(const AnswerSettings& settings,
   return formats;
 }
 
-std::string list_shapes(std::span<const Shape> shapes) {
-  std::string text;
-  for (const Shape& shape : shapes) text += (text.empty() ? "" : ", ") + format_shape(shape);
-  return text;
-}
-
 }  // namespace
 
 OutputFormat output_format(const AnswerSettings& settings, std::span<const Shape> outputs,
@@ -138,7 +133,7 @@ OutputFormat output_format(const AnswerSettings& settings, std::span<const Shape
     if (!settings.task) return {};
     fail_invalid("the task is '{}', but no output has a shape for that: {}{}",
                  word_for(*settings.task),
-                 list_shapes(settings.output ? outputs.subspan(*settings.output, 1) : outputs),
+                 describe_shapes(settings.output ? outputs.subspan(*settings.output, 1) : outputs),
                  settings.task == ModelTask::classify ? "" : "; set 'head' or 'names'");
   }
 
@@ -155,7 +150,7 @@ OutputFormat output_format(const AnswerSettings& settings, std::span<const Shape
   if (named == 0 && best.task == ModelTask::classify &&
       std::ranges::count(formats, best.classes, &OutputFormat::classes) != std::ssize(formats)) {
     fail_invalid("several outputs could be the class scores: {}; set 'answers-from' or 'names'",
-                 list_shapes(outputs));
+                 describe_shapes(outputs));
   }
   return best;
 }

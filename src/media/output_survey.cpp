@@ -59,23 +59,13 @@ bool is_unbounded_sum(const Graph& graph, ValueId value) {
 
 }  // namespace
 
-std::optional<std::vector<Shape>> fixed_output_shapes(const Graph& graph) {
-  std::vector<Shape> shapes;
-  for (const GraphPort& port : graph.outputs) {
-    const std::optional<TensorType> type = fixed_type(port);
-    if (!type) return std::nullopt;
-    shapes.push_back(type->shape);
-  }
-  return shapes;
-}
-
 bool evidently_detects(const Graph& graph, const Preprocessing& settings,
                        std::optional<std::size_t> output) {
   const auto may_hold_boxes = [](const GraphPort& port) {
     return !port.axes || port.axes->size() == 3;
   };
   if (std::ranges::none_of(graph.outputs, may_hold_boxes)) return false;
-  std::optional<std::vector<Shape>> shapes = fixed_output_shapes(graph);
+  std::optional<std::vector<Shape>> shapes = fixed_shapes(graph.outputs);
   try {
     if (!shapes) shapes = trial_output_shapes(graph, settings);
   } catch (const Error&) {

@@ -8,9 +8,6 @@
 
 namespace tachy {
 
-/// `nullopt` while an output has late sizes.
-std::optional<std::vector<Shape>> fixed_output_shapes(const Graph& graph);
-
 /// Whether the shape of an output, for a picture that is prepared so, is plainly a detector's.
 bool evidently_detects(const Graph& graph, const Preprocessing& settings,
                        std::optional<std::size_t> output);

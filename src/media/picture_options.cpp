@@ -7,6 +7,7 @@
 
 #include "base/data_type.hpp"
 #include "base/error.hpp"
+#include "graph/fixed_port.hpp"
 #include "media/output_format.hpp"
 #include "media/output_survey.hpp"
 #include "ops/elements.hpp"
@@ -247,7 +248,7 @@ void apply_picture_options(const PictureOptions& options, CompiledModel& model,
     checked_picture_port(*settings, model.graph);
     check_levels(*settings, port.type, notes);
   }
-  if (const auto shapes = fixed_output_shapes(model.graph)) {
+  if (const auto shapes = fixed_shapes(model.graph.outputs)) {
     const GraphPort* const port = find_picture_port(model.graph);
     Extent size = port == nullptr ? Extent{} : plain_preprocessing(*port, {}).size;
     if (settings) size = settings->size;

@@ -1,3 +1,5 @@
+// What our own operators share. One lists its attributes once, in `declare`; reading them from a
+// model or an engine, writing them and documenting them all follow from that.
 #pragma once
 
 #include <optional>

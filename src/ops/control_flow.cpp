@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/interruption.hpp"
 #include "graph/graph.hpp"
 #include "ops/elements.hpp"
 #include "ops/operands.hpp"
@@ -118,6 +119,7 @@ std::vector<Tensor> Loop::produce(Inputs inputs, const RunSubgraph& run) const {
   std::vector<Tensor> arguments(inputs.begin(), inputs.end());
   std::vector<std::vector<Tensor>> slices(body->outputs.size() - carried);
   for (std::int64_t iteration = 0; iteration < most && holds(arguments[1]); ++iteration) {
+    allow_interruption();
     arguments[0] = make_tensor<std::int64_t>(DataType::int64, {}, std::array{iteration});
     const std::vector<Tensor> results = run_iteration(run, body, arguments, iteration);
     std::copy_n(results.begin(), carried, arguments.begin() + 1);
@@ -195,6 +197,7 @@ std::vector<Tensor> Scan::produce(Inputs inputs, const RunSubgraph& run) const {
   std::vector<Tensor> arguments(inputs.begin(), inputs.end());
   std::vector<std::vector<Tensor>> slices(body->outputs.size() - states());
   for (std::int64_t iteration = 0; iteration < count; ++iteration) {
+    allow_interruption();
     for (std::int64_t index = 0; index < num_scan_inputs; ++index) {
       const bool backwards = entry_or_zero(scan_input_directions, index) == 1;
       arguments[states() + index] =

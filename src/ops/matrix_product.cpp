@@ -187,4 +187,11 @@ void MatMul::evaluate(Inputs inputs, Outputs outputs) const {
   });
 }
 
+bool rounds_its_rows(const Operator& op) {
+  const auto rounds = [](const auto* product) {
+    return product != nullptr && product->rounding.scope != RowRounding::Scope::none;
+  };
+  return rounds(op.as<Gemm>()) || rounds(op.as<MatMul>());
+}
+
 }  // namespace tachy::ops

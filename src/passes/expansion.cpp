@@ -69,19 +69,9 @@ void Expansion::share_sources(std::span<const Source> sources, std::size_t last)
   }
 }
 
-ValueId Expansion::add_value(std::string_view role) {
-  if (names_.empty()) {
-    for (const Value& value : graph_.values) names_.insert(value.name);
-  }
-  std::string name = fmt::format("{}/{}_{}", graph_.values[output_].name, role, added_.size());
-  while (!names_.insert(name).second) name += '_';
-  graph_.values.push_back({std::move(name)});
-  return static_cast<ValueId>(graph_.values.size() - 1);
-}
-
 ValueId Expansion::add(std::string_view op, std::vector<ValueId> inputs,
                        const Attributes& attributes) {
-  const ValueId id = add_value(op);
+  const ValueId id = values_.add(output_, op);
   added_.push_back({{Node{ops::make(op, attributes), std::move(inputs), {id}}}});
   const bool typed = infer_node_types(graph_, added_.back().main());
   TACHY_ASSERT(typed);
@@ -89,10 +79,7 @@ ValueId Expansion::add(std::string_view op, std::vector<ValueId> inputs,
 }
 
 ValueId Expansion::constant(Tensor tensor) {
-  const ValueId id = add_value("constant");
-  graph_.values[id].type = type_of(tensor);
-  graph_.values[id].constant = std::move(tensor);
-  return id;
+  return values_.constant(output_, "constant", std::move(tensor));
 }
 
 ValueId Expansion::scalar(double value) {

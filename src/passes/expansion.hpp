@@ -8,10 +8,10 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/new_values.hpp"
 
 namespace tachy::passes {
 
@@ -38,7 +38,6 @@ class Expansion {
  private:
   explicit Expansion(Graph& graph) : graph_(graph) {}
 
-  ValueId add_value(std::string_view role);
   void take_over(const Layer& layer);
   /// The parts after `last` are the epilogue.
   void share_sources(std::span<const Source> sources, std::size_t last);
@@ -46,7 +45,7 @@ class Expansion {
   Graph& graph_;
   ValueId output_ = no_value;
   std::vector<Layer> added_;
-  std::unordered_set<std::string> names_;  ///< Filled when the first value is added.
+  NewValues values_{graph_};
 };
 
 }  // namespace tachy::passes

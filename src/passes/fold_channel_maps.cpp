@@ -109,10 +109,10 @@ std::vector<Node> with_bias(Rewriter& rewriter, Plain product, const std::vector
                             ValueId result) {
   Node node{product.node->op, {product.input(0), product.input(weights_input)}, {result}};
   if (!any_shifts(maps)) return {node};
-  const ValueId bias =
-      rewriter.add_constant(result, "bias", tensor_of(maps, &Linear::offset, {std::ssize(maps)}));
+  const ValueId bias = rewriter.values().constant(
+      result, "bias", tensor_of(maps, &Linear::offset, {std::ssize(maps)}));
   if (product.is("MatMul")) {
-    node.outputs = {rewriter.add_value(result, "product", rewriter.graph().values[result].type)};
+    node.outputs = {rewriter.values().add(result, "product", rewriter.graph().values[result].type)};
     return {node, {ops::make("Add"), {node.outputs[0], bias}, {result}}};
   }
   if (const auto* gemm = node.op->as<ops::Gemm>()) {

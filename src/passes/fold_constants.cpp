@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "graph/evaluate.hpp"
 #include "graph/infer.hpp"
+#include "graph/limits.hpp"
 #include "ops/cast.hpp"
 #include "ops/shape_query.hpp"
 #include "passes/inline_branches.hpp"
@@ -20,22 +21,13 @@
 namespace tachy::passes {
 namespace {
 
-/// A result may be larger than its inputs up to here: room for anchor grids and attention masks.
-constexpr std::int64_t small_result = std::int64_t{1} << 18;
 /// About a second of a reference implementation.
 constexpr std::int64_t affordable_work = std::int64_t{1} << 30;
 
 class ConstantFolder {
  public:
-  explicit ConstantFolder(Graph& graph) : graph_(graph) {
-    // Every weight can be transposed, cast and scaled a few times over, but many modest results
-    // cannot add up to an immodest engine.
-    constexpr std::int64_t rewrites_per_weight = 8;
-    for (const Value& value : graph.values) {
-      if (!value.constant) continue;
-      allowance_ += rewrites_per_weight * static_cast<std::int64_t>(value.constant.size());
-    }
-  }
+  ConstantFolder(Graph& graph, FoldingAllowance& allowance)
+      : graph_(graph), allowance_(allowance) {}
 
   /// Whether the outputs of `node`, whose types are known, have become constants.
   bool fold(Node& node) {
@@ -51,9 +43,10 @@ class ConstantFolder {
     constexpr std::int64_t small_input = std::int64_t{1} << 16;
     if (node.op->as<LateShaped>() == nullptr || !subgraphs_of(*node.op).empty()) return false;
     const std::optional<std::vector<Tensor>> inputs = constant_inputs(node);
-    if (!inputs || distinct_elements(node.inputs) > small_input || allowance_ <= 0) return false;
+    if (!inputs || distinct_elements(node.inputs) > small_input || allowance_.elements <= 0)
+      return false;
     settle(node, evaluate(*node.op, *inputs));
-    allowance_ -= distinct_elements(node.outputs);
+    allowance_.elements -= distinct_elements(node.outputs);
     return true;
   }
 
@@ -111,12 +104,12 @@ class ConstantFolder {
 
   bool afford(const Node& node) {
     const std::int64_t made = distinct_elements(node.outputs);
-    if (made > std::max(small_result, distinct_elements(node.inputs)) || made > allowance_) {
+    if (!is_modest_result(made, distinct_elements(node.inputs)) || made > allowance_.elements) {
       return false;
     }
     const Work work = graph_.work(node);
     if (std::max(work.macs, work.other_ops - made) > affordable_work) return false;
-    allowance_ -= made;
+    allowance_.elements -= made;
     return true;
   }
 
@@ -130,8 +123,19 @@ class ConstantFolder {
   }
 
   Graph& graph_;
-  std::int64_t allowance_ = 256 * small_result;  ///< Elements that may still be made.
+  FoldingAllowance& allowance_;
 };
+
+std::int64_t constant_elements(const Graph& graph) {
+  std::int64_t count = 0;
+  for (const Value& value : graph.values) {
+    if (value.constant) count += static_cast<std::int64_t>(value.constant.size());
+  }
+  for (const Layer& layer : graph.layers) {
+    for (const Subgraph& inner : subgraphs_of(*layer.main().op)) count += constant_elements(*inner);
+  }
+  return count;
+}
 
 bool is_inferred(const Graph& graph, const Layer& layer) {
   const ValueId first = layer.outputs().front();
@@ -140,10 +144,16 @@ bool is_inferred(const Graph& graph, const Layer& layer) {
 
 }  // namespace
 
-void fold_constants(Graph& graph) { fold_constants_except(graph, {}); }
+FoldingAllowance::FoldingAllowance(const Graph& graph)
+    : elements((std::int64_t{1} << 26) + 8 * constant_elements(graph)) {}
 
-void fold_constants_except(Graph& graph, std::string_view kept) {
-  ConstantFolder folder(graph);
+void fold_constants(Graph& graph) {
+  FoldingAllowance allowance(graph);
+  fold_constants(graph, allowance);
+}
+
+void fold_constants(Graph& graph, FoldingAllowance& allowance, std::string_view kept) {
+  ConstantFolder folder(graph, allowance);
   BranchInliner inliner(graph);
   std::vector<Layer> waiting = std::exchange(graph.layers, {});
   std::ranges::reverse(waiting);

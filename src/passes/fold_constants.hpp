@@ -1,18 +1,29 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 #include "graph/graph.hpp"
 
 namespace tachy::passes {
 
+/// The elements that folding may still make. Every weight can be transposed, cast and scaled a few
+/// times over, but many modest results cannot add up to an immodest engine. One allowance serves
+/// all the rounds and subgraphs of a pipeline.
+struct FoldingAllowance {
+  explicit FoldingAllowance(const Graph& graph);
+
+  std::int64_t elements;
+};
+
 /// Infers the types that are missing, and replaces by constants the layers whose results follow
 /// from constants and shapes. The two go together because each feeds the other. A layer that would
 /// give far more than it is given, or take long, is left to run. An If whose condition has become
 /// constant gives way to its branch.
-void fold_constants(Graph& graph);
+/// Layers of the operator `kept` stay.
+void fold_constants(Graph& graph, FoldingAllowance& allowance, std::string_view kept = {});
 
-/// The same, but layers of the operator `kept` stay.
-void fold_constants_except(Graph& graph, std::string_view kept);
+/// For a graph that is folded only once.
+void fold_constants(Graph& graph);
 
 }  // namespace tachy::passes

@@ -11,6 +11,10 @@
 namespace tachy::passes {
 namespace {
 
+/// More than any back end runs in one step. The planner cuts an epilogue a piece at a time, which
+/// takes quadratic time.
+constexpr std::size_t longest_epilogue = 64;
+
 /// The layer whose epilogue `node` should join. A product has its result in registers; of two
 /// equals the later is chosen, since the other's result is ready by then.
 std::optional<std::size_t> choose_host(const Graph& graph, const Connections& connections,
@@ -27,6 +31,7 @@ std::optional<std::size_t> choose_host(const Graph& graph, const Connections& co
     const Layer& host = graph.layers[*producer];
     const OperatorKind kind = host.main().op->kind();
     if (kind == OperatorKind::other || host.outputs().size() != 1) continue;
+    if (host.epilogue().size() >= longest_epilogue) continue;
     const std::pair candidate(kind == OperatorKind::product, *producer);
     if (!best || candidate > *best) best = candidate;
   }

@@ -21,10 +21,10 @@ void lower(Rewriter& rewriter, Plain norm) {
   Shape shape(rank - 1, 1);
   shape.front() = axis.channels;
   const ValueId scale =
-      rewriter.add_constant(result, "scale", tensor_of(*maps, &Linear::scale, shape));
+      rewriter.values().constant(result, "scale", tensor_of(*maps, &Linear::scale, shape));
   const ValueId bias =
-      rewriter.add_constant(result, "bias", tensor_of(*maps, &Linear::offset, shape));
-  const ValueId scaled = rewriter.add_value(result, "scaled", type);
+      rewriter.values().constant(result, "bias", tensor_of(*maps, &Linear::offset, shape));
+  const ValueId scaled = rewriter.values().add(result, "scaled", type);
   rewriter.replace({norm}, {{ops::make("Mul"), {norm.input(0), scale}, {scaled}},
                             {ops::make("Add"), {scaled, bias}, {result}}});
 }

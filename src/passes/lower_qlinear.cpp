@@ -38,7 +38,7 @@ void lower_qlinear_product(Splicer& splicer, const Node& node, bool convolves) {
                        {{"axis", std::int64_t{convolves ? 0 : -1}}});
   };
   std::vector operands{dequantized(qlinear_left), dequantized(qlinear_right)};
-  if (const ValueId bias = optional_input(node, qlinear_bias); bias != no_value) {
+  if (const ValueId bias = node.optional_input(qlinear_bias); bias != no_value) {
     const ValueId steps = splicer.add("Cast", {bias}, {{"to", ops::code_of(DataType::float32)}});
     const ValueId scale = splicer.add("Mul", {in[qlinear_left + 1], in[qlinear_right + 1]});
     operands.push_back(splicer.add("Mul", {steps, scale}));

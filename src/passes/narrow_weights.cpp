@@ -58,7 +58,7 @@ class WeightNarrower {
     }
     if (!std::ranges::all_of(scales, [](float scale) { return std::isfinite(scale); })) return;
     product.inputs[1] =
-        centered(splicer, dequantizer->inputs[0], optional_input(*dequantizer, 2), *axis);
+        centered(splicer, dequantizer->inputs[0], dequantizer->optional_input(2), *axis);
     if (product.inputs[1] == no_value) return;
     Attributes attributes = product.op->attributes();
     attributes["weight_scales"] = std::move(scales);
@@ -70,7 +70,7 @@ class WeightNarrower {
     const Tensor weights = splicer.graph().values[product.inputs[1]].constant;
     const auto axis = weights ? filter_axis(product, weights.shape()) : std::nullopt;
     if (!axis || size_of(weights.type()) != 1) return;
-    const ValueId zero = optional_input(product, 3);
+    const ValueId zero = product.optional_input(3);
     if (zero != no_value) {
       const Tensor& zeros = splicer.graph().values[zero].constant;
       if (!zeros || (zeros.size() != 1 && zeros.shape() != Shape{weights.shape()[*axis]})) return;

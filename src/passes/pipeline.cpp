@@ -43,19 +43,19 @@
 namespace tachy::passes {
 namespace {
 
-void lower_to_simpler_layers(Graph& graph) {
+void lower_to_simpler_layers(Graph& graph, FoldingAllowance& allowance) {
   bool changed = false;
   for (const auto lower : {lower_attention, lower_block_shuffles, lower_einsum, lower_padding,
                            lower_products, lower_tiles}) {
     changed |= lower(graph);
   }
-  if (changed) fold_constants(graph);
+  if (changed) fold_constants(graph, allowance);
 }
 
-void simplify(Graph& graph) {
+void simplify(Graph& graph, FoldingAllowance& allowance) {
   // Before folding, since the one node is more accurate than its parts.
   recognize_softmax(graph);
-  fold_constants(graph);
+  fold_constants(graph, allowance);
   move_captured_constants(graph);
   settle_macs(graph);
   remove_dead_code(graph);
@@ -66,7 +66,7 @@ void simplify(Graph& graph) {
   recognize_group_norm(graph);
   recognize_guarded_softmax(graph);
   fold_padding(graph);
-  lower_to_simpler_layers(graph);
+  lower_to_simpler_layers(graph, allowance);
 }
 
 void fuse(Graph& graph) {
@@ -79,7 +79,8 @@ void fuse(Graph& graph) {
 
 void specialize_bound(Graph& graph) {
   const FloatMode mode(FloatMode::Denormals::keep);
-  simplify(graph);
+  FoldingAllowance allowance(graph);
+  simplify(graph, allowance);
   fuse(graph);
   for (const Layer& layer : graph.layers) {
     if (!layer.epilogue().empty() && graph.values[layer.outputs().front()].type) {
@@ -89,9 +90,9 @@ void specialize_bound(Graph& graph) {
 }
 
 /// Before the weights' DequantizeLinear is folded, but after what exporters put around its inputs.
-void adopt_quantization(Graph& graph) {
+void adopt_quantization(Graph& graph, FoldingAllowance& allowance) {
   recognize_softmax(graph);
-  fold_constants_except(graph, dequantize_op);
+  fold_constants(graph, allowance, dequantize_op);
   remove_identities(graph);
   lower_qlinear(graph);
   narrow_activations(graph);
@@ -102,22 +103,22 @@ void adopt_quantization(Graph& graph) {
   lower_quantizers(graph);
 }
 
-void place_narrows(Graph& graph) {
+void place_narrows(Graph& graph, FoldingAllowance& allowance) {
   remove_idle_narrows(graph);
   hoist_narrows(graph);
-  fold_constants(graph);
+  fold_constants(graph, allowance);
   remove_idle_narrows(graph);
 }
 
-void optimize_widened(Graph& graph) {
+void optimize_widened(Graph& graph, FoldingAllowance& allowance) {
   const bool quantized = is_quantized(graph);
-  if (quantized) adopt_quantization(graph);
-  simplify(graph);
-  if (quantized) place_narrows(graph);
+  if (quantized) adopt_quantization(graph, allowance);
+  simplify(graph, allowance);
+  if (quantized) place_narrows(graph, allowance);
   // Only here: a session that scaled weights could not share them with the others.
   fold_channel_maps(graph);
   fuse(graph);
-  rewrite_subgraphs(graph, optimize_widened);
+  rewrite_subgraphs(graph, [&](Graph& inner) { optimize_widened(inner, allowance); });
 }
 
 }  // namespace
@@ -134,7 +135,8 @@ bool is_quantized(const Graph& graph) {
 void optimize(Graph& graph) {
   const FloatMode mode(FloatMode::Denormals::keep);
   widen_short_floats(graph);
-  optimize_widened(graph);
+  FoldingAllowance allowance(graph);
+  optimize_widened(graph, allowance);
 }
 
 Graph specialize(const Graph& graph, std::span<const Shape> input_shapes) {

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "graph/fixed_port.hpp"
+#include "graph/limits.hpp"
 
 namespace tachy::passes {
 namespace {
@@ -21,7 +22,7 @@ std::string format_axes(const GraphPort& port, const std::vector<PortAxis>& axes
 
 /// Exporters reuse a symbol for sizes that need not be equal, so only shape rules compare them.
 void check_shape(const GraphPort& port, const Shape& shape) {
-  byte_count({port.type, shape});
+  check_tensor_size(shape);
   if (port.axes && !admits(*port.axes, shape)) {
     fail_invalid("expected the shape {}, found {}", format_axes(port, *port.axes),
                  format_shape(shape));

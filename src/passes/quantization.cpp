@@ -20,10 +20,6 @@ std::optional<DataType> type_attribute(const Node& node, const char* name) {
 
 }  // namespace
 
-ValueId optional_input(const Node& node, std::size_t index) {
-  return index < node.inputs.size() ? node.inputs[index] : no_value;
-}
-
 std::int64_t integer_attribute(const Node& node, const char* name) {
   const Attributes attributes = node.op->attributes();
   const auto found = attributes.find(name);
@@ -33,7 +29,7 @@ std::int64_t integer_attribute(const Node& node, const char* name) {
 bool has_constant_parameters(const Graph& graph, const Node& node) {
   const bool quantizes = node.op->name() == quantize_op;
   const Tensor& scale = graph.values[node.inputs[1]].constant;
-  const ValueId zero = optional_input(node, 2);
+  const ValueId zero = node.optional_input(2);
   const std::optional<TensorType>& input = graph.values[node.inputs[0]].type;
   constexpr DataType real = DataType::float32;
   return scale && scale.type() == real && (zero == no_value || graph.values[zero].constant) &&
@@ -47,7 +43,7 @@ std::optional<Quantization> Quantization::of(const Graph& graph, const Node& nod
   if (!quantizes && node.op->name() != dequantize_op) return std::nullopt;
   if (!has_constant_parameters(graph, node)) return std::nullopt;
   const Tensor& scale = graph.values[node.inputs[1]].constant;
-  const ValueId zero_id = optional_input(node, 2);
+  const ValueId zero_id = node.optional_input(2);
   const Tensor zero = zero_id == no_value ? Tensor() : graph.values[zero_id].constant;
   if (scale.size() != 1 || (zero && zero.size() != 1)) return std::nullopt;
   if (zero) {

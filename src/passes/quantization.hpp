@@ -14,9 +14,6 @@ namespace tachy::passes {
 inline constexpr std::string_view quantize_op = "QuantizeLinear";
 inline constexpr std::string_view dequantize_op = "DequantizeLinear";
 
-/// Input `index` of the node, or `no_value` if it is left out.
-ValueId optional_input(const Node& node, std::size_t index);
-
 std::int64_t integer_attribute(const Node& node, const char* name);
 
 /// Whether the scale and the zero point are such constants.

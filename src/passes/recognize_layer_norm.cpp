@@ -47,8 +47,8 @@ class LayerNormMatch {
       scale = Tensor(DataType::float32, normalized_);
       std::ranges::fill(scale.mutable_values<float>(), 1.0F);
     }
-    std::vector<ValueId> inputs{input_, rewriter_.add_constant(result_, "scale", scale)};
-    if (bias) inputs.push_back(rewriter_.add_constant(result_, "bias", bias));
+    std::vector<ValueId> inputs{input_, rewriter_.values().constant(result_, "scale", scale)};
+    if (bias) inputs.push_back(rewriter_.values().constant(result_, "bias", bias));
     const Attributes attributes{{"axis", -std::ssize(normalized_)}, {"epsilon", epsilon_}};
     rewriter_.replace(std::move(group_),
                       {{ops::make("LayerNormalization", attributes), inputs, {result_}}});

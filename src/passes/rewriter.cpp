@@ -42,22 +42,6 @@ Plain Rewriter::private_consumer(ValueId id) const {
   return uses(id) == 1 ? plain(connections_.sole_consumer(id)) : Plain{};
 }
 
-ValueId Rewriter::add_value(ValueId origin, std::string_view role, std::optional<TensorType> type) {
-  if (names_.empty()) {
-    for (const Value& value : graph_.values) names_.insert(value.name);
-  }
-  std::string name = fmt::format("{}/{}", graph_.values[origin].name, role);
-  while (!names_.insert(name).second) name += '_';
-  graph_.values.push_back({std::move(name), std::move(type)});
-  return static_cast<ValueId>(graph_.values.size() - 1);
-}
-
-ValueId Rewriter::add_constant(ValueId origin, std::string_view role, Tensor constant) {
-  const ValueId id = add_value(origin, role, type_of(constant));
-  graph_.values[id].constant = std::move(constant);
-  return id;
-}
-
 void Rewriter::replace(std::vector<Plain> group, std::vector<Node> nodes) {
   const std::size_t place = std::ranges::max(group, {}, &Plain::layer).layer;
   std::ranges::sort(group, {}, [](const Plain& member) {

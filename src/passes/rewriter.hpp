@@ -8,10 +8,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/new_values.hpp"
 
 namespace tachy::passes {
 
@@ -40,9 +40,7 @@ class Rewriter {
   [[nodiscard]] Plain private_producer(ValueId id) const;
   [[nodiscard]] Plain private_consumer(ValueId id) const;
 
-  /// New values are named after the value `origin` and their `role`: "conv1/bias".
-  ValueId add_value(ValueId origin, std::string_view role, std::optional<TensorType> type);
-  ValueId add_constant(ValueId origin, std::string_view role, Tensor constant);
+  [[nodiscard]] NewValues& values() { return values_; }
 
   /// Puts one layer of `nodes` in the place of the last of `group`. It takes over their sources, in
   /// order but for a product's, which come first.
@@ -57,7 +55,7 @@ class Rewriter {
   Graph& graph_;
   Connections connections_;
   std::size_t connected_values_;
-  std::unordered_set<std::string> names_;  ///< Filled when the first value is added.
+  NewValues values_{graph_};
 };
 
 }  // namespace tachy::passes

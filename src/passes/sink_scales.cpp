@@ -28,7 +28,7 @@ double unscale(Rewriter& rewriter, ValueId& operand, std::vector<Plain>& group) 
   group.push_back(scaling);
   if (transposed) {
     // Its elements change, so it must not keep a name of the source model.
-    operand = rewriter.add_value(operand, "unscaled", rewriter.graph().values[operand].type);
+    operand = rewriter.values().add(operand, "unscaled", rewriter.graph().values[operand].type);
     *producer.node = {producer.node->op, {step->operand}, {operand}};
   } else {
     operand = step->operand;
@@ -45,8 +45,8 @@ void sink_scales_of(Rewriter& rewriter, Plain product) {
 
   const ValueId result = product.output();
   const ValueId scale =
-      rewriter.add_constant(result, "scale", tensor_of({{factor}}, &Linear::scale, {}));
-  node.outputs = {rewriter.add_value(result, "unscaled", rewriter.graph().values[result].type)};
+      rewriter.values().constant(result, "scale", tensor_of({{factor}}, &Linear::scale, {}));
+  node.outputs = {rewriter.values().add(result, "unscaled", rewriter.graph().values[result].type)};
   rewriter.replace(group, {node, {ops::make("Mul"), {node.outputs[0], scale}, {result}}});
 }
 

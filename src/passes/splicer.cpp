@@ -41,21 +41,10 @@ const Node* Splicer::producer(ValueId id, std::string_view op) const {
   return node.op->name() == op ? &node : nullptr;
 }
 
-ValueId Splicer::add_value(std::string_view role) {
-  if (names_.empty()) {
-    for (const Value& value : graph_.values) names_.insert(value.name);
-  }
-  std::string name = fmt::format("{}/{}", graph_.values[origin_].name, role);
-  while (!names_.insert(name).second) name += '_';
-  graph_.values.push_back({std::move(name)});
-  return static_cast<ValueId>(graph_.values.size() - 1);
-}
+ValueId Splicer::add_value(std::string_view role) { return values_.add(origin_, role); }
 
 ValueId Splicer::constant(Tensor tensor) {
-  const ValueId id = add_value("constant");
-  graph_.values[id].type = type_of(tensor);
-  graph_.values[id].constant = std::move(tensor);
-  return id;
+  return values_.constant(origin_, "constant", std::move(tensor));
 }
 
 ValueId Splicer::scalar(float value) {

@@ -7,10 +7,10 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/graph.hpp"
+#include "graph/new_values.hpp"
 
 namespace tachy::passes {
 
@@ -46,7 +46,7 @@ class Splicer {
   ValueId origin_ = no_value;
   std::vector<Layer> added_;
   std::unordered_map<ValueId, std::size_t> producers_;
-  std::unordered_set<std::string> names_;  ///< Filled when the first value is added.
+  NewValues values_{graph_};
 };
 
 }  // namespace tachy::passes

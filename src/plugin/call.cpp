@@ -18,6 +18,7 @@ tachy_attribute attribute_for_plugin(const std::string& name, const Attribute& a
     static constexpr T none{};  // An empty list must still show its kind.
     field = list.empty() ? &none : list.data();
     result.count = std::ssize(list);
+    result.is_list = 1;
   };
   result.integers = std::get_if<std::int64_t>(&attribute);
   result.reals = std::get_if<float>(&attribute);

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/sized_struct.hpp"
 #include "ops/external.hpp"
 #include "plugin/operator.hpp"
 #include "tachy/plugins.hpp"
@@ -14,16 +15,14 @@ namespace {
 
 using Externals = std::multimap<std::string, ops::External>;
 
-void add_definition(Externals& externals, const tachy_operator& given, const std::string& origin) {
+void add_definition(Externals& externals, const tachy_operator& theirs, const std::string& origin) {
   // Only the first two fields are sure to be there.
-  if (given.abi != TACHY_PLUGIN_ABI) {
+  if (theirs.abi != TACHY_PLUGIN_ABI) {
     fail_unsupported("it was built for plugin ABI {}, but this Tachy has ABI {}; build it again",
-                     given.abi, TACHY_PLUGIN_ABI);
+                     theirs.abi, TACHY_PLUGIN_ABI);
   }
-  if (given.size < sizeof given) {
-    fail_invalid("expected a tachy_operator of {} bytes or more, found {}", sizeof given,
-                 given.size);
-  }
+  constexpr std::size_t first_size = 152;
+  const tachy_operator given = read_sized_struct(theirs, "tachy_operator", first_size);
   if (given.domain == nullptr || given.name == nullptr || *given.name == 0) {
     fail_invalid("an operator has no domain or no name");
   }

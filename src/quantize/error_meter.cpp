@@ -76,10 +76,6 @@ double ErrorMeter::error_of(const Graph& narrow) const {
   return 100 * std::sqrt(sum / static_cast<double>(errors.size()));
 }
 
-std::vector<Shape> ErrorMeter::input_shapes() const {
-  std::vector<Shape> shapes(feeds_.front().size());
-  std::ranges::transform(feeds_.front(), shapes.begin(), &Tensor::shape);
-  return shapes;
-}
+std::vector<Shape> ErrorMeter::input_shapes() const { return shapes_of(feeds_.front()); }
 
 }  // namespace tachy::quantize

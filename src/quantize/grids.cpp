@@ -9,9 +9,9 @@
 #include <set>
 #include <utility>
 
+#include "graph/new_values.hpp"
 #include "ops/narrow.hpp"
 #include "quantize/data_flow.hpp"
-#include "quantize/new_values.hpp"
 #include "quantize/weight_codes.hpp"
 
 namespace tachy::quantize {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/interruption.hpp"
+#include "graph/new_values.hpp"
 #include "ops/conv.hpp"
 #include "ops/matrix_product.hpp"
 #include "passes/find_grids.hpp"
@@ -11,7 +13,6 @@
 #include "passes/remove_dead_code.hpp"
 #include "quantize/assignment.hpp"
 #include "quantize/grids.hpp"
-#include "quantize/new_values.hpp"
 #include "quantize/tables.hpp"
 
 namespace tachy::quantize {
@@ -110,6 +111,7 @@ NarrowGraph Narrower::narrow(std::span<const Precision> precisions) {
     const Precision precision = precisions[index];
     if (precision == Precision::fp32) continue;
 
+    allow_interruption();
     const std::span<const float> smoothing = factors(index, precision);
     ops::RowRounding rounding;
     if (rounds_rows(product, precision, scheme_)) {

@@ -4,11 +4,11 @@
 #include <cmath>
 
 #include "graph/infer.hpp"
+#include "graph/new_values.hpp"
 #include "ops/cast.hpp"
 #include "ops/gather.hpp"
 #include "ops/registry.hpp"
 #include "quantize/assignment.hpp"
-#include "quantize/new_values.hpp"
 #include "quantize/weight_codes.hpp"
 
 namespace tachy::quantize {

@@ -59,8 +59,8 @@ std::string AnswersDocument::add(std::string_view path, Extent size, const Answe
   return lead_in() + json_text(picture, -1);
 }
 
-std::string AnswersDocument::add_failure(std::string_view message) {
-  return lead_in() + json_text({{"error", message}}, -1);
+std::string AnswersDocument::add_failure(std::string_view path, std::string_view message) {
+  return lead_in() + json_text({{"path", path}, {"error", message}}, -1);
 }
 
 std::string AnswersDocument::finish() const { return is_open_ ? "\n]}\n" : ""; }

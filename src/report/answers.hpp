@@ -16,7 +16,7 @@ class AnswersDocument {
  public:
   /// Each returns the text to print next.
   std::string add(std::string_view path, Extent size, const Answers& answers);
-  std::string add_failure(std::string_view message);
+  std::string add_failure(std::string_view path, std::string_view message);
   [[nodiscard]] std::string finish() const;
 
  private:

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ledger/totals.hpp"
 #include "report/device_json.hpp"
 #include "report/json_document.hpp"
@@ -18,12 +20,12 @@ Json json_of(const BoundPort& port) {
 Json json_of(const LedgerRow& row) {
   const auto if_planned = [&](const auto& value) { return row.is_late ? Json() : Json(value); };
   return {{"name", row.name},
-          {"op", row.op},
+          {"op", text_or_null(row.op)},
           {"sources", row.sources},
           {"input_shapes", if_planned(row.input_shapes)},
           {"output_shapes", if_planned(row.output_shapes)},
           {"precision", if_planned(text_or_null(row.precision))},
-          {"tactic", row.tactic},
+          {"tactic", text_or_null(row.tactic)},
           {"model_macs", or_null(row.model_macs)},
           {"executed_macs", or_null(row.executed_macs)},
           {"other_ops", or_null(row.other_ops)},
@@ -129,11 +131,13 @@ void add_origin(Json& document, const Ledger& ledger, const Origin& origin) {
   const Totals totals = add_up(ledger);
   document["complete"] = origin.counts_executed_ops
                              ? totals.executed_ops.complete && totals.other_ops.complete
-                             : totals.model_macs.complete;
+                             : totals.model_macs.complete && !origin.lacks_products;
   if (!origin.counts_executed_ops) document["executed_macs"] = document["executed_ops"] = nullptr;
   for (std::size_t index = 0; index < ledger.rows.size(); ++index) {
     const LedgerRow& row = ledger.rows[index];
     Json& layer = document["layers"][index];
+    if (row.input_shapes.empty()) layer["input_shapes"] = nullptr;
+    if (row.output_shapes.empty()) layer["output_shapes"] = nullptr;
     layer["unit"] = row.path ? Json(row.path->unit) : Json();
     layer["executed_ops"] = or_null(executed_ops_of(row));
     layer["paths"] = json_array(row.counted);
@@ -148,8 +152,10 @@ void add_origin(Json& document, const Ledger& ledger, const Origin& origin) {
   document["reported_device"] = text_or_null(origin.device);
   document["time_basis"] = text_or_null(origin.time_basis);
   for (const Fact& fact : origin.facts) {
-    std::visit([&](auto value) { document[fact.key] = value; }, fact.value);
+    std::visit([&](auto value) { document[Json::json_pointer('/' + fact.key)] = value; },
+               fact.value);
   }
+  if (Json& dla = document["dla"]; dla.is_object()) dla.emplace("hand_overs", nullptr);
   document["notes"] = origin.notes;
   document["warnings"] = origin.warnings;
   document["command"] = text_or_null(origin.command);
@@ -168,8 +174,8 @@ Json document_of(const Report& report) {
                 {"backend", if_planned(report.backend)},
                 {"instruction_set", if_planned(report.instruction_set)},
                 {"threads", if_planned(report.threads)},
-                {"complete", totals.model_macs.complete && totals.executed_macs.complete &&
-                                 totals.other_ops.complete},
+                {"complete", totals.model_macs.complete && totals.other_ops.complete &&
+                                 (report.backend.empty() || totals.executed_macs.complete)},
                 {"parameters", or_null(report.ledger.parameters)},
                 {"model_macs", or_null(totals.model_macs.value())},
                 {"executed_macs", or_null(totals.executed_macs.value())},
@@ -188,7 +194,10 @@ Json document_of(const Report& report) {
   document["inputs"] = json_array(report.inputs);
   document["outputs"] = json_array(report.outputs);
   document["preprocessing"] = nullptr;
-  for (const auto& [name, value] : report.preprocessing) document["preprocessing"][name] = value;
+  for (auto [name, value] : report.preprocessing) {
+    std::ranges::replace(name, '-', '_');
+    document["preprocessing"][name] = value;
+  }
   document["layers"] = json_array(report.ledger.rows);
   document["omitted"] = json_array(report.ledger.omitted);
   document["advice"] = Json::array();

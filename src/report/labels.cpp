@@ -37,7 +37,10 @@ std::string_view without_folders(std::string_view name, std::string_view folders
 
 std::string_view short_name(const LedgerRow& row, std::string_view folders) {
   const std::string_view name = without_folders(row.name, folders);
-  return without_last_part(name, '/', std::string_view(row.op).substr(0, row.op.find('+')));
+  const std::string_view module =
+      without_last_part(name, '/', std::string_view(row.op).substr(0, row.op.find('+')));
+  // The place in a Sequential would pass for the number of the row.
+  return module.find_first_not_of("0123456789") == std::string_view::npos ? name : module;
 }
 
 std::string_view without_instruction_set(std::string_view tactic,

@@ -72,7 +72,7 @@ TEST(TacticsFile, RefusesOtherFiles) {
   EXPECT_THAT([] { parse_for_chain(""); }, is_invalid("empty"));
   EXPECT_THAT([] { parse_for_chain("exclude a"); }, is_invalid("expected 'tachy-tactics 1'"));
   EXPECT_THAT([] { parse_for_chain({"\xFF\xFEt\0", 4}); }, is_invalid("UTF-16"));
-  EXPECT_THAT([] { parse_for_chain("tachy-tactics 2"); }, is_unsupported("format '2'"));
+  EXPECT_THAT([] { parse_for_chain("tachy-tactics 2"); }, is_unsupported("newer format 2"));
 }
 
 TEST(TacticsInEngine, MustNameALayer) {

@@ -38,7 +38,8 @@ TEST(Infer, CountsInputsAndOutputsBeforeShapesAreKnown) {
 TEST(Infer, RefusesAnOutputThatCannotExist) {
   GraphBuilder builder;
   const ValueId shape = builder.constant(integers({1LL << 31, 1LL << 31}));
-  EXPECT_THAT([&] { builder.add("ConstantOfShape", {shape}); }, is_invalid("does not fit"));
+  EXPECT_THAT([&] { builder.add("ConstantOfShape", {shape}); },
+              is_unsupported("too many elements"));
 }
 
 }  // namespace tachy::test

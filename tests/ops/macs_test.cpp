@@ -87,8 +87,10 @@ TEST(Macs, FollowBroadcastsVectorsAndTranspositions) {
 
 TEST(Macs, AreExactOrAnError) {
   EXPECT_EQ(macs_of("MatMul", {1, 4096, 768}, {768, 2304}), 7'247'757'312);
+  const Shape largest{46'340, 46'340};
+  EXPECT_EQ(macs_of("MatMul", largest, largest), 46'340LL * 46'340 * 46'340);
   const Shape huge{1 << 22, 1 << 22};
-  EXPECT_THAT([&] { macs_of("MatMul", huge, huge); }, is_invalid("does not fit in 64 bits"));
+  EXPECT_THAT([&] { macs_of("MatMul", huge, huge); }, is_unsupported("too many elements"));
 }
 
 }  // namespace tachy::test

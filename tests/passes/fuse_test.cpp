@@ -40,8 +40,10 @@ TEST_F(FuseEpilogues, HandlesALongChain) {
   ValueId x = input("x", {2});
   for (int step = 0; step < 20'000; ++step) x = add("Neg", {x});
   const Graph graph = optimized({x});
-  ASSERT_EQ(graph.layers.size(), 1U);
-  EXPECT_EQ(graph.layers[0].sources.size(), 20'000U);
+  // A main node and 64 more make a layer.
+  ASSERT_EQ(graph.layers.size(), 20'000U / 65 + 1);
+  EXPECT_EQ(graph.layers.front().sources.size(), 65U);
+  EXPECT_EQ(graph.layers.back().sources.size(), 20'000U % 65);
 }
 
 TEST_F(SinkScales, MovesAttentionFactorsBehindTheProduct) {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 from subprocess import PIPE
@@ -44,3 +45,10 @@ def refusal(*words: object, status: int = 1, **options: Any) -> str:
     assert "tachy: error: " in result.stderr
     assert "bug in Tachy" not in result.stderr
     return result.stderr
+
+
+def operator_table() -> dict[str, list[str]]:
+    """Each operator's attributes, from the page that a C++ test holds equal to the registry."""
+    page = (ROOT / "docs/reference/operator-table.md").read_text()
+    rows = [re.findall(r"`(.+?)`", line) for line in page.splitlines() if line.startswith("| `")]
+    return {name: attributes for name, *attributes in rows}

@@ -64,6 +64,7 @@ def test_wrong_calls(call: str, cause: str) -> None:
         ("build model.onnx -o /dev/full --tune --save-tactics old", "/dev/full"),
         ("build model.onnx -o old --tune --save-tactics absent/t.txt", "absent/t.txt"),
         ("inspect m.engine --shape x=1x3x4x4", "to use x=1x3x4x4, rebuild it"),
+        ("bench m.engine --precision fp32", "this is an engine"),
         ("inspect absent.engine", "absent.engine"),
         ("inspect m.engine --shape z=1", "no input 'z'"),
         ("bench m.engine --backend metal", "no back end 'metal'"),

@@ -91,7 +91,7 @@ def test_a_calibration_survives_editors_and_serves_other_options() -> None:
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("calibration 1", "calibration 2", "format '2'"),
+        ("calibration 1", "calibration 2", "newer format 2"),
         ("model xxh128:", "model xxh128:0", "calibrate again"),
         ("\nend\n", "\n", "cut short"),
         ("range x ", "range y ", "no tensor 'y'"),

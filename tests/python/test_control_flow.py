@@ -106,7 +106,7 @@ def test_bad_functions_are_refused() -> None:
         function(f"F{level}", call(f"F{level + 1}", ["a"], "t"), call(f"F{level + 1}", ["t"], "b"))
         for level in range(40)
     ]
-    assert "unfold into more than" in failure(save(main, *doubling), "unsupported")
+    assert "more than 262144 nodes" in failure(save(main, *doubling), "unsupported")
     main.node[0].attribute.append(helper.make_attribute("alpha", 1.0))
     relu = function("F0", node("Relu", ["a"], ["b"]))
     assert "no attribute 'alpha'" in failure(save(main, relu))

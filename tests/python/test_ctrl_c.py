@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from harness import BUILD
@@ -15,6 +16,12 @@ from networks import Model, random_array
 
 PATIENCE_SECONDS = 10
 SHAPE = (1, 32, 96, 96)
+LOOP = """
+<ir_version: 8, opset_import: ["": 17]>
+flips (int64 n) => (float y) <float x = {1}, bool always = {1}> {
+  y = Loop(n, always, x) <body = flip (int64 i, bool go, float a) => (bool on, float b) {
+    on = Identity(go) b = Neg(a) }>
+}"""
 
 
 @pytest.fixture(autouse=True)
@@ -81,9 +88,12 @@ def test_the_command_dies_of_the_signal(call: str) -> None:
         "tachy.build('model.onnx', precision='int8', calibration=[feed] * 500)",
         "engine.tune()",
         "while True: session.run(feed)",
+        "session.profile(feed, duration=600)",
+        "tachy.Session(tachy.build('loop.onnx')).run(dict(n=numpy.array(10**12)))",
     ],
 )
 def test_python_raises_and_can_go_on(statement: str) -> None:
+    onnx.save(onnx.parser.parse_model(LOOP), "loop.onnx")
     script = f"""
 import numpy, tachy
 engine = tachy.build("model.onnx")

@@ -292,6 +292,7 @@ def test_branches_share_their_hand_overs():
     x = model.input("x", (1, 4, 8, 8))
     branches = [conv(model.add("Erf", conv(x))) for _ in range(3)]
     report, rules = on_dla(model.save(model.add("Concat", *branches, axis=1)))
+    assert report["complete"]
     assert report["dla"] == {"parts": 2, "hand_overs": 2}
     assert list(rules.values()) == ["operator"] * 3
     # Only the Erf of each layer leaves the DLA.

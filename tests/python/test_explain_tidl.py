@@ -120,6 +120,7 @@ def test_a_table_without_macs_needs_the_model(form):
     x = model.add("ConvTranspose", x, model.weight(8, 4, 2, 2), strides=[2, 2])
     headless = command_json("explain", table, "--model", model.save(x))
     assert "leave out 1 product that the model lacks, from" in headless["warnings"][0]
+    assert not headless["complete"]
     x = model.add("Flatten", model.add("GlobalAveragePool", x))
     path = model.save(model.add("MatMul", x, model.weight(4, 10)))
     assert command_json("explain", table, "--model", path)["model_macs"] == TRUE_MACS

@@ -23,6 +23,14 @@ from trtexec_reports import (
 )
 
 
+@pytest.mark.parametrize("size", [1e38, 2.5, "8"])
+def test_a_size_is_a_whole_number(size):
+    report = layer_info(
+        [convolution("c", tensor("x", 1, size, 9, 9), tensor("y", 1, 4, 7, 7), 288)]
+    )
+    assert "expected a whole number" in refusal("explain", report)
+
+
 @pytest.mark.parametrize(
     ("entry", "macs"),
     [

@@ -82,7 +82,7 @@ def test_macs_and_time_are_split_between_dla_and_gpu(first):
     report = command_json("explain", profile, "--model", branching_model())
     assert (report["dla_model_macs"], report["gpu_model_macs"]) == (6 * CONV, ATTENTION)
     assert column(report, "model_macs")[1] == 4 * CONV
-    assert (report["dla_hand_over_ms"], report["dla_wait_ms"]) == (4.25, 4)
+    assert (report["dla"]["hand_over_ms"], report["dla"]["wait_ms"]) == (4.25, 4)
     assert report["reformat_ms"] == 0.75
     assert report["layers"][1]["effective_tops"] is None
 

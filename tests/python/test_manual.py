@@ -31,7 +31,7 @@ START = DOCS / "getting-started.md"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 # Ray is an optional package, and its guide has a test of its own.
 GUIDES = [page for page in PAGES if page.parent.name == "guides" and page.name != "ray.md"]
-NOT_RUN = {"scripts/demo\n", '"$CHECKOUT/scripts/build" release tachy_shared\n'}
+NOT_RUN = {"scripts/demo\n"}
 # These speak of the flags of scripts and of other programs.
 OTHER_PROGRAMS_PAGES = {"benchmarks.md", "building.md", "installing.md", "ray.md"}
 OTHER_PROGRAMS_FLAGS = {"--page"}

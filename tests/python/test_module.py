@@ -96,7 +96,9 @@ def test_errors_keep_their_kind_across_processes() -> None:
 
 
 def test_engines_pickle() -> None:
-    session = tachy.Session(pickle.loads(pickle.dumps(doubler([1]))))
+    pickled = pickle.dumps(doubler([1]))
+    assert b"tachy._" not in pickled
+    session = tachy.Session(pickle.loads(pickled))
     assert session.run({"x": np.array([4], np.float32)})["y"].tolist() == [8]
 
 

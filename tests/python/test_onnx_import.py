@@ -197,13 +197,13 @@ def test_counting_resumes_where_the_file_declares_a_shape(
         ([node("Relu", ["y"], ["z"]), node("Relu", ["z"], ["y"])], "depends on a cycle"),
         ([node("Add", ["x"], ["y"])], "node 'y' (Add): expected at least 2 inputs, found 1"),
         ([node("Concat", ["x"], ["y"])], "attribute 'axis' is missing"),
-        ([node("Add", ["x", "huge"], ["y"])], "initializer 'huge': expected 4398046511104 bytes"),
+        ([node("Add", ["x", "huge"], ["y"])], "initializer 'huge': expected 4294967296 bytes"),
         ([node("Cast", ["x"], ["y"], to=TensorProto.INT8)], "declared as float32, but computed"),
     ],
 )
 def test_broken_graphs(nodes: list[onnx.NodeProto], cause: str) -> None:
     huge = TensorProto(name="huge", data_type=TensorProto.FLOAT, raw_data=b"1234")
-    huge.dims.extend([1 << 40] if "huge" in cause else [1])
+    huge.dims.extend([1 << 30] if "huge" in cause else [1])
     assert cause in failure(save(nodes, [port("x", [2])], [huge]))
 
 

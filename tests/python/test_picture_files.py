@@ -159,7 +159,7 @@ def test_run_goes_on_past_an_unreadable_picture_and_then_fails() -> None:
         "pictures"
     ]
     assert [each["predictions"][0]["class_id"] for each in (first, third)] == [0, 2]
-    assert second == {"error": "pictures/b.png: the file is empty"}
+    assert second == {"path": "pictures/b.png", "error": "pictures/b.png: the file is empty"}
 
 
 def test_contents_decide_the_format_and_a_missing_end_marker_is_harmless() -> None:

@@ -247,6 +247,15 @@ def test_the_benchmark_runs():
     assert len(re.findall(r"^\| (fp32|fp16|int8) \|", table.stdout, re.MULTILINE)) == 3
 
 
+def test_python_gets_a_list_of_one_as_a_list():
+    seen = {}
+    tachy.register_plugin("py", "Note", lambda x, **attributes: seen.update(attributes) or x)
+    model = Model()
+    x = model.add("Note", model.input("x", [1]), domain="py", axis=1, axes=[1], scales=[0.5])
+    tachy.Session(tachy.build(model.save(x))).run({"x": np.float32([1])})
+    assert seen == {"axis": 1, "axes": [1], "scales": [0.5]}
+
+
 def test_a_result_too_large_for_halves_stays_float():
     tachy.register_plugin("py", "Enlarge", lambda x: x * 1e6)
     model = Model()

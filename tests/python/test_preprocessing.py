@@ -11,7 +11,7 @@ from PIL import Image
 
 import tachy
 from harness import command, command_json, refusal
-from networks import Model
+from networks import Model, single_conv
 from picture_models import RED, Pixels, colour_classifier, identity, noise, save_plain
 
 # From height x width to height x width.
@@ -308,3 +308,10 @@ def test_a_grey_input_needs_no_channel_axis(batch: int | str) -> None:
     engine = tachy.deserialize(tachy.build(model, scale=1).serialize())
     np.testing.assert_array_equal(tachy.Session(engine).preprocess("a.png"), [pixels])
     assert not tachy.build(model).preprocessing  # It may as well be a sequence.
+
+
+def test_the_preprocessing_of_an_engine_builds_it_again() -> None:
+    model = single_conv()
+    engine = tachy.build(model, resize="crop", crop_from=10, mean=(1, 2, 3))
+    assert tachy.Session(engine).ledger()["preprocessing"] == engine.preprocessing
+    assert tachy.build(model, **engine.preprocessing).serialize() == engine.serialize()

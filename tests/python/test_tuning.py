@@ -94,6 +94,14 @@ def test_one_engine_holds_pins_for_several_shapes() -> None:
         assert session.run({"x": random_array(1, 3, height, 8)})["out"].shape == (1, 4, height, 8)
 
 
+def test_a_build_tunes_on_its_threads_and_overrides_its_config() -> None:
+    Path("c.toml").write_text("tune = true")
+    model = single_conv()
+    assert "1 thread" in tachy.build(model, config="c.toml", threads=1).notes[-1]
+    untuned = tachy.build(model, config="c.toml", tune=False)
+    assert untuned.serialize() == tachy.build(model).serialize()
+
+
 def test_progress_can_end_the_tuning() -> None:
     def give_up(done: float) -> None:
         if done > 0:

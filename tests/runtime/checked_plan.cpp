@@ -44,12 +44,6 @@ Executor executor_of(Graph graph, int threads) {
           std::make_shared<WeightStore>(), cpu::make_backend(), threads};
 }
 
-std::vector<Shape> shapes_of(std::span<const Tensor> tensors) {
-  std::vector<Shape> shapes(tensors.size());
-  std::ranges::transform(tensors, shapes.begin(), &Tensor::shape);
-  return shapes;
-}
-
 std::vector<Tensor> results_of(Executor& executor, std::span<const Tensor> inputs) {
   std::vector<Tensor> outputs;
   for (const std::optional<TensorType>& type : executor.output_types(shapes_of(inputs))) {

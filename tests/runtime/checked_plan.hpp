@@ -12,8 +12,6 @@ namespace tachy::test {
 /// An executor for the CPU back end, with weights of its own.
 Executor executor_of(Graph graph, int threads = 1);
 
-std::vector<Shape> shapes_of(std::span<const Tensor> tensors);
-
 /// Runs into new tensors.
 std::vector<Tensor> results_of(Executor& executor, std::span<const Tensor> inputs);
 

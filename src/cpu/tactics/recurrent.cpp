@@ -15,10 +15,6 @@ namespace {
 
 using ops::Recurrent;
 
-ValueId optional_input(const Node& node, std::size_t index) {
-  return index < node.inputs.size() ? node.inputs[index] : no_value;
-}
-
 /// Each gate of each direction has panels of its own.
 Filters gate_filters(ValueId weights, const ops::RecurrentSizes& sizes, std::int64_t depth) {
   return {weights, sizes.directions * sizes.gates, sizes.hidden, depth};
@@ -58,14 +54,14 @@ class RecurrentCells {
       if (op.batch_first) std::rotate(strides.begin(), strides.begin() + 1, strides.end() - 1);
       return found;
     };
-    if (const ValueId id = optional_input(node, Recurrent::biases); id != no_value) {
+    if (const ValueId id = node.optional_input(Recurrent::biases); id != no_value) {
       biases_ = step.read(id, Layout::row_major(2)).address;
     }
-    if (const ValueId id = optional_input(node, Recurrent::lengths); id != no_value) {
+    if (const ValueId id = node.optional_input(Recurrent::lengths); id != no_value) {
       lengths_ = step.read(id, Layout::row_major(1)).address;
     }
     for (std::size_t index = 0; index < initial_.size(); ++index) {
-      initial_[index] = place(optional_input(node, Recurrent::initial_hidden + index), false);
+      initial_[index] = place(node.optional_input(Recurrent::initial_hidden + index), false);
     }
     for (std::size_t index = 0; index < node.outputs.size(); ++index) {
       outputs_[index] = place(node.outputs[index], true);
@@ -303,7 +299,7 @@ Offer propose_recurrent(const Site& site, const KernelSet& kernels, const Produc
       !graph.values[node.inputs[Recurrent::input_weights]].constant ||
       !graph.values[node.inputs[Recurrent::recurrent_weights]].constant ||
       !op->has_usual_functions() || op->clip || op->input_forget ||
-      optional_input(node, Recurrent::peepholes) != no_value) {
+      node.optional_input(Recurrent::peepholes) != no_value) {
     return std::nullopt;
   }
   const ops::RecurrentSizes sizes =

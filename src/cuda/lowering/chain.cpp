@@ -14,13 +14,6 @@ namespace {
 
 static_assert(most_stages <= most_launch_stages);
 
-bool rounds_rows(const Node& node) {
-  const auto rounds = [](const auto* op) {
-    return op != nullptr && op->rounding.scope != ops::RowRounding::Scope::none;
-  };
-  return rounds(node.op->as<ops::MatMul>()) || rounds(node.op->as<ops::Gemm>());
-}
-
 /// Nodes of one plugin with the same attributes share their table.
 std::string table_name(const Operator& op) {
   std::string name(op.name());
@@ -58,7 +51,8 @@ bool can_run(const Graph& graph, const Layer& layer, const StageSpec& stage) {
     return code == DataType::float16 || code == DataType::uint8 ||
            graph.type(id).type == DataType::float16;
   };
-  return std::ranges::any_of(layer.main().inputs, is_coarse) || rounds_rows(layer.main());
+  return std::ranges::any_of(layer.main().inputs, is_coarse) ||
+         ops::rounds_its_rows(*layer.main().op);
 }
 
 std::size_t Chain::read(StepBuilder& step, const Graph& graph, ValueId value) {

@@ -86,6 +86,7 @@ const TextField& LayerCall::parameters(std::string_view name) {
 Tensor LayerCall::next_blob(const Shape& shape, const TextField& filler, Filling made_up) {
   const std::size_t index = blobs_used_++;
   Tensor blob;
+  if (stored_.empty()) writer_.count_made_up(shape);
   if (!stored_.empty()) {
     blob = stored_blob(index, shape);
   } else if (has_caffemodel_ || filler.text("type") == "bilinear") {

@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
-#include "import/unique_names.hpp"
+#include "graph/unique_names.hpp"
 
 namespace tachy::caffe {
 namespace {

@@ -34,12 +34,6 @@ Integers per_axis(const TextField& block, std::string_view field, const std::str
   return values;
 }
 
-Integers on_both_sides(const Integers& pads) {
-  Integers both = pads;
-  both.insert(both.end(), pads.begin(), pads.end());
-  return both;
-}
-
 /// He's scale, under which a signal keeps its size from layer to layer.
 Filling filling_for_fan_in(std::int64_t fan_in) {
   return {0, std::sqrt(6 / static_cast<float>(std::max<std::int64_t>(fan_in, 1)))};

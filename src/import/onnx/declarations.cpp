@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "graph/fixed_port.hpp"
+#include "graph/limits.hpp"
 #include "import/refusals.hpp"
 #include "ops/type_codes.hpp"
 
@@ -90,7 +91,7 @@ std::optional<GraphPort> Declarations::find(std::string_view name) const {
 
 void Declarations::give_shape(GraphPort& input, const Shape& shape,
                               std::vector<std::string>& notes) {
-  byte_count({input.type, shape});
+  check_tensor_size(shape);
   const std::vector<PortAxis> declared = input.axes.value_or(fixed_axes(shape));
   if (declared.size() != shape.size()) {
     fail_invalid("expected a shape of rank {}, found {}", declared.size(), format_shape(shape));

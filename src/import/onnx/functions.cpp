@@ -8,16 +8,14 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "graph/late_shaped.hpp"
+#include "graph/limits.hpp"
+#include "graph/unique_names.hpp"
 #include "import/onnx/node_order.hpp"
-#include "import/unique_names.hpp"
 #include "ops/external.hpp"
 
 namespace tachy::onnx {
 namespace {
 
-// A small file can call functions that each call the next one twice.
-constexpr std::size_t most_inlined_nodes = std::size_t{1} << 18U;
 constexpr std::size_t deepest_calls = 64;
 
 using Renaming = std::unordered_map<std::string_view, std::string_view>;
@@ -91,11 +89,10 @@ class Inliner {
     callers_.pop_back();
   }
 
+  /// A small file can call functions that each call the next one twice.
   void count_nodes(std::size_t count) {
     inlined_nodes_ += count;
-    if (inlined_nodes_ > most_inlined_nodes) {
-      fail_unsupported("the functions unfold into more than {} nodes", most_inlined_nodes);
-    }
+    check_node_count(inlined_nodes_);
   }
 
   void check(const Call& call) const {

@@ -8,12 +8,12 @@
 #include <unordered_set>
 #include <vector>
 
+#include "graph/unique_names.hpp"
 #include "import/imported_model.hpp"
 #include "import/onnx/declarations.hpp"
 #include "import/onnx/messages.hpp"
 #include "import/onnx/tensor_reader.hpp"
 #include "import/onnx/translate.hpp"
-#include "import/unique_names.hpp"
 
 namespace tachy::onnx {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "graph/late_shaped.hpp"
+#include "graph/limits.hpp"
 #include "import/protobuf.hpp"
 
 namespace tachy::onnx {
@@ -84,10 +84,33 @@ TensorMessage parse_tensor(pbf_reader reader) {
   return tensor;
 }
 
-// `depth` counts the graphs around the one that is being read.
-GraphMessage parse_graph(pbf_reader reader, std::size_t depth);
+/// An empty message is two bytes of the file and hundreds in memory, so they are counted.
+class MessageCounts {
+ public:
+  void add_node() { check_node_count(++nodes_); }
 
-AttributeMessage parse_attribute(pbf_reader reader, std::size_t depth) {
+  void add_other() {
+    constexpr std::size_t most = std::size_t{1} << 20U;
+    if (++others_ > most) {
+      fail_unsupported("the model has more than {} attributes, weights, declarations and functions",
+                       most);
+    }
+  }
+
+ private:
+  std::size_t nodes_ = 0;
+  std::size_t others_ = 0;
+};
+
+struct Place {
+  MessageCounts* counts;
+  std::size_t depth = 0;  ///< Of the graphs around the one that is being read.
+};
+
+GraphMessage parse_graph(pbf_reader reader, Place place);
+
+AttributeMessage parse_attribute(pbf_reader reader, Place place) {
+  place.counts->add_other();
   AttributeMessage attribute;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
@@ -107,8 +130,8 @@ AttributeMessage parse_attribute(pbf_reader reader, std::size_t depth) {
         attribute.tensor = parse_tensor(reader.get_message());
         break;
       case delimited(6):
-        attribute.graph =
-            std::make_shared<const GraphMessage>(parse_graph(reader.get_message(), depth + 1));
+        attribute.graph = std::make_shared<const GraphMessage>(
+            parse_graph(reader.get_message(), {place.counts, place.depth + 1}));
         break;
       case delimited(21):
         attribute.reference = get_text(reader);
@@ -139,7 +162,8 @@ AttributeMessage parse_attribute(pbf_reader reader, std::size_t depth) {
   return attribute;
 }
 
-NodeMessage parse_node(pbf_reader reader, std::size_t depth) {
+NodeMessage parse_node(pbf_reader reader, Place place) {
+  place.counts->add_node();
   NodeMessage node;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
@@ -156,7 +180,7 @@ NodeMessage parse_node(pbf_reader reader, std::size_t depth) {
         node.op = get_text(reader);
         break;
       case delimited(5):
-        node.attributes.push_back(parse_attribute(reader.get_message(), depth));
+        node.attributes.push_back(parse_attribute(reader.get_message(), place));
         break;
       case delimited(7):
         node.domain = get_text(reader);
@@ -228,7 +252,8 @@ void parse_type(pbf_reader reader, ValueInfoMessage& info) {
   }
 }
 
-ValueInfoMessage parse_value_info(pbf_reader reader) {
+ValueInfoMessage parse_value_info(pbf_reader reader, Place place) {
+  place.counts->add_other();
   ValueInfoMessage info;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
@@ -245,25 +270,26 @@ ValueInfoMessage parse_value_info(pbf_reader reader) {
   return info;
 }
 
-GraphMessage parse_graph(pbf_reader reader, std::size_t depth) {
-  check_nesting(depth);
+GraphMessage parse_graph(pbf_reader reader, Place place) {
+  check_nesting(place.depth);
   GraphMessage graph;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case delimited(1):
-        graph.nodes.push_back(parse_node(reader.get_message(), depth));
+        graph.nodes.push_back(parse_node(reader.get_message(), place));
         break;
       case delimited(5):
+        place.counts->add_other();
         graph.initializers.push_back(parse_tensor(reader.get_message()));
         break;
       case delimited(11):
-        graph.inputs.push_back(parse_value_info(reader.get_message()));
+        graph.inputs.push_back(parse_value_info(reader.get_message(), place));
         break;
       case delimited(12):
-        graph.outputs.push_back(parse_value_info(reader.get_message()));
+        graph.outputs.push_back(parse_value_info(reader.get_message(), place));
         break;
       case delimited(13):
-        graph.value_infos.push_back(parse_value_info(reader.get_message()));
+        graph.value_infos.push_back(parse_value_info(reader.get_message(), place));
         break;
       case delimited(15):
         graph.has_sparse_initializers = true;
@@ -293,7 +319,8 @@ void parse_opset(pbf_reader reader, std::optional<std::int64_t>& opset) {
   if (is_default_domain(domain)) opset = version;
 }
 
-FunctionMessage parse_function(pbf_reader reader) {
+FunctionMessage parse_function(pbf_reader reader, Place place) {
+  place.counts->add_other();
   FunctionMessage function;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
@@ -310,7 +337,7 @@ FunctionMessage parse_function(pbf_reader reader) {
         function.attribute_names.push_back(get_text(reader));
         break;
       case delimited(7):
-        function.nodes.push_back(parse_node(reader.get_message(), 0));
+        function.nodes.push_back(parse_node(reader.get_message(), place));
         break;
       case delimited(9):
         parse_opset(reader.get_message(), function.opset);
@@ -319,7 +346,7 @@ FunctionMessage parse_function(pbf_reader reader) {
         function.domain = get_text(reader);
         break;
       case delimited(11):
-        function.defaults.push_back(parse_attribute(reader.get_message(), 0));
+        function.defaults.push_back(parse_attribute(reader.get_message(), place));
         break;
       case delimited(13):
         function.overload = get_text(reader);
@@ -332,13 +359,15 @@ FunctionMessage parse_function(pbf_reader reader) {
 }
 
 ModelMessage parse_whole_model(pbf_reader reader) {
+  MessageCounts counts;
+  const Place place{&counts};
   ModelMessage model;
   bool has_graph = false;
   bool has_opsets = false;
   while (reader.next()) {
     switch (reader.tag_and_type()) {
       case delimited(7):
-        model.graph = parse_graph(reader.get_message(), 0);
+        model.graph = parse_graph(reader.get_message(), place);
         has_graph = true;
         break;
       case delimited(8):
@@ -349,7 +378,7 @@ ModelMessage parse_whole_model(pbf_reader reader) {
         parse_property(reader.get_message(), model.metadata);
         break;
       case delimited(25):
-        model.functions.push_back(parse_function(reader.get_message()));
+        model.functions.push_back(parse_function(reader.get_message(), place));
         break;
       default:
         reader.skip();

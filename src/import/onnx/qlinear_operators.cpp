@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "graph/unique_names.hpp"
 #include "import/onnx/node_order.hpp"
 #include "import/onnx/translate.hpp"
-#include "import/unique_names.hpp"
 #include "ops/type_codes.hpp"
 
 namespace tachy::onnx {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "import/unique_names.hpp"
+#include "graph/unique_names.hpp"
 #include "ops/elements.hpp"
 #include "ops/registry.hpp"
 #include "ops/type_codes.hpp"

@@ -9,6 +9,7 @@
 #include "base/copy_bytes.hpp"
 #include "base/data_type.hpp"
 #include "base/error.hpp"
+#include "graph/limits.hpp"
 #include "ops/elements.hpp"
 #include "ops/type_codes.hpp"
 
@@ -77,6 +78,7 @@ bool is_within(const fs::path& path, const fs::path& folder) {
 
 Tensor TensorReader::read(const TensorMessage& message) {
   const TensorType type{ops::data_type_from_code(message.type_code), message.dims};
+  check_tensor_size(type.shape);
   Tensor tensor;
   if (message.is_external) {
     tensor = read_external(type, message.external_data);

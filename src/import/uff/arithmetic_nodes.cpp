@@ -23,12 +23,6 @@ std::string operator_for(const UffNode& node, std::initializer_list<std::string_
   return name;
 }
 
-Integers twice(const Integers& pads) {
-  Integers both = pads;
-  both.insert(both.end(), pads.begin(), pads.end());
-  return both;
-}
-
 Attributes window_attributes(const UffNode& node) {
   Attributes attributes{{"strides", node["strides"].integers},
                         {"dilations", node["dilation"].integers}};
@@ -36,7 +30,7 @@ Attributes window_attributes(const UffNode& node) {
   if (implicit == "same") {
     attributes["auto_pad"].emplace<std::string>("SAME_UPPER");
   } else if (implicit.empty() || implicit == "valid") {
-    attributes["pads"] = twice(node["padding"].integers);
+    attributes["pads"] = on_both_sides(node["padding"].integers);
   } else {
     fail_unsupported("the padding '{}' is not supported", implicit);
   }
@@ -104,7 +98,7 @@ Arranged translate_pool(const NodeCall& call) {
   Integers pads = call.node["padding"].integers;
   if (pads != Integers(pads.size())) {
     pads.insert(pads.begin(), 2, 0);
-    input.id = writer.add("Pad", {input.id, writer.integers(twice(pads))});
+    input.id = writer.add("Pad", {input.id, writer.integers(on_both_sides(pads))});
   }
   return {writer.add(is_max ? "MaxPool" : "AveragePool", {input.id}, attributes), input.order};
 }

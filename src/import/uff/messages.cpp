@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/limits.hpp"
 #include "import/protobuf.hpp"
 
 namespace tachy::uff {
@@ -110,6 +111,7 @@ std::vector<UffNode> parse_meta_graph(const pbf_reader& reader) {
 
   std::vector<UffNode> nodes;
   for (const pbf_reader& message : messages_at(main == graphs.end() ? graphs.front() : *main, 2)) {
+    check_node_count(nodes.size() + 1);
     UffNode node{text_at(message, 1), text_at(message, 3), texts_at(message, 2)};
     for (const pbf_reader& entry : messages_at(message, 4)) {
       node.fields[text_at(entry, 1)] = parse_datum(message_at(entry, 2), references);

@@ -8,6 +8,7 @@
 
 #include "interop/report_text.hpp"
 #include "interop/tensorrt/reports.hpp"
+#include "media/json_depth.hpp"
 #include "media/text_file.hpp"
 
 namespace tachy::tensorrt {
@@ -17,13 +18,29 @@ using nlohmann::json;
 
 std::string text_at(const json& object, const std::string& key) { return object.value(key, ""); }
 
+/// The library would cast any other number, whatever its size.
+std::int64_t whole_number(const json& value) {
+  if (!value.is_number_integer()) fail_invalid("expected a whole number, found {}", value.dump());
+  return value.get<std::int64_t>();
+}
+
+std::int64_t integer_at(const json& object, const std::string& key, std::int64_t fallback) {
+  return whole_number(object.value(key, json(fallback)));
+}
+
+Shape sizes_at(const json& object, const std::string& key) {
+  Shape sizes;
+  for (const json& size : object.value(key, json::array_t())) sizes.push_back(whole_number(size));
+  return sizes;
+}
+
 std::vector<EngineTensor> read_tensors(const json& layer, const std::string& key) {
   std::vector<EngineTensor> tensors;
   for (const json& entry : layer.value(key, json::array())) {
     EngineTensor& tensor = tensors.emplace_back();
     tensor.name = text_at(entry, "Name");
     tensor.precision = precision_in(text_at(entry, "Datatype") + text_at(entry, "Format/Datatype"));
-    if (entry.contains("Dimensions")) tensor.shape = entry.value("Dimensions", Shape());
+    if (entry.contains("Dimensions")) tensor.shape = sizes_at(entry, "Dimensions");
   }
   return tensors;
 }
@@ -31,16 +48,16 @@ std::vector<EngineTensor> read_tensors(const json& layer, const std::string& key
 std::optional<Filter> read_filter(const json& layer) {
   const std::string prefix = layer.contains("ConvKernel") ? "Conv" : "";
   if (!layer.contains(prefix + "Kernel") && !layer.contains("Weights")) return std::nullopt;
-  const auto sizes = [&](const char* key) { return layer.value(prefix + key, Shape()); };
+  const auto sizes = [&](const char* key) { return sizes_at(layer, prefix + key); };
   const json weights = layer.value(prefix + "Weights", json::object());
   return Filter{.kernel = sizes("Kernel"),
                 .stride = sizes("Stride"),
                 .dilation = sizes("Dilation"),
                 .padding_before = sizes("PrePadding"),
                 .padding_after = sizes("PostPadding"),
-                .output_channels = layer.value(prefix + "OutMaps", std::int64_t{0}),
-                .groups = layer.value(prefix + "Groups", std::int64_t{1}),
-                .weights = weights.value("Count", std::int64_t{0}),
+                .output_channels = integer_at(layer, prefix + "OutMaps", 0),
+                .groups = integer_at(layer, prefix + "Groups", 1),
+                .weights = integer_at(weights, "Count", 0),
                 .precision = precision_in(text_at(weights, "Type")),
                 .is_pooled = !prefix.empty()};
 }
@@ -184,6 +201,7 @@ std::vector<json> read_documents(const std::string& text) {
     stream.seekg(static_cast<std::streamoff>(at));
     try {
       stream >> documents.emplace_back();
+      check_json_depth(documents.back());
     } catch (const json::parse_error& error) {
       if (at + error.byte > text.size()) fail_invalid("the JSON is cut off before its end");
       const std::string_view read = std::string_view(text).substr(0, at + error.byte);
@@ -200,6 +218,7 @@ void copy_dumped(json& object, std::string_view text, const std::string& key) {
   if (!rest) return;
   if (rest->starts_with('[') || rest->starts_with('{')) {
     object[key] = json::parse(rest->substr(0, rest->find_first_of("]}") + 1));
+    check_json_depth(object[key]);
     return;
   }
   const std::string_view word = text_before(*rest, ", ");

@@ -103,7 +103,7 @@ void call_out_waits(Explanation& result, const std::vector<bool>& is_on_dla, dou
   }
   if (waited_ms > 0) {
     result.origin.facts.push_back(
-        time_fact("dla_wait_ms", "DLA waits", waited_ms, total_ms, ", a part of the hand-overs"));
+        time_fact("dla/wait_ms", "DLA waits", waited_ms, total_ms, ", a part of the hand-overs"));
   }
 }
 
@@ -170,12 +170,12 @@ void split_between_units(Explanation& result, const EngineRun& run, const LayerN
 
   const double total_ms = time_of_rows(result.ledger).value_or(0);
   if (parts != 0) {
-    result.origin.facts.push_back(count_fact("dla_parts", "DLA parts", parts));
+    result.origin.facts.push_back(count_fact("dla/parts", "DLA parts", parts));
     add_macs_of(result, "dla", "MACs on DLA");
     add_macs_of(result, "gpu", "MACs on GPU");
   }
   if (parts != 0 && total_ms > 0) {
-    result.origin.facts.push_back(time_fact("dla_hand_over_ms", "DLA hand-overs",
+    result.origin.facts.push_back(time_fact("dla/hand_over_ms", "DLA hand-overs",
                                             hand_over_ms(rows, is_on_dla), total_ms, ""));
     call_out_waits(result, is_on_dla, total_ms);
   }

@@ -41,9 +41,16 @@ static int run(const void* state, const tachy_call* call) {
   return 0;
 }
 
-#define PROBE(NAME, TAKES)                                                                  \
-  {sizeof(tachy_operator), ABI, VERSION, "probe", NAME, .takes = TAKES,                     \
-   .layouts = TACHY_ROW_MAJOR | TACHY_CHANNELS_LAST, .infer = infer, .run = run}
+#define PROBE(NAME, TAKES)                           \
+  {sizeof(tachy_operator),                           \
+   ABI,                                              \
+   VERSION,                                          \
+   "probe",                                          \
+   NAME,                                             \
+   .takes = TAKES,                                   \
+   .layouts = TACHY_ROW_MAJOR | TACHY_CHANNELS_LAST, \
+   .infer = infer,                                   \
+   .run = run}
 
 const tachy_operator* const* tachy_plugin_operators(void) {
   static const tachy_operator wide = PROBE("Wide", 0);
