@@ -4,8 +4,12 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
+
 import tachy
 from harness import BUILD, ROOT, SHAPES_MODEL, execute
+from networks import random_array
 
 SHAPES = ["bar", "cross", "disc", "ring", "square", "triangle"]
 
@@ -25,7 +29,7 @@ def test_the_python_example() -> None:
     assert_classifies_samples(BUILD / "tachy", *program)
 
 
-def test_the_cpp_example_builds_against_an_installation(tmp_path: Path) -> None:
+def test_the_c_and_cpp_examples_build_against_an_installation(tmp_path: Path) -> None:
     execute("cmake", "--install", BUILD, "--prefix", "prefix")
     execute(
         *("cmake", "-S", ROOT / "examples", "-B", "example", "-G", "Ninja"),
@@ -34,14 +38,22 @@ def test_the_cpp_example_builds_against_an_installation(tmp_path: Path) -> None:
     execute("cmake", "--build", "example")
     assert_classifies_samples("prefix/bin/tachy", "example/classify")
 
+    (port,) = tachy.load("shapes.engine").inputs
+    x = random_array(*port.shape)
+    x.tofile("x.raw")
+    (wanted,) = onnxruntime.InferenceSession(SHAPES_MODEL).run(None, {port.name: x})
+    found = execute("example/run", "shapes.engine", "x.raw").stdout.split()
+    assert np.allclose(np.array(found, float), wanted.ravel(), rtol=1e-4, atol=1e-4)
+
 
 def test_the_library_exports_only_the_public_api() -> None:
     headers = "".join(path.read_text() for path in (ROOT / "include/tachy").iterdir())
     listing = execute("nm", "-DC", "--defined-only", "-j", BUILD / "libtachy.so").stdout
     names = [re.split(r"[(\[]", line.split(" for ")[-1])[0] for line in listing.splitlines()]
     assert "tachy::Session::run" in names
+    assert "tachy_session_run" in names
     for name in names:
-        assert name.startswith("tachy::")
+        assert name.startswith(("tachy::", "tachy_"))
         assert all(part.lstrip("~") in headers for part in name.split("::")), name
 
 
