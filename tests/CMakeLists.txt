@@ -38,3 +38,4 @@ target_compile_definitions(ops_tests PRIVATE TACHY_DOCS="${PROJECT_SOURCE_DIR}/d
 
 include(cpu/counting/counting.cmake)
 include(cuda/cuda.cmake)
+include(fuzz/fuzz.cmake)

@@ -42,6 +42,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set_property(SOURCE ${avx512_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-maybe-uninitialized
                                                         -Wno-uninitialized)
 endif()
+# Fuzzing is for the code that decides what a kernel is given; guard pages test the kernels.
+if(TACHY_SANITIZERS MATCHES "fuzzer")
+  list(APPEND kernel_flags -fno-sanitize=all)
+endif()
 file(GLOB kernel_sources ${isa}/*.cpp)
 set_property(SOURCE ${kernel_sources} APPEND PROPERTY COMPILE_OPTIONS ${kernel_flags})
 set_property(SOURCE ${kernel_sources} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,237 @@
+#include "fuzz/targets.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include <xxhash.h>
+
+#include "api/explain.hpp"
+#include "api/internals.hpp"
+#include "api/profile.hpp"
+#include "base/arithmetic.hpp"
+#include "base/error.hpp"
+#include "engine/schema.hpp"
+#include "evaluate/box_labels.hpp"
+#include "evaluate/class_labels.hpp"
+#include "interop/report_text.hpp"
+#include "ledger/sheet.hpp"
+#include "ledger/totals.hpp"
+#include "measure/stand_in.hpp"
+#include "media/class_names.hpp"
+#include "media/npy.hpp"
+#include "media/npz.hpp"
+#include "report/collection.hpp"
+#include "support/temporary_folder.hpp"
+#include "tachy/tachy.hpp"
+
+namespace tachy::fuzz {
+namespace {
+
+using Path = std::filesystem::path;
+
+constexpr std::size_t columns = 100;
+
+Path save(std::string_view name, std::string_view contents) {
+  static const test::TemporaryFolder folder;
+  return folder.write(name, contents);
+}
+
+/// For a step that may refuse its input without ending the others.
+template <class Step>
+void attempt(const Step& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::internal) throw;
+  }
+}
+
+void format_in_every_way(const Report& report) {
+  format_json(report);
+  format_csv(report.ledger, report.analysis ? &report.analysis->roofline : nullptr);
+  if (!report.analysis) {
+    format_ledger(report, columns);
+    return;
+  }
+  format_analysis(report, columns);
+  format_html(report, "title");
+  format_trace(report, "title");
+}
+
+NamedShapes small_shapes(const Engine& engine) {
+  NamedShapes shapes;
+  for (const Port& port : engine.inputs()) {
+    Shape& shape = shapes[port.name];
+    for (const Axis& axis : port.axes.value_or(std::vector<Axis>(2)))
+      shape.push_back(axis.size.value_or(2));
+  }
+  return shapes;
+}
+
+/// A valid model may take any time and memory, which is no finding.
+bool is_quick_to_run(const Report& report) {
+  constexpr std::int64_t modest = 1 << 18;
+  const Totals totals = add_up(report.ledger);
+  const auto is_large = [](const BoundPort& port) { return byte_count(port.type) > modest; };
+  const auto is_unbounded = [](const LedgerRow& row) {
+    return row.is_late && contains_any(row.op, {"Loop", "Scan", "If"});
+  };
+  return std::max({totals.executed_macs.known, totals.other_ops.known, totals.bytes.known}) <
+             modest &&
+         std::ranges::none_of(report.inputs, is_large) &&
+         std::ranges::none_of(report.outputs, is_large) &&
+         std::ranges::none_of(report.ledger.rows, is_unbounded);
+}
+
+void use(const Engine& engine) {
+  Session session(engine, SessionOptions().set_threads(1));
+  const Report report = Internals::report(session, small_shapes(engine));
+  format_json(report);
+  if (!is_quick_to_run(report)) return;
+  NamedTensors inputs;
+  for (const BoundPort& port : report.inputs)
+    inputs.emplace_back(port.name, stand_in_input(port.type));
+  session.run(inputs);
+  if (!Internals::state(engine)->model->preprocessing) return;
+  const std::array<std::uint8_t, 15> pixels{200, 100};
+  session.predict(Picture::borrow(PixelFormat::grey, 5, 3, pixels.data()));
+}
+
+/// Whatever builds must load again.
+void build_and_use(const Path& model, BuildOptions options = {}) {
+  const std::vector<std::byte> bytes = build(model, options.set_threads(1)).serialize();
+  const Engine engine = [&] {
+    try {
+      return deserialize(bytes);
+    } catch (const Error& error) {
+      throw Error(ErrorKind::internal, error.what());
+    }
+  }();
+  use(engine);
+}
+
+/// As `inspect` does where a build finds something unsupported.
+void build_whole_or_part(const Path& model, const BuildOptions& options = {}) {
+  try {
+    build_and_use(model, options);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported) throw;
+    const Engine part = build_known_part(model, options);
+    Session session(part, SessionOptions().set_threads(1));
+    format_in_every_way(Internals::report(session, small_shapes(part)));
+  }
+}
+
+void read_onnx(const Files& files) { build_whole_or_part(save("model.onnx", files[0])); }
+
+void read_caffe(const Files& files) {
+  BuildOptions options;
+  if (!files[1].empty()) options.set("weights", save("net.caffemodel", files[1]).string());
+  build_whole_or_part(save("net.prototxt", files[0]), options);
+}
+
+void read_uff(const Files& files) { build_whole_or_part(save("model.uff", files[0])); }
+
+/// Puts a description and weights behind a header that is right for them.
+void read_engine(const Files& files) {
+  std::string bytes("\x89TACHY\r\n\x01");
+  bytes.resize(40);
+  bytes += files[0];
+  bytes.resize(static_cast<std::size_t>(round_up(std::ssize(bytes), schema::alignment)));
+  bytes += files[1];
+  const auto set = [&](std::size_t offset, std::uint64_t field) {
+    std::memcpy(&bytes[offset], &field, sizeof field);
+  };
+  set(24, bytes.size());
+  set(32, files[0].size());
+  set(16, XXH3_64bits(&bytes[24], bytes.size() - 24));
+  use(deserialize(std::as_bytes(std::span(bytes))));
+}
+
+void read_tensors(const Files& files) {
+  const Path path = save("tensors", files[0]);
+  attempt([&] { read_npz(path); });
+  attempt([&] { (void)view_npy(MappedFile::open(path)).clone(); });
+  read_npy(path);
+}
+
+void read_tactics(const Files& files) {
+  build_and_use(save("model.onnx", files[1]),
+                BuildOptions().set_tactics_file(save("tactics.txt", files[0])));
+}
+
+void read_cache(const Files& files) {
+  BuildOptions options;
+  options.set_precision(contains(files[0], "precision int16") ? Precision::int16 : Precision::int8);
+  build_and_use(save("model", files[1]), options.set_calibration(save("cache", files[0])));
+}
+
+void read_config(const Files& files) {
+  const Path path = save("config.toml", files[0]);
+  const Path model = save("model", files[1]);
+  attempt([&] {
+    const Device device = open_sheet(path);
+    format_sheet(device);
+    const Engine engine = build(model);
+    std::vector<std::string> notes;
+    format_in_every_way(report_on_sheet(engine, small_shapes(engine), {device, {}, 1.0}, notes));
+  });
+  BuildOptions options;
+  options.read_config(path);
+  // A build follows the config's paths, which must stay in its folder, and may time tactics.
+  if (!contains_any(files[0], {"/", "..", "\\", "tune"})) build_and_use(model, options);
+}
+
+void read_reports(const Files& files) {
+  static const std::array devices{Device{}, builtin_sheet("jetson-agx-orin-64gb"),
+                                  builtin_sheet("tda4vm")};
+  ExplainRequest request{.reports = {save("first", files[0])}};
+  if (const auto engine = tensorrt::read_engine_file(request.reports.front())) {
+    format_engine_file(*engine, columns);
+    format_json(*engine);
+  }
+  if (!files[1].empty()) request.reports.push_back(save("second", files[1]));
+  if (!files[2].empty()) request.model = save("model", files[2]);
+  format_in_every_way(explain_reports(request, devices.at(files[0].size() % 3), std::nullopt));
+}
+
+void read_pictures(const Files& files) { read_picture(save("picture", files[0])); }
+
+void read_labels(const Files& files) {
+  const Path picture = save("a.png", "");
+  const Path text = save("a.txt", files[0]);
+  const DataListing listing{.items = {{picture}}};
+  const std::vector<std::string> names{"cat", "dog"};
+  const ModelClasses classes{names, 2};
+  constexpr Extent size{64, 48};
+  std::vector<std::string> notes;
+  attempt([&] { read_class_names(text); });
+  attempt([&] { read_class_names(save("names.yaml", files[0])); });
+  attempt([&] { (void)open_yolo_labels(listing, {}, classes, notes)->objects_in(picture, size); });
+  attempt(
+      [&] { (void)open_coco_labels(listing, text, classes, notes)->objects_in(picture, size); });
+  classes_of_labels(list_data(text), names, 2, notes);
+}
+
+}  // namespace
+
+std::span<const Target> targets() {
+  using enum Form;
+  static const std::vector<Target> all{
+      {"onnx", {protobuf}, read_onnx},
+      {"caffe", {text, protobuf}, read_caffe},
+      {"uff", {protobuf}, read_uff},
+      {"engine", {protobuf, protobuf}, read_engine},
+      {"tensors", {bytes}, read_tensors},
+      {"tactics", {text, fixed}, read_tactics},
+      {"caches", {text, fixed}, read_cache},
+      {"configs", {text, fixed}, read_config},
+      {"reports", {text, text, fixed}, read_reports},
+      {"pictures", {bytes}, read_pictures},
+      {"labels", {text}, read_labels},
+  };
+  return all;
+}
+
+}  // namespace tachy::fuzz
