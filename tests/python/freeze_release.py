@@ -1,0 +1,100 @@
+"""Writes tests/releases/MAJOR.MINOR: a file of each kind that users keep, as this build makes it.
+
+Run it once for a release that adds to a format, with PYTHONPATH=build/dev/python. The files of
+earlier releases never change; test_released_files.py opens them all.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+import tachy
+from harness import ROOT, command, execute, operator_table
+from networks import Model, random_array
+
+CONFIG = """schema_version = 1
+precision = "fp16"
+resize = "crop"
+crop-from = 14
+mean = [120, 110, 100]
+scale = "1/60"
+names = ["first", "second", "third"]
+exclude-tactics = ["conv.winograd*"]
+
+[shape]
+x = [1, 3, 12, 12]
+"""
+CONTROL_FLOW = """
+<ir_version: 8, opset_import: ["": 17]>
+flow (float[batch, 3, 12, 12] x) => (float[batch, 3, 12, 12] y) {
+  trips = Constant<value = int64 {3}>()
+  zero = Constant<value = float {0}>()
+  top = ReduceMax<keepdims = 0>(x)
+  positive = Greater(top, zero)
+  start = If(positive) <then_branch = a () => (float[] t) { t = Tanh(x) },
+                        else_branch = b () => (float[] e) { e = Neg(x) }>
+  y = Loop(trips, positive, start) <body = c (int64 i, bool go, float[] sum) =>
+      (bool on, float[] next) { on = Identity(go) next = Add(sum, x) }>
+}"""
+
+
+def save_classifier():
+    model = Model()
+    x = model.input("x", ("batch", 3, 12, 12))
+    x = model.add("Conv", x, model.weight(8, 3, 3, 3), model.weight(8), strides=[2, 2])
+    x = model.add("Mul", x, model.add("Sigmoid", x))
+    branch = model.add("Conv", x, model.weight(8, 1, 3, 3), group=8, pads=[1] * 4)
+    x = model.add("Relu", model.add("Add", model.add("Conv", branch, model.weight(8, 8, 1, 1)), x))
+    x = model.add("Flatten", model.add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2]))
+    x = model.add("LayerNormalization", x, model.weight(32, low=0.5, high=1.5), model.weight(32))
+    model.save(model.add("Gemm", x, model.weight(32, 3), model.weight(3), name="y"))
+
+
+def save_plugin_engine():
+    Path("include/tachy").mkdir(parents=True)
+    for header in ("plugin.h", "element_type.h"):
+        shutil.copy(ROOT / "include/tachy" / header, "include/tachy")
+    execute("cc", "-shared", "-fPIC", "-Iinclude", "../plugin.c", "-o", "plugin.so")
+    model = Model()
+    x = model.add("Halve", model.input("x", ("batch", 3, 12, 12)), domain="released")
+    model.save(model.add("Shift", x, domain="released", by=3.0, name="y"), path="plugin.onnx")
+    command("build", "plugin.onnx", "--plugin", "plugin.so", "-o", "plugin.engine")
+
+
+def main():
+    folder = ROOT / "tests/releases" / tachy.__version__.rpartition(".")[0]
+    folder.mkdir()
+    os.chdir(folder)
+    save_classifier()
+    save_plugin_engine()
+    (folder / "config.toml").write_text(CONFIG)
+    onnx.save(onnx.parser.parse_model(CONTROL_FLOW), "flow.onnx")
+
+    feed = {"x": random_array(8, 3, 12, 12)}
+    arrays = feed | {"peer": onnxruntime.InferenceSession("model.onnx").run(None, feed)[0]}
+    for precision in ("fp32", "fp16", "int16", "int8"):
+        data = [feed] if precision.startswith("int") else None
+        engine = tachy.build("model.onnx", precision=precision, calibration=data)
+        engine.save(f"{precision}.engine")
+        arrays[precision] = tachy.Session(engine).run(feed)["y"]
+    engine.save_calibration("calibration.txt")
+    np.savez("arrays.npz", **arrays)
+
+    command("build", "flow.onnx", "-o", "flow.engine")
+    command("build", "model.onnx", "--config", "config.toml", "-o", "pictures.engine")
+    # The portable set is the one whose pins apply on every machine.
+    tuned = ("--shape", "x=8x3x12x12", "--tune", "--save-tactics", "tactics.txt")
+    command("build", "model.onnx", *tuned, "-o", "pinned.engine", env={"TACHY_ISA": "portable"})
+    command("device", "jetson-agx-orin-64gb", "--save", "sheet.toml")
+    lines = [" ".join([name, *fields]) for name, fields in operator_table().items()]
+    Path("operators.txt").write_text("\n".join(lines) + "\n")
+    for name in ("plugin.so", "plugin.onnx", "flow.onnx"):
+        (folder / name).unlink()
+
+
+if __name__ == "__main__":
+    main()
