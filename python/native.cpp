@@ -21,14 +21,14 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/internals.hpp"
 #include "base/data_type.hpp"
 #include "base/error.hpp"
+#include "base/interruption.hpp"
 #include "base/shape.hpp"
 #include "media/picture_options.hpp"
 #include "media/pixels.hpp"
 #include "tachy/tachy.hpp"
-#include "api/internals.hpp"
-#include "base/interruption.hpp"
 
 namespace nb = nanobind;
 
@@ -195,8 +195,8 @@ void bind_engine(nb::module_& module) {
       [](const std::filesystem::path& model, const NamedShapes& shapes,
          const std::optional<std::filesystem::path>& config,
          const std::vector<std::pair<std::string, std::filesystem::path>>& settings,
-         const std::optional<NextFeed>& feeds, std::optional<int> threads, std::optional<bool> tunes,
-         const BuildProgress& progress) {
+         const std::optional<NextFeed>& feeds, std::optional<int> threads,
+         std::optional<bool> tunes, const BuildProgress& progress) {
         BuildOptions options;
         if (config) options.read_config(*config);
         for (const auto& [name, shape] : shapes) options.set_shape(name, shape);
@@ -204,11 +204,12 @@ void bind_engine(nb::module_& module) {
         for (const auto& [name, value] : settings) options.set(name, value.native());
         if (feeds) options.set_calibration(*feeds);
         if (threads) options.set_threads(*threads);
-        if (tunes) Internals::change(options, [&](BuildOptions::State& next) { next.tunes = *tunes; });
+        if (tunes)
+          Internals::change(options, [&](BuildOptions::State& next) { next.tunes = *tunes; });
         return build(model, options.set_progress(progress));
       },
-      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
-      nb::arg(), WithoutGil());
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(),
+      nb::arg().none(), nb::arg(), WithoutGil());
   module.def("load", &load, WithoutGil());
   module.def("load_plugin", &load_plugin, WithoutGil());
   module.def("register_plugin", [](const nb::bytes& fields) {

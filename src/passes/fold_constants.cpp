@@ -144,8 +144,8 @@ bool is_inferred(const Graph& graph, const Layer& layer) {
 
 }  // namespace
 
-FoldingAllowance::FoldingAllowance(const Graph& graph)
-    : elements((std::int64_t{1} << 26) + 8 * constant_elements(graph)) {}
+FoldingAllowance::FoldingAllowance(const Graph& graph, std::int64_t rewrites_per_weight)
+    : elements((std::int64_t{1} << 26) + rewrites_per_weight * constant_elements(graph)) {}
 
 void fold_constants(Graph& graph) {
   FoldingAllowance allowance(graph);

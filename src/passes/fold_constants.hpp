@@ -11,7 +11,7 @@ namespace tachy::passes {
 /// times over, but many modest results cannot add up to an immodest engine. One allowance serves
 /// all the rounds and subgraphs of a pipeline.
 struct FoldingAllowance {
-  explicit FoldingAllowance(const Graph& graph);
+  explicit FoldingAllowance(const Graph& graph, std::int64_t rewrites_per_weight = 8);
 
   std::int64_t elements;
 };

@@ -79,7 +79,8 @@ void fuse(Graph& graph) {
 
 void specialize_bound(Graph& graph) {
   const FloatMode mode(FloatMode::Denormals::keep);
-  FoldingAllowance allowance(graph);
+  // An engine's constants include what the build has folded, and each plan keeps its own results.
+  FoldingAllowance allowance(graph, /*rewrites_per_weight=*/2);
   simplify(graph, allowance);
   fuse(graph);
   for (const Layer& layer : graph.layers) {
