@@ -1,6 +1,7 @@
 #include "cpu/extended_set.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <span>
 
 namespace tachy::cpu {
@@ -15,9 +16,21 @@ ExtendedSet::ExtendedSet(const KernelSet& base, const DotKernels& extension)
     };
     if (std::ranges::none_of(added, replaces_it)) products_.push_back(old);
   }
+  link(extension.name);
+}
+
+ExtendedSet::ExtendedSet(const KernelSet& base, const MatrixKernels& unit)
+    : products_(base.dots->products, base.dots->products + base.dots->product_count),
+      dots_(*base.dots),
+      set_(base) {
+  std::ranges::copy(unit.products, std::back_inserter(products_));
+  link(unit.name);
+}
+
+void ExtendedSet::link(const char* name) {
   dots_.products = products_.data();
   dots_.product_count = static_cast<int>(products_.size());
-  set_.name = extension.name;
+  set_.name = name;
   set_.dots = &dots_;
 }
 

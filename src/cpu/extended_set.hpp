@@ -11,12 +11,16 @@ namespace tachy::cpu {
 class ExtendedSet {
  public:
   ExtendedSet(const KernelSet& base, const DotKernels& extension);
+  /// Keeps all of them, since vectors are better at thin products.
+  ExtendedSet(const KernelSet& base, const MatrixKernels& unit);
   ExtendedSet(const ExtendedSet&) = delete;
   ExtendedSet& operator=(const ExtendedSet&) = delete;
 
   [[nodiscard]] const KernelSet& kernels() const { return set_; }
 
  private:
+  void link(const char* name);
+
   std::vector<CodedProductKernel> products_;
   DotKernels dots_;
   KernelSet set_;

@@ -9,6 +9,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #else
 #include <sys/auxv.h>
 #endif
@@ -34,20 +36,29 @@ bool cpuid_bit(unsigned leaf, unsigned subleaf, std::size_t in_register, unsigne
          (registers.at(in_register) >> bit & 1U) != 0;
 }
 
+/// Linux saves the tiles' 8 KB only for a process that asks, and refuses one that has a signal
+/// stack too small for them.
+bool may_use_amx() {
+  constexpr int request_permission = 0x1023;  // ARCH_REQ_XCOMP_PERM
+  constexpr int tile_data = 18;               // XFEATURE_XTILEDATA
+  return cpuid_bit(7, 0, 3, 24) && cpuid_bit(7, 0, 3, 25) &&
+         syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+}
+
 std::vector<BuiltSet> find_built_sets() {
   static const ExtendedSet avxvnni(avx2_kernels, avxvnni_kernels);
   static const ExtendedSet avx512vnni(avx512_kernels, avx512vnni_kernels);
+  static const ExtendedSet avx512amx(avx512vnni.kernels(), avx512amx_kernels);
   const bool f16c = cpuid_bit(1, 0, 2, 29);
   const bool vnni = cpuid_bit(7, 1, 0, 4);
   // The builtin also asks whether the system saves the wide registers.
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && f16c;
   const bool avx512 =
       avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  return {{&portable_kernels, true},
-          {&avx2_kernels, avx2},
-          {&avxvnni.kernels(), avx2 && vnni},
-          {&avx512_kernels, avx512},
-          {&avx512vnni.kernels(), avx512 && __builtin_cpu_supports("avx512vnni")}};
+  const bool wide_vnni = avx512 && __builtin_cpu_supports("avx512vnni");
+  return {{&portable_kernels, true},          {&avx2_kernels, avx2},
+          {&avxvnni.kernels(), avx2 && vnni}, {&avx512_kernels, avx512},
+          {&avx512vnni.kernels(), wide_vnni}, {&avx512amx.kernels(), wide_vnni && may_use_amx()}};
 }
 #else
 std::vector<BuiltSet> find_built_sets() {

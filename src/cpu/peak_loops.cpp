@@ -5,6 +5,7 @@
 #include <span>
 
 #include "cpu/kernels/coded_interface.hpp"
+#include "cpu/lowering/codes.hpp"
 
 namespace tachy::cpu {
 namespace {
@@ -21,11 +22,12 @@ alignas(64) constexpr auto peak_operands = [] {
   return words;
 }();
 
-StepTypes types_of(Arithmetic arithmetic) {
+StepTypes types_of(const CodedProductKernel& tile) {
   using enum DataType;
+  const Arithmetic arithmetic = tile.arithmetic;
   if (arithmetic == Arithmetic::halves) return {float16, float16, float16};
   if (arithmetic == Arithmetic::widened_halves) return {float16, float32, float32};
-  return {weight_type(arithmetic), weight_type(arithmetic), int32};
+  return {weight_type(arithmetic), weight_type(arithmetic), int32, unit_of(tile)};
 }
 
 }  // namespace
@@ -45,7 +47,7 @@ std::vector<PeakLoop> peak_loops_of(const KernelSet& kernels) {
   const bool has_bytes = std::ranges::any_of(
       coded, [](const CodedProductKernel& tile) { return weight_type(tile.arithmetic) == int8; });
   for (const CodedProductKernel& tile : coded) {
-    add(types_of(tile.arithmetic), tile.peak);
+    add(types_of(tile), tile.peak);
     if (!has_bytes && tile.arithmetic == Arithmetic::shorts) add({int8, int16, int32}, tile.peak);
   }
   return loops;

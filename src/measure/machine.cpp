@@ -62,11 +62,12 @@ void MachineProbe::add_peaks(std::vector<PeakLoop> loops, const std::string& hos
   });
   std::vector<Peak>& peaks = device_.peaks;
   for (const PeakLoop& loop : loops) {
-    const auto& [precision, factors, sums, unit] = loop.types;
-    if (peaks.empty() || peaks.back().precision != precision_of(precision)) {
+    const auto& [precision, factors, sums, own_unit] = loop.types;
+    const std::string unit = own_unit.empty() ? host_unit : std::string(own_unit);
+    if (peaks.empty() || peaks.back().precision != precision_of(precision) ||
+        peaks.back().path.unit != unit) {
       peaks.push_back({.precision = precision_of(precision),
-                       .path = {unit.empty() ? host_unit : std::string(unit), precision_of(factors),
-                                precision_of(sums)},
+                       .path = {unit, precision_of(factors), precision_of(sums)},
                        .tops = {.source = "the kernels' inner loop, in the first-level cache"},
                        .is_native = factors == precision,
                        .multiples = {1, loop.columns}});

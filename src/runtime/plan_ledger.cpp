@@ -52,7 +52,7 @@ LedgerRow conversion_row(const Graph& graph, const Step& step) {
 ExecutionPath path_of(const Step& step, const LedgerRow& row, const Backend& backend) {
   if (row.tactic != reference_tactic) {
     const Backend& host = backend.fallback() != nullptr ? *backend.fallback() : backend;
-    const std::string unit = step.space == Space::device && step.types
+    const std::string unit = step.types && !step.types->unit.empty()
                                  ? std::string(step.types->unit)
                                  : fmt::format("{}.{}", host.name(), host.instruction_set());
     if (!step.types) return {unit, row.precision, row.precision};

@@ -25,7 +25,7 @@ struct StepTypes {
   DataType precision;  ///< The layer's, as its user chose it.
   DataType factors;    ///< What the product loops multiply.
   DataType sums;
-  std::string_view unit;  ///< Of a device: "gpu.tensor".
+  std::string_view unit;  ///< "gpu.tensor"; empty for the vector unit of a CPU.
 };
 
 /// What a tactic lowers into: it asks here for every piece of memory that its kernel touches.

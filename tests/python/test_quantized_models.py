@@ -17,7 +17,9 @@ from harness import command, command_json, refusal
 from networks import Model, detector, encoder, random_array, residual_classifier
 
 INSTRUCTION_SETS = ["portable"] + (
-    ["avx2", "avxvnni", "avx512", "avx512vnni"] if platform.machine() == "x86_64" else ["neon"]
+    ["avx2", "avxvnni", "avx512", "avx512vnni", "avx512amx"]
+    if platform.machine() == "x86_64"
+    else ["neon"]
 )
 NETWORKS = pytest.mark.parametrize(
     ("network", "fixed", "late"),

@@ -16,4 +16,6 @@ extern const DotKernels avx512vnni_kernels;
 extern const DotKernels neonfp16_kernels;
 extern const DotKernels neondot_kernels;
 
+extern const MatrixKernels avx512amx_kernels;
+
 }  // namespace tachy::cpu

@@ -94,6 +94,16 @@ inline constexpr std::int64_t step_bytes = 4;
 /// Sums that could overflow, or drift, move to floats after so many steps: 64 weights.
 inline constexpr std::int64_t run_steps = 32;
 
+/// A matrix unit works on squares of so many rows, steps and columns.
+inline constexpr int matrix_size = 16;
+inline constexpr std::int64_t square_bytes = matrix_size * step_bytes;  ///< Of one of its rows.
+
+/// So many rows, evenly spaced.
+struct Strip {
+  const std::byte* data;
+  std::int64_t stride;
+};
+
 /// Some rows times one panel. Row r reads, for each tap t, `steps` steps from
 /// `rows[t * table_stride + r] + byte_offset` on.
 struct CodedProduct {
@@ -113,6 +123,9 @@ struct CodedProduct {
   const CodedDestination* to;
   std::int64_t first_row;
   std::int64_t first_column;
+  /// What a matrix unit reads instead of `rows`, as `[row / 16][tap]`. Unless a tap is whole
+  /// squares, the first strip holds all taps side by side. Any padding meets zero weights.
+  Strip* strips;
 };
 
 struct CodedProductKernel {
@@ -123,6 +136,11 @@ struct CodedProductKernel {
   float cost;      ///< Of one step for a vector's width of columns, in FMAs.
   void (*run)(const CodedProduct&);
   PeakKernel peak;
+  /// Only a matrix unit has it. It fills `strips` from `rows`, and may copy each row to `copies`,
+  /// whose rows are whole squares with one to spare.
+  void (*find_strips)(const CodedProduct&, std::byte* copies, std::int64_t stride);
+
+  [[nodiscard]] constexpr bool is_matrix() const { return find_strips != nullptr; }
 };
 
 // ---- Inputs
@@ -204,6 +222,12 @@ struct DotKernels {
   DepthwiseKernel byte_depthwise;
   PlainDepthwiseKernel plain_byte_depthwise;
   DepthwiseKernel short_depthwise;
+};
+
+/// What a matrix unit adds to an instruction set.
+struct MatrixKernels {
+  const char* name;
+  CodedProductKernel products[2];
 };
 
 }  // namespace tachy::cpu

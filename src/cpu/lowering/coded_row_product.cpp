@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/arithmetic.hpp"
+#include "cpu/lowering/codes.hpp"
 
 namespace tachy::cpu {
 
@@ -18,7 +19,8 @@ std::optional<CodedMethod> CodedMethod::find(const CodedProductKernel& kernel,
     const bool native = kernel.arithmetic == Arithmetic::halves;
     return CodedMethod{kernel, input, native ? Grid{DataType::float16} : Grid{}, native};
   }
-  if (filters.narrow->scales.empty()) return std::nullopt;
+  if (filters.narrow->scales.empty() || (kernel.is_matrix() && filters.groups > 1))
+    return std::nullopt;
 
   // No zero lets a sum reach further than one at the end of the codes.
   const Grid codes = own_grids ? Grid{DataType::uint8} : input;
@@ -38,7 +40,9 @@ std::optional<CodedMethod> CodedMethod::find(const CodedProductKernel& kernel,
 }
 
 StepTypes CodedMethod::types() const {
-  if (rows.is_integer()) return {precision_type(input), precision_type(rows), DataType::int32};
+  if (rows.is_integer()) {
+    return {precision_type(input), precision_type(rows), DataType::int32, unit_of(kernel)};
+  }
   return {DataType::float16, rows.code, rows.code};
 }
 
@@ -47,6 +51,7 @@ CodedRowProduct::CodedRowProduct(StepBuilder& step, const KernelSet& kernels,
                                  const std::vector<Weighted>& layers, const Rows& rows)
     : kernels_(kernels.coded), method_(method) {
   const CodedProductKernel& tile = method.kernel;
+  const std::int64_t multiplied_rows = round_up(rows.count, tile.is_matrix() ? matrix_size : 1);
   std::int64_t result_bytes = 0;
   for (const auto& [layer, filters] : layers) {
     const CodedPanels layout(filters, tile);
@@ -73,30 +78,53 @@ CodedRowProduct::CodedRowProduct(StepBuilder& step, const KernelSet& kernels,
     }
     result_bytes +=
         filters.groups * filters.columns * code_bytes(graph.values[layer->outputs()[0]].grid);
-    step.count_macs(checked_multiply(rows.count, layout.count() * layout.panel_weights()));
+    step.count_macs(checked_multiply(multiplied_rows, layout.count() * layout.panel_weights()));
   }
   step.declare(method.types());
 
   const std::int64_t panels = std::ssize(panels_);
-  schedule_ = {
-      {rows.count, tile.rows, panels, panels * panel_bytes_, rows.fresh_bytes, result_bytes,
-       product_cycles(kernels, tile, rows.count, taps_ * steps_, panels * tile.columns)},
-      step.threads()};
+  // An odd number of cache lines keeps a square's rows out of each other's sets.
+  copy_stride_ = ((divide_up(taps_ * steps_, matrix_size) + 1) | 1) * square_bytes;
+  // About a quarter of a matrix unit's rows are copies, which take their place in the cache too.
+  const std::int64_t fresh_bytes =
+      std::max(rows.fresh_bytes, tile.is_matrix() ? copy_stride_ / 4 : 0);
+  schedule_ = {{rows.count, tile.rows, panels, panels * panel_bytes_, fresh_bytes, result_bytes,
+                product_cycles(kernels, tile, rows.count, taps_ * steps_, panels * tile.columns)},
+               step.threads()};
   const std::int64_t sum_bytes = tile.columns * float_bytes;
   chunk_rows_ = first_level_budget * 3 / 4 / sum_bytes / tile.rows * tile.rows;
   tables_ = step.thread_scratch(longest_block() * taps_ * std::int64_t{sizeof(std::byte*)});
   sums_ = step.thread_scratch(chunk_rows_ * sum_bytes);
   pointed_ = step.thread_scratch(sizeof(std::int64_t));
+  if (tile.is_matrix()) {
+    strips_ =
+        step.thread_scratch(longest_block() / matrix_size * taps_ * std::int64_t{sizeof(Strip)});
+    copies_ = step.thread_scratch(longest_block() * copy_stride_);
+  }
+}
+
+void CodedRowProduct::find_strips(const Frame& frame, std::int64_t rows, int thread) const {
+  method_.kernel.find_strips({.rows = frame.at<const std::byte*>(tables_, thread),
+                              .table_stride = rows,
+                              .row_count = rows,
+                              .taps = taps_,
+                              .steps = steps_,
+                              .strips = frame.at<Strip>(strips_, thread)},
+                             frame.at<std::byte>(copies_, thread), copy_stride_);
 }
 
 double CodedRowProduct::cycles(const KernelSet& kernels, const CodedMethod& method,
-                               const Graph& graph, const Weighted& weighted, std::int64_t rows) {
+                               const Graph& graph, const Weighted& weighted, std::int64_t rows,
+                               std::int64_t joined_taps) {
   const auto& [layer, filters] = weighted;
   const CodedPanels layout(filters, method.kernel);
   const double products = product_cycles(kernels, method.kernel, rows, filters.taps * layout.steps,
                                          layout.count() * layout.width) *
                           (method.in_runs ? 1.1 : 1);
-  return with_cold_weights(products, layout.count() * layout.panel_bytes()) +
+  const double strips = method.kernel.is_matrix() ? strip_cycles(rows, filters.taps / joined_taps,
+                                                                 layout.steps * joined_taps)
+                                                  : 0;
+  return with_cold_weights(products, layout.count() * layout.panel_bytes()) + strips +
          CodedResult::cycles(kernels, graph, *layer);
 }
 
@@ -128,20 +156,24 @@ void CodedRowProduct::store_sums(const Frame& frame, const CodedProduct& product
 }
 
 void CodedRowProduct::multiply(const Frame& frame, std::int64_t task, int thread,
-                               const Targets& targets, const RowGrid* row_grids) const {
+                               const Targets& targets, const RowGrid* row_grids,
+                               bool is_warm) const {
   const CodedProductKernel& tile = method_.kernel;
   const Range rows = schedule_.rows(task);
   const Range part = schedule_.panels(task);
   const std::int64_t chunks = divide_up(rows.count, chunk_rows_);
   const std::int64_t chunk_rows = round_up(divide_up(rows.count, chunks), tile.rows);
+  // A matrix unit has no idle moments to fetch what is in the cache already.
+  const std::int64_t ahead_bytes = tile.is_matrix() && is_warm ? 0 : panel_bytes_;
   CodedProduct product{.table_stride = rows.count,
                        .taps = taps_,
                        .steps = steps_,
-                       .ahead_bytes = panel_bytes_ / chunks,
+                       .ahead_bytes = ahead_bytes / chunks,
                        .in_runs = method_.in_runs,
                        .sums = frame.at(sums_, thread),
                        .sum_stride = tile.columns,
                        .first_row = rows.first};
+  Strip* const strips = tile.is_matrix() ? frame.at<Strip>(strips_, thread) : nullptr;
   const auto** table = frame.at<const std::byte*>(tables_, thread);
   const bool stores_codes =
       plain_code(tile.arithmetic) != DataType::float32 && row_grids == nullptr;
@@ -154,8 +186,9 @@ void CodedRowProduct::multiply(const Frame& frame, std::int64_t task, int thread
     if (stores_codes && to.is_plain && panel.columns == tile.columns) {
       CodedProduct whole = product;
       whole.rows = table;
+      whole.strips = strips;
       whole.row_count = rows.count;
-      whole.ahead_bytes = panel_bytes_;
+      whole.ahead_bytes = ahead_bytes;
       whole.to = &to;
       whole.first_column = panel.first_column;
       tile.run(whole);
@@ -163,6 +196,7 @@ void CodedRowProduct::multiply(const Frame& frame, std::int64_t task, int thread
     }
     for (std::int64_t row = 0; row < rows.count; row += chunk_rows) {
       product.rows = table + row;
+      if (strips != nullptr) product.strips = strips + row / matrix_size * taps_;
       product.row_count = std::min(chunk_rows, rows.count - row);
       tile.run(product);
       product.ahead += product.ahead_bytes;

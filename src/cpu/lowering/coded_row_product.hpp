@@ -46,7 +46,7 @@ class CodedRowProduct {
 
   [[nodiscard]] static double cycles(const KernelSet& kernels, const CodedMethod& method,
                                      const Graph& graph, const Weighted& weighted,
-                                     std::int64_t rows);
+                                     std::int64_t rows, std::int64_t joined_taps = 1);
 
   [[nodiscard]] std::int64_t longest_block() const { return schedule_.longest_block(); }
 
@@ -63,11 +63,13 @@ class CodedRowProduct {
     for (int thread = 0; thread < frame.pool().size(); ++thread) pointed(thread) = -1;
     frame.pool().parallel_for(schedule_.tasks(), [&](std::int64_t task, int thread) {
       const Range rows = schedule_.rows(task);
+      const bool is_warm = pointed(thread) >= 0 && schedule_.keeps_weights();
       if (std::exchange(pointed(thread), rows.first) != rows.first) {
         point(rows, frame.at<const std::byte*>(tables_, thread), thread);
+        if (method_.kernel.is_matrix()) find_strips(frame, rows.count, thread);
       }
       multiply(frame, task, thread, targets,
-               row_grids != nullptr ? frame.at<RowGrid>(*row_grids, thread) : nullptr);
+               row_grids != nullptr ? frame.at<RowGrid>(*row_grids, thread) : nullptr, is_warm);
     });
   }
 
@@ -83,8 +85,9 @@ class CodedRowProduct {
   };
 
   void bind(Targets& targets, const Frame& frame) const;
+  void find_strips(const Frame& frame, std::int64_t rows, int thread) const;
   void multiply(const Frame& frame, std::int64_t task, int thread, const Targets& targets,
-                const RowGrid* row_grids) const;
+                const RowGrid* row_grids, bool is_warm) const;
 
   void store_sums(const Frame& frame, const CodedProduct& product, const Panel& panel,
                   std::int64_t first_row, const RowGrid* row_grids) const;
@@ -95,6 +98,7 @@ class CodedRowProduct {
   std::int64_t steps_ = 0;
   std::int64_t panel_bytes_ = 0;
   std::int64_t chunk_rows_ = 0;
+  std::int64_t copy_stride_ = 0;
   std::vector<Panel> panels_;
   std::vector<CodedResult> results_;
   std::optional<CodedMatrix> integer_result_;
@@ -103,6 +107,8 @@ class CodedRowProduct {
   Scratch tables_;
   Scratch sums_;
   Scratch pointed_;
+  Scratch strips_;  ///< For a matrix unit, as is the next.
+  Scratch copies_;
 };
 
 }  // namespace tachy::cpu

@@ -32,13 +32,14 @@ CodedPanels::CodedPanels(const Filters& of, const CodedProductKernel& kernel)
       width(kernel.columns),
       weight_bytes(weight_type(kernel.arithmetic) == DataType::int8 ? 1 : 2),
       per_step(kernel.arithmetic == Arithmetic::widened_halves ? 1 : step_bytes / weight_bytes),
-      steps(divide_up(of.channels, per_step)) {}
+      steps(divide_up(of.channels, per_step)),
+      depth(round_up(of.taps * steps, kernel.is_matrix() ? matrix_size : 1)) {}
 
 std::int64_t CodedPanels::count() const {
   return filters.groups * divide_up(filters.columns, width);
 }
 
-std::int64_t CodedPanels::panel_weights() const { return filters.taps * steps * per_step * width; }
+std::int64_t CodedPanels::panel_weights() const { return depth * per_step * width; }
 
 void CodedPanels::pack(const Tensor& codes, std::int64_t index, std::byte* panel,
                        std::int32_t* sums) const {
@@ -49,7 +50,7 @@ void CodedPanels::pack(const Tensor& codes, std::int64_t index, std::byte* panel
   if (per_step < 4) {
     scatter = per_step == 2 ? scatter_filter<std::int16_t, 2> : scatter_filter<std::int16_t, 1>;
   }
-  std::vector<std::int16_t> filter(panel_weights() / width);
+  std::vector<std::int16_t> filter(filters.taps * steps * per_step);
   for (std::int64_t lane = 0; lane < std::min(width, filters.columns - first); ++lane) {
     const std::int64_t column = index / per_group * filters.columns + first + lane;
     gather_filter(codes, filters, column, filter);
@@ -69,11 +70,12 @@ Address CodedPanels::pack_all(StepBuilder& step) const {
       layout.pack(codes, index, packed + index * size, sums);
     });
   };
-  return step.pack(filters.value,
-                   fmt::format("cpu panels of {} by {} codes of {}, {} groups, {} taps, {} first",
-                               width, per_step, weight_bytes, filters.groups, filters.taps,
-                               filters.depth_first ? "depth" : "columns"),
-                   count() * panel_bytes() + filters.groups * filters.columns * step_bytes, packer);
+  return step.pack(
+      filters.value,
+      fmt::format("cpu panels of {} by {} by {} codes of {}, {} groups, {} taps, {} first", depth,
+                  width, per_step, weight_bytes, filters.groups, filters.taps,
+                  filters.depth_first ? "depth" : "columns"),
+      count() * panel_bytes() + filters.groups * filters.columns * step_bytes, packer);
 }
 
 }  // namespace tachy::cpu

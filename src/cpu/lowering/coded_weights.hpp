@@ -18,6 +18,7 @@ struct CodedPanels {
   std::int64_t weight_bytes;  ///< Of one weight.
   std::int64_t per_step;      ///< Weights of a column in one step.
   std::int64_t steps;         ///< For each tap.
+  std::int64_t depth;         ///< The steps of all taps; for a matrix unit, whole squares of them.
 
   [[nodiscard]] std::int64_t count() const;
   [[nodiscard]] std::int64_t panel_weights() const;

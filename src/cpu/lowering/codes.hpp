@@ -10,6 +10,11 @@
 
 namespace tachy::cpu {
 
+/// What a ledger calls the unit that a kernel multiplies in, unless it is the vector unit.
+inline std::string_view unit_of(const CodedProductKernel& kernel) {
+  return kernel.is_matrix() ? "cpu.matrix" : "";
+}
+
 inline std::int64_t code_bytes(const Grid& grid) {
   if (grid.code == DataType::uint8) return 1;
   return grid.is_narrow() ? 2 : 4;

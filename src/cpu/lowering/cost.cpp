@@ -37,6 +37,19 @@ double tiled_cycles(const KernelSet& kernels, const Tile& tile, double cost, std
          (static_cast<double>(depth) * step + entry_and_exit);
 }
 
+/// A square is multiplied in 16 cycles, but waiting for its operands takes longer.
+double matrix_cycles(const CodedProductKernel& tile, std::int64_t rows, std::int64_t steps,
+                     std::int64_t columns) {
+  constexpr double load = 24;
+  constexpr double store = 32;
+  const double down = static_cast<double>(tile.rows) / matrix_size;
+  const double across = static_cast<double>(tile.columns) / matrix_size;
+  const double tiles = std::max(static_cast<double>(rows), fma_latency) / tile.rows;
+  return tiles * static_cast<double>(divide_up(columns, tile.columns)) *
+         (static_cast<double>(divide_up(steps, matrix_size)) * (down + across) * load +
+          down * across * store);
+}
+
 }  // namespace
 
 double vector_cycles(const KernelSet& kernels, std::int64_t elements, double operations) {
@@ -51,7 +64,17 @@ double product_cycles(const KernelSet& kernels, const ProductKernel& tile, std::
 
 double product_cycles(const KernelSet& kernels, const CodedProductKernel& tile, std::int64_t rows,
                       std::int64_t steps, std::int64_t columns) {
+  if (tile.is_matrix()) return matrix_cycles(tile, rows, steps, columns);
   return tiled_cycles(kernels, tile, tile.cost, rows, steps, columns);
+}
+
+double strip_cycles(std::int64_t rows, std::int64_t taps, std::int64_t steps) {
+  constexpr double copy = 4;  // Of a cache line, or less.
+  // Whole squares are copied only beside the padding.
+  double copied = 1;
+  if (steps % matrix_size == 0) copied = taps == 1 ? 0 : 0.4;
+  return static_cast<double>(rows) * static_cast<double>(taps) *
+         (1 + copied * copy * static_cast<double>(divide_up(steps, matrix_size)));
 }
 
 double with_cold_weights(double cycles, std::int64_t weight_bytes) {

@@ -35,6 +35,9 @@ double product_cycles(const KernelSet& kernels, const ProductKernel& tile, std::
 double product_cycles(const KernelSet& kernels, const CodedProductKernel& tile, std::int64_t rows,
                       std::int64_t steps, std::int64_t columns);
 
+/// Finding the strips that a matrix unit reads, where each tap has so many steps.
+double strip_cycles(std::int64_t rows, std::int64_t taps, std::int64_t steps);
+
 /// `cycles` of arithmetic on weights that come from main memory, as they do in a real network.
 double with_cold_weights(double cycles, std::int64_t weight_bytes);
 

@@ -30,6 +30,10 @@ RowSchedule::RowSchedule(const Work& work, int threads) : work_(work) {
   }
 }
 
+bool RowSchedule::keeps_weights() const {
+  return parts_ == 1 && work_.weight_bytes <= cache_budget;
+}
+
 std::int64_t RowSchedule::longest_block() const {
   return divide_up(divide_up(work_.rows, work_.tile_rows), blocks_) * work_.tile_rows;
 }

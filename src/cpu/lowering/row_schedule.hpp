@@ -29,6 +29,9 @@ class RowSchedule {
   [[nodiscard]] std::int64_t tasks() const { return parts_ * blocks_; }
   [[nodiscard]] std::int64_t longest_block() const;
 
+  /// Whether a thread's first task leaves in its cache all the weights of its later ones.
+  [[nodiscard]] bool keeps_weights() const;
+
   [[nodiscard]] Range rows(std::int64_t task) const {
     return Range::block(work_.rows, work_.tile_rows, blocks_, task % blocks_);
   }

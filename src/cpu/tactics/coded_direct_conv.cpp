@@ -181,9 +181,10 @@ Offer propose_coded_conv(const Site& site, const KernelSet& kernels, const Weigh
 
   const PixelForm form(*conv, *method);
   const std::int64_t pixels = conv->output_pixels();
-  double cycles = CodedRowProduct::cycles(kernels, *method, site.graph,
-                                          {&site.layer(), conv->filters}, pixels) +
-                  pointing_cycles(*conv, conv->filters.taps / form.joined_taps, tile.columns);
+  double cycles =
+      CodedRowProduct::cycles(kernels, *method, site.graph, {&site.layer(), conv->filters}, pixels,
+                              form.joined_taps) +
+      pointing_cycles(*conv, conv->filters.taps / form.joined_taps, tile.columns);
   if (form.in_band) {
     const std::int64_t banded =
         pixels * conv->z.kernel * conv->y.kernel * std::min(conv->x.kernel, conv->x.stride);

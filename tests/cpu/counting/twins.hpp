@@ -19,4 +19,6 @@ extern const cpu::DotKernels counting_avx512vnni;  ///< Emulated too.
 extern const cpu::DotKernels counting_neonfp16;
 extern const cpu::DotKernels counting_neondot;
 
+extern const cpu::MatrixKernels counting_avx512amx;  ///< Emulated too.
+
 }  // namespace tachy::test

@@ -1,0 +1,62 @@
+// The matrix unit in plain loops, after Intel's pseudo-code. It counts what it multiplies.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cpu/counting/twins.hpp"
+
+namespace tachy::test {
+
+class EmulatedAmx {
+ public:
+  static void configure() {}
+
+  template <int Tile>
+  static void clear() {
+    __builtin_memset(tiles[Tile], 0, sizeof tiles[Tile]);
+  }
+
+  template <int Tile>
+  static void load(const void* source, std::int64_t stride) {
+    for (std::int64_t row = 0; row < size; ++row) {
+      __builtin_memcpy(tiles[Tile][row], static_cast<const std::byte*>(source) + row * stride,
+                       depth);
+    }
+  }
+
+  template <int Tile>
+  static void store(void* target, std::int64_t stride) {
+    for (std::int64_t row = 0; row < size; ++row) {
+      __builtin_memcpy(static_cast<std::byte*>(target) + row * stride, tiles[Tile][row], depth);
+    }
+  }
+
+  template <int Sums, int Rows, int Weights>
+  static void multiply() {
+    __atomic_fetch_add(&issued_macs, size * size * depth, __ATOMIC_RELAXED);
+    for (std::int64_t row = 0; row < size; ++row) {
+      for (std::int64_t column = 0; column < size; ++column) {
+        for (std::int64_t step = 0; step < size; ++step) {
+          tiles[Sums][row][column] += dot(tiles[Rows][row][step], tiles[Weights][step][column]);
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr std::int64_t size = 16;
+  static constexpr std::int64_t depth = 64;
+
+  static std::uint32_t dot(std::uint32_t codes, std::uint32_t weights) {
+    int sum = 0;
+    for (; codes != 0; codes >>= 8U, weights >>= 8U) {
+      sum += static_cast<std::uint8_t>(codes) * static_cast<std::int8_t>(weights);
+    }
+    return static_cast<std::uint32_t>(sum);
+  }
+
+  static inline thread_local std::uint32_t tiles[8][size][size];
+};
+
+}  // namespace tachy::test
