@@ -24,7 +24,12 @@ namespace {
 
 struct BuiltSet {
   const KernelSet* kernels;
-  bool usable;
+  bool is_in_cpu;
+  bool (*ask_system)() = nullptr;  ///< Called only for a set that is wanted, since it lasts.
+
+  [[nodiscard]] bool is_usable() const {
+    return is_in_cpu && (ask_system == nullptr || ask_system());
+  }
 };
 
 #if defined(__x86_64__)
@@ -41,8 +46,8 @@ bool cpuid_bit(unsigned leaf, unsigned subleaf, std::size_t in_register, unsigne
 bool may_use_amx() {
   constexpr int request_permission = 0x1023;  // ARCH_REQ_XCOMP_PERM
   constexpr int tile_data = 18;               // XFEATURE_XTILEDATA
-  return cpuid_bit(7, 0, 3, 24) && cpuid_bit(7, 0, 3, 25) &&
-         syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+  static const bool is_granted = syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+  return is_granted;
 }
 
 std::vector<BuiltSet> find_built_sets() {
@@ -56,9 +61,10 @@ std::vector<BuiltSet> find_built_sets() {
   const bool avx512 =
       avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
   const bool wide_vnni = avx512 && __builtin_cpu_supports("avx512vnni");
+  const bool amx = wide_vnni && cpuid_bit(7, 0, 3, 24) && cpuid_bit(7, 0, 3, 25);
   return {{&portable_kernels, true},          {&avx2_kernels, avx2},
           {&avxvnni.kernels(), avx2 && vnni}, {&avx512_kernels, avx512},
-          {&avx512vnni.kernels(), wide_vnni}, {&avx512amx.kernels(), wide_vnni && may_use_amx()}};
+          {&avx512vnni.kernels(), wide_vnni}, {&avx512amx.kernels(), amx, may_use_amx}};
 }
 #else
 std::vector<BuiltSet> find_built_sets() {
@@ -90,8 +96,8 @@ std::vector<const KernelSet*> all_kernel_sets() {
 
 std::vector<const KernelSet*> usable_kernel_sets() {
   std::vector<const KernelSet*> sets;
-  for (const auto& [kernels, usable] : built_sets()) {
-    if (usable) sets.push_back(kernels);
+  for (const BuiltSet& set : built_sets()) {
+    if (set.is_usable()) sets.push_back(set.kernels);
   }
   return sets;
 }
@@ -99,10 +105,10 @@ std::vector<const KernelSet*> usable_kernel_sets() {
 const KernelSet& fastest_kernel_set(std::string_view cap) {
   const KernelSet* fastest = &portable_kernels;
   std::vector<std::string_view> names;
-  for (const auto& [kernels, usable] : built_sets()) {
-    if (usable) fastest = kernels;
-    if (kernels->name == cap) return *fastest;
-    names.emplace_back(kernels->name);
+  for (const BuiltSet& set : built_sets()) {
+    if (set.is_usable()) fastest = set.kernels;
+    if (set.kernels->name == cap) return *fastest;
+    names.emplace_back(set.kernels->name);
   }
   if (cap.empty()) return *fastest;
   fail_invalid("TACHY_ISA is '{}', but the instruction sets of this architecture are {}", cap,

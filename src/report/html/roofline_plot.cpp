@@ -76,7 +76,10 @@ std::map<double, std::string> ceilings_of(const Roofline& roofline) {
       return std::abs(std::log(other.first / tops)) < 0.3;
     };
     if (std::ranges::any_of(ceilings, is_near)) return;
-    ceilings[tops] = fmt::format("{} {}", processor_of(path.unit), path.source_type);
+    const std::string brief = fmt::format("{} {}", processor_of(path.unit), path.source_type);
+    const bool is_taken =
+        std::ranges::any_of(ceilings, [&](const auto& other) { return other.second == brief; });
+    ceilings[tops] = is_taken ? fmt::format("{} {}", path.unit, path.source_type) : brief;
   };
   for (const PathUse& use : roofline.paths) {
     if (use.peak_tops) add(use.peak_tops->value, use.path);
