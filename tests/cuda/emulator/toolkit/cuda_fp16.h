@@ -19,7 +19,9 @@ inline __half __float2half_rn(float x) {
 
 inline const auto floats_of_halves = [] {
   std::array<float, 1U << 16U> all{};
-  for (std::size_t bits = 0; bits < all.size(); ++bits) all[bits] = static_cast<float>(static_cast<double>(tachy::Float16{static_cast<std::uint16_t>(bits)}));
+  for (std::size_t bits = 0; bits < all.size(); ++bits)
+    all[bits] =
+        static_cast<float>(static_cast<double>(tachy::Float16{static_cast<std::uint16_t>(bits)}));
   return all;
 }();
 

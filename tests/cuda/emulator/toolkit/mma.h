@@ -1,6 +1,6 @@
-// Warp matrix functions of 16 x 16 x 16. Which lane holds which element is unspecified, so here a lane
-// has the sums of two rows and four columns, and loads just the operands for those. That needs no
-// exchange between lanes; that all of them make the same calls is checked on its own.
+// Warp matrix functions of 16 x 16 x 16. Which lane holds which element is unspecified, so here a
+// lane has the sums of two rows and four columns, and loads just the operands for those. That needs
+// no exchange between lanes; that all of them make the same calls is checked on its own.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +32,8 @@ struct fragment {
   static_assert(std::is_same_v<Layout, std::conditional_t<is_left, row_major, col_major>>);
   static_assert(std::is_same_v<T, __half> || std::is_same_v<T, signed char>);
 
-  std::conditional_t<std::is_same_v<T, __half>, float, int> lines[is_left ? lane_rows : lane_columns][side];
+  std::conditional_t<std::is_same_v<T, __half>, float, int>
+      lines[is_left ? lane_rows : lane_columns][side];
 };
 
 template <class T>
@@ -48,15 +49,20 @@ using Sums = fragment<accumulator, side, side, side, T>;
 template <class T>
 void check_matrix(const T* memory, unsigned stride) {
   const auto address = reinterpret_cast<std::uintptr_t>(memory);
-  if (address % 32 != 0 || stride * sizeof(T) % 16 != 0) tachy::emulator::fault("a matrix must start at a multiple of 32 bytes, and its lines lie a multiple of 16 apart");
+  if (address % 32 != 0 || stride * sizeof(T) % 16 != 0)
+    tachy::emulator::fault(
+        "a matrix must start at a multiple of 32 bytes, and its lines lie a multiple of 16 apart");
   tachy::emulator::note_warp_call(address + stride);
 }
 
 template <class T>
-void fill_fragment(Sums<T>& sums, T value) { std::ranges::fill(sums.x, value); }
+void fill_fragment(Sums<T>& sums, T value) {
+  std::ranges::fill(sums.x, value);
+}
 
 template <class Use, class T, class Layout>
-void load_matrix_sync(fragment<Use, side, side, side, T, Layout>& operand, const T* memory, unsigned stride) {
+void load_matrix_sync(fragment<Use, side, side, side, T, Layout>& operand, const T* memory,
+                      unsigned stride) {
   check_matrix(memory, stride);
   memory += (std::is_same_v<Use, matrix_a> ? first_row() : first_column()) * stride;
   for (auto& line : operand.lines) {
@@ -72,18 +78,25 @@ void load_matrix_sync(fragment<Use, side, side, side, T, Layout>& operand, const
 template <class T>
 void store_matrix_sync(T* memory, const Sums<T>& sums, unsigned stride, layout_t /*layout*/) {
   check_matrix(memory, stride);
-  for (int row = 0; row < lane_rows; ++row) std::copy_n(sums.x + row * lane_columns, lane_columns, memory + (first_row() + row) * stride + first_column());
+  for (int row = 0; row < lane_rows; ++row)
+    std::copy_n(sums.x + row * lane_columns, lane_columns,
+                memory + (first_row() + row) * stride + first_column());
 }
 
 template <class T, class Number>
-void mma_sync(Sums<T>& result, const fragment<matrix_a, side, side, side, Number, row_major>& left, const fragment<matrix_b, side, side, side, Number, col_major>& right, const Sums<T>& addend) {
+void mma_sync(Sums<T>& result, const fragment<matrix_a, side, side, side, Number, row_major>& left,
+              const fragment<matrix_b, side, side, side, Number, col_major>& right,
+              const Sums<T>& addend) {
   tachy::emulator::note_warp_call(1);
   tachy::emulator::issued_macs += Sums<T>::num_elements * side;
   for (int at = 0; at < Sums<T>::num_elements; ++at) {
     T sum = 0;
-    for (int step = 0; step < side; ++step) sum += left.lines[at / lane_columns][step] * right.lines[at % lane_columns][step];
+    for (int step = 0; step < side; ++step)
+      sum += left.lines[at / lane_columns][step] * right.lines[at % lane_columns][step];
     // Integer sums wrap around.
-    result.x[at] = static_cast<T>(static_cast<std::conditional_t<std::is_integral_v<T>, std::int64_t, T>>(addend.x[at]) + sum);
+    result.x[at] = static_cast<T>(
+        static_cast<std::conditional_t<std::is_integral_v<T>, std::int64_t, T>>(addend.x[at]) +
+        sum);
   }
 }
 
