@@ -71,11 +71,16 @@ const char* kind_name(ErrorKind kind) {
 }
 
 void raise_in_python(const std::exception_ptr& exception, void* /*payload*/) {
+  const auto raise = [](const std::string& message, ErrorKind kind) {
+    const nb::object type = nb::module_::import_("tachy._error").attr("Error");
+    PyErr_SetObject(type.ptr(), type(decode(message), kind_name(kind)).ptr());
+  };
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("tachy._error").attr("Error");
-    PyErr_SetObject(type.ptr(), type(decode(error.what()), kind_name(error.kind())).ptr());
+    raise(error.what(), error.kind());
+  } catch (const std::bad_alloc&) {
+    raise("out of memory", ErrorKind::invalid_input);
   }
 }
 

@@ -87,7 +87,7 @@ tachy_status tachy_session_run(tachy_session* session, const tachy_array* const*
                                size_t buffer_count);
 
 /* An output of the latest run, in the model's order; null after the last one, or if that run
- * failed. It lasts until the next run has ended, and so may be an input of that. */
+ * failed. It lasts until the next run has ended, and so may be an input or a buffer of that. */
 const tachy_array* tachy_session_output(const tachy_session* session, size_t index);
 
 /* What the latest run had to say, such as that a pin does not apply; null after the last one. */

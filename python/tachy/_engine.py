@@ -221,9 +221,11 @@ def load(path: str | os.PathLike[str]) -> Engine:
     return Engine(_native.load(path))
 
 
-def deserialize(data: bytes) -> Engine:
+def deserialize(data: bytes | bytearray | memoryview) -> Engine:
     """The inverse of `Engine.serialize`."""
-    return Engine(_native.deserialize(data))
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise Error(f"expected the bytes of an engine, found {type(data).__name__}")
+    return Engine(_native.deserialize(bytes(data)))
 
 
 def _port(port: _native.Port) -> Port:

@@ -23,4 +23,13 @@ bool matches_any_tactic(const std::string& pattern) {
   });
 }
 
+void note_idle_patterns(std::string_view source, const std::set<std::string>& patterns,
+                        std::vector<std::string>& notes) {
+  for (const std::string& pattern : patterns) {
+    if (matches_any_tactic(pattern)) continue;
+    notes.push_back(fmt::format("{}: the pattern '{}' matches no tactic of this architecture",
+                                source, pattern));
+  }
+}
+
 }  // namespace tachy

@@ -30,13 +30,7 @@ TacticRules read_tactics(const std::filesystem::path& path, const Graph& graph,
                               file->bytes().size());
   TacticRules rules =
       with_context([&] { return path.string(); }, [&] { return parse_tactics(text, graph); });
-  // No error, since the file may come from another architecture and must build everywhere.
-  for (const std::string& pattern : rules.exclusions) {
-    if (!matches_any_tactic(pattern)) {
-      notes.push_back(fmt::format("{}: the pattern '{}' matches no tactic of this architecture",
-                                  path.string(), pattern));
-    }
-  }
+  note_idle_patterns(path.string(), rules.exclusions, notes);
   return rules;
 }
 
@@ -98,6 +92,7 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
   if (options.tactics_file) {
     model.tactics = read_tactics(*options.tactics_file, model.graph, record.notes);
   }
+  note_idle_patterns("exclude-tactics", options.exclusions, record.notes);
   model.tactics.exclusions.insert(options.exclusions.begin(), options.exclusions.end());
   return Internals::make_engine(std::move(model), std::move(record));
 }

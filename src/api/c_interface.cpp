@@ -1,6 +1,8 @@
 // tachy/tachy.h, on top of the public C++ classes. No exception leaves it.
+#include <algorithm>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <new>
 #include <string>
@@ -56,9 +58,21 @@ class ArrayList {
 
 struct RunResults {
   NamedTensors tensors;
+  std::vector<Tensor> owners;  ///< Of their memory, which may be that of an earlier run's outputs.
   ArrayList arrays;
   std::vector<std::string> warnings;
 };
+
+/// The earlier output whose memory was lent for `output`; none if that memory is the caller's.
+const Tensor* owner_of(const Tensor& output, const RunResults* earlier) {
+  if (earlier == nullptr) return nullptr;
+  const auto holds_it = [first = output.bytes().data()](const Tensor& owner) {
+    const std::span bytes = owner.bytes();
+    return !std::less()(first, bytes.data()) && std::less()(first, bytes.data() + bytes.size());
+  };
+  const auto found = std::ranges::find_if(earlier->owners, holds_it);
+  return found == earlier->owners.end() ? nullptr : &*found;
+}
 
 std::string& last_failure() {
   thread_local std::string message;
@@ -206,13 +220,19 @@ tachy_status tachy_session_run(tachy_session* session, const tachy_array* const*
                                size_t input_count, const tachy_array* const* buffers,
                                size_t buffer_count) {
   return tachy::status_of([&] {
-    // The inputs may be among them.
+    // The inputs and buffers may be among them.
     const auto earlier = std::move(tachy::non_null(session, "the session")->latest);
     auto results = std::make_unique<tachy::RunResults>();
-    results->tensors = session->session.run(tachy::borrow_arrays(inputs, input_count, "inputs"),
-                                            tachy::borrow_arrays(buffers, buffer_count, "buffers"));
+    const tachy::NamedTensors feed = tachy::borrow_arrays(inputs, input_count, "inputs");
+    const tachy::NamedTensors lent = tachy::borrow_arrays(buffers, buffer_count, "buffers");
+    results->tensors = session->session.run(feed, lent);
     for (const auto& [name, tensor] : results->tensors) {
       results->arrays.add(name, tensor.type(), tensor.shape(), tensor.bytes().data());
+      if (std::ranges::count(lent, name, &tachy::NamedTensors::value_type::first) == 0) {
+        results->owners.push_back(tensor);
+      } else if (const tachy::Tensor* owner = tachy::owner_of(tensor, earlier.get())) {
+        results->owners.push_back(*owner);
+      }
     }
     results->warnings = session->session.take_warnings();
     session->latest = std::move(results);

@@ -46,6 +46,7 @@ CalibrationData open_calibration_data(const QuantizationRequest& request,
   const DataListing& listing = source->listing();
   record.notes.insert(record.notes.end(), listing.notes.begin(), listing.notes.end());
   record.data_files.push_back(*request.data);
+  for (const DataItem& item : listing.items) record.data_files.emplace_back(item.path);
   if (source->holds_pictures() && !model.preprocessing) {
     record.notes.push_back(note_on_default(required_preprocessing(model)));
   }

@@ -29,7 +29,7 @@ std::string flag_text(const toml::node& node, std::string_view separator = ",") 
   if (items == nullptr) fail_invalid("expected text, a number or a list of them");
   std::string joined;
   for (const toml::node& item : *items) {
-    joined += fmt::format("{}{}", joined.empty() ? "" : separator, flag_text(item));
+    joined += fmt::format("{}{}", &item == &items->front() ? "" : separator, flag_text(item));
   }
   return joined;
 }
@@ -86,10 +86,16 @@ class ConfigReader {
                      });
       }
     } else if (repeated && node.is_array()) {
-      for (const toml::node& item : *node.as_array()) setting.apply(options_, text_of(item));
+      for (const toml::node& item : *node.as_array()) apply(setting, text_of(item));
     } else {
-      setting.apply(options_, text_of(node));
+      apply(setting, text_of(node));
     }
+  }
+
+  void apply(const BuildSetting& setting, const std::string& text) {
+    if (setting.name != "exclude-tactics") return setting.apply(options_, text);
+    // A stored pattern may outlive the names that it matched; the build notes that.
+    Internals::change(options_, [&](BuildOptions::State& next) { next.exclusions.insert(text); });
   }
 
   void read_for_command(const std::string& name, const toml::node& node) {

@@ -44,6 +44,11 @@ void spare_tidl_net(const BuildArguments& arguments) {
 
 void execute(const BuildArguments& arguments) {
   spare_tidl_net(arguments);
+  // Calibration may take minutes, and only the build finds out all the files that it reads.
+  check_destination(arguments.output, {});
+  for (const auto& path : {arguments.model.save_calibration, arguments.model.tactics.save_to}) {
+    if (path) check_destination(*path, {});
+  }
   Engine engine = build_model(arguments.model);
   check_destinations(engine, arguments.model, arguments.output);
   engine = tune_if_asked(engine, arguments.model, arguments.session, {});

@@ -60,7 +60,9 @@ void BuildFlags::settle(CLI::App& command, ModelArguments& model, SessionOptions
     state.quantization.allows_placeholders = command.get_name() == "bench" ||
                                              command.get_name() == "inspect" ||
                                              command.get_name() == "profile";
-    for (const std::string& pattern : state.exclusions) session.exclude_tactics(pattern);
+    Internals::change(session, [&](SessionOptions::State& next) {
+      next.tactics.exclusions.insert(state.exclusions.begin(), state.exclusions.end());
+    });
   });
 }
 

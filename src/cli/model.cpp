@@ -1,5 +1,6 @@
 #include "cli/model.hpp"
 
+#include "api/backends.hpp"
 #include "api/internals.hpp"
 #include "api/ports.hpp"
 #include "base/error.hpp"
@@ -59,7 +60,9 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
   const Engine loaded = load(model.path);
   Engine engine = with_context([&] { return model.path.string(); },
                                [&] { return with_picture_options(loaded, model.options); });
-  tell_notes(engine.notes());
+  std::vector<std::string> notes = engine.notes();
+  note_idle_patterns("exclude-tactics", options.exclusions, notes);
+  tell_notes(notes);
   return engine;
 }
 

@@ -26,6 +26,13 @@ void check_node_count(std::size_t count) {
   if (count > most_nodes) fail_unsupported("the model has more than {} nodes", most_nodes);
 }
 
+void check_repeated_bytes(std::uint64_t count) {
+  constexpr std::uint64_t most = std::uint64_t{1} << 28;
+  if (count > most) {
+    fail_unsupported("the model repeats its data or its functions into more than {} bytes", most);
+  }
+}
+
 void check_nesting(std::size_t depth) {
   constexpr std::size_t deepest = 32;
   if (depth > deepest) fail_unsupported("graphs are nested more than {} deep", deepest);

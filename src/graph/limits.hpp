@@ -20,6 +20,9 @@ void check_tensor_size(const Shape& shape);
 /// For the nodes of a source model, with those of its subgraphs and of each call to a function.
 void check_node_count(std::size_t count);
 
+/// For what a model repeats by naming it again: the same data, or the body of a function.
+void check_repeated_bytes(std::uint64_t count);
+
 /// For a graph that lies inside `depth` others.
 void check_nesting(std::size_t depth);
 

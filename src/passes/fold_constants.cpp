@@ -46,7 +46,7 @@ class ConstantFolder {
     if (!inputs || distinct_elements(node.inputs) > small_input || allowance_.elements <= 0)
       return false;
     settle(node, evaluate(*node.op, *inputs));
-    allowance_.elements -= distinct_elements(node.outputs);
+    allowance_.elements -= charged_elements(node);
     return true;
   }
 
@@ -104,13 +104,23 @@ class ConstantFolder {
 
   bool afford(const Node& node) {
     const std::int64_t made = distinct_elements(node.outputs);
-    if (!is_modest_result(made, distinct_elements(node.inputs)) || made > allowance_.elements) {
+    if (!is_modest_result(made, distinct_elements(node.inputs)) ||
+        charged_elements(node) > allowance_.elements) {
       return false;
     }
     const Work work = graph_.work(node);
-    if (std::max(work.macs, work.other_ops - made) > affordable_work) return false;
-    allowance_.elements -= made;
+    const std::int64_t operations = std::max(work.macs, work.other_ops - made);
+    if (operations > std::min(affordable_work, allowance_.operations)) return false;
+    allowance_.elements -= charged_elements(node);
+    allowance_.operations -= operations;
     return true;
+  }
+
+  [[nodiscard]] std::int64_t charged_elements(const Node& node) const {
+    const bool is_wide = std::ranges::any_of(node.outputs, [&](ValueId id) {
+      return id != no_value && size_of(graph_.type(id).type) > sizeof(float);
+    });
+    return distinct_elements(node.outputs) * (is_wide ? 2 : 1);
   }
 
   [[nodiscard]] std::int64_t distinct_elements(std::vector<ValueId> ids) const {
@@ -145,7 +155,11 @@ bool is_inferred(const Graph& graph, const Layer& layer) {
 }  // namespace
 
 FoldingAllowance::FoldingAllowance(const Graph& graph, std::int64_t rewrites_per_weight)
-    : elements((std::int64_t{1} << 26) + rewrites_per_weight * constant_elements(graph)) {}
+    : elements(std::int64_t{1} << 26), operations(2 * affordable_work) {
+  const std::int64_t rewritten = rewrites_per_weight * constant_elements(graph);
+  elements += rewritten;
+  operations += 8 * rewritten;
+}
 
 void fold_constants(Graph& graph) {
   FoldingAllowance allowance(graph);

@@ -7,13 +7,14 @@
 
 namespace tachy::passes {
 
-/// The elements that folding may still make. Every weight can be transposed, cast and scaled a few
+/// What folding may still make and do. Every weight can be transposed, cast and scaled a few
 /// times over, but many modest results cannot add up to an immodest engine. One allowance serves
 /// all the rounds and subgraphs of a pipeline.
 struct FoldingAllowance {
   explicit FoldingAllowance(const Graph& graph, std::int64_t rewrites_per_weight = 8);
 
-  std::int64_t elements;
+  std::int64_t elements;  ///< One of 64 bits counts twice.
+  std::int64_t operations;
 };
 
 /// Infers the types that are missing, and replaces by constants the layers whose results follow

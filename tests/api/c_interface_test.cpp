@@ -68,6 +68,15 @@ TEST_F(CInterface, DescribesThePorts) {
   EXPECT_EQ(tachy_version(), version());
 }
 
+TEST_F(CInterface, WritesIntoItsOwnOutputAgainAndAgain) {
+  ASSERT_EQ(run(x), TACHY_OK);
+  for (const float first : {2.0F, 3.0F, 4.0F}) {
+    ones[0] = first;
+    ASSERT_EQ(run(x, tachy_session_output(session, 0)), TACHY_OK);
+    EXPECT_THAT(result(), ElementsAre(first + 3, 2 * first + 4));
+  }
+}
+
 TEST_F(CInterface, RunsWithoutItsEngineAndOnItsOwnOutput) {
   tachy_engine_free(std::exchange(engine, nullptr));
   ASSERT_EQ(run(x), TACHY_OK);

@@ -37,6 +37,15 @@ def test_the_same_bytes_from_any_threads_and_from_the_saved_calibration(flags: s
     assert Path("saved").read_text() == Path("copy").read_text()
 
 
+@pytest.mark.parametrize("flags", ["-o data/x.npy", "-o out --save-calibration data/x.npy"])
+def test_no_file_of_the_data_is_written_over(flags: str) -> None:
+    Path("data").mkdir()
+    np.save("data/x.npy", CNN_FEEDS[0]["x"])
+    build = ["build", small_cnn(), "--precision", "int8", "--calibration", "data"]
+    assert "reads that file" in refusal(*build, *flags.split())
+    assert np.array_equal(np.load("data/x.npy"), CNN_FEEDS[0]["x"])
+
+
 def test_feeds_and_files_calibrate_alike() -> None:
     def reusing_one_buffer() -> Iterator[Feed]:
         buffer = np.empty((1, 3, 16, 16), np.float32)
@@ -128,6 +137,7 @@ def test_a_damaged_calibration_is_refused(old: str, new: str, message: str) -> N
         ("build -o out --precision int8 --calibration saved --save-calibration out", "of its own"),
         ("build -o out --precision fp16 --layer-precision stm=fp32", "matches no layer"),
         ("build -o out --precision int8 --calibration nowhere", "nowhere"),
+        ("build -o absent/out --precision int8 --calibration nowhere", "absent/out"),
     ],
 )
 def test_options_that_cannot_work_are_refused(words: str, message: str) -> None:

@@ -11,6 +11,7 @@ import onnx
 import pytest
 from onnx import helper
 
+import tachy
 from bare_graphs import constant, port, save
 from harness import command, command_json, refusal
 from networks import Model, single_conv
@@ -47,6 +48,11 @@ def test_the_size_of_inputs_and_of_results(shape, cause):
     expand = helper.make_node("Expand", ["x", "shape"], ["y"])
     model = save([expand], [port("x", [1])], [constant("shape", shape, np.int64)])
     assert cause in refused_build(model)
+
+
+def test_the_axes_of_a_late_input():
+    model = save([helper.make_node("Relu", ["x"], ["y"])], [port("x", ["n"] * 33)])
+    assert "33 axes, but the most is 32" in refused_build(model)
 
 
 def test_the_size_of_a_weight_and_of_a_late_input():
@@ -105,10 +111,68 @@ def test_the_depth_of_json_and_toml(opening, closing, call):
     assert "deep." in refusal(*call.split(), preexec_fn=cap)
 
 
-@pytest.mark.parametrize(("dots", "cause"), [(20_000, "unknown"), (10**6, "more than 20000 dots")])
-def test_the_depth_of_a_dotted_key(dots, cause):
-    Path("deep.toml").write_text("a." * dots + "a = 1")
-    assert cause in refusal("device", "deep.toml", preexec_fn=cap)
+@pytest.mark.parametrize("part", ["a.", '"#".', "'=' . ", '"\\",".'])
+@pytest.mark.parametrize("before", ["", 'b = """\\""""" # "\n', "b = '\\'\n"])
+def test_the_depth_of_a_dotted_key(before, part):
+    Path("deep.toml").write_text(before + part * 10**5 + "a = 1")
+    assert "more than 8 dotted parts" in refusal("device", "deep.toml", preexec_fn=cap)
+
+
+def test_dots_outside_keys_are_free():
+    dots = "." * 10**5
+    Path("dots.toml").write_text(f'# {dots}\nnames = [\'{dots}\', """\n{dots}a""", 0.5]')
+    pool = helper.make_node("ReduceMean", ["x"], ["y"], axes=[2, 3], keepdims=0)
+    model = save([pool], [port("x", [1, 3, 8, 8])], opset=17)
+    assert tachy.build(model, config="dots.toml").class_names == [dots, dots + "a", "0.5"]
+
+
+def test_the_fields_of_a_prototxt():
+    for text in ("a{}" * 10**7, "a" * 10**6 + ": [" + "1," * 10**6 + "1]"):
+        Path("net.prototxt").write_text(text)
+        assert "more than 2097152 fields" in refused_build("net.prototxt")
+
+
+@pytest.mark.parametrize("spellings", [1, 1000])
+def test_weights_that_all_name_the_same_data(spellings):
+    Path("w.bin").write_bytes(bytes(2**20))
+    weights = []
+    for index in range(4000):
+        weight = onnx.TensorProto(name=f"w{index}", data_type=1, dims=[2**18], data_location=1)
+        weight.external_data.add(key="location", value="./" * (index % spellings) + "w.bin")
+        weights.append(weight)
+    total = helper.make_node("Sum", ["x", *(weight.name for weight in weights)], ["y"])
+    assert "repeats its data" in refused_build(save([total], [port("x", [1])], weights))
+
+
+@pytest.mark.parametrize(
+    ("floats", "name"), [(50_000, "call"), (1, "n" * 50_000)], ids=["list", "name"]
+)
+def test_functions_that_each_call_the_next_twice(floats, name):
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("f", 1)]
+    body = [
+        helper.make_node("Constant", [], ["k"], value_floats=[1.0] * floats),
+        helper.make_node("Add", ["x", "k"], ["y"]),
+    ]
+    functions = []
+    for level in range(15):
+        functions.append(helper.make_function("f", f"F{level}", ["x"], ["y"], body, opsets))
+        body = [helper.make_node(f"F{level}", [a], [b], domain="f") for a, b in ("xt", "ty")]
+    body[0].name = name
+    graph = helper.make_graph(body, "graph", [port("x", [1])], [port("y", None)])
+    onnx.save(helper.make_model(graph, opset_imports=opsets, functions=functions), "model.onnx")
+    assert "its functions into more than 268435456 bytes" in refused_build("model.onnx")
+
+
+def test_slow_constants_are_left_to_the_session():
+    model = Model()
+    ones = model.add("Expand", model.constant(1), model.integers(1, 1, 340, 340))
+    pools = [
+        model.add("MaxPool", ones, kernel_shape=[170, 170], pads=[0, 0, 0, n]) for n in range(100)
+    ]
+    sums = [model.add("ReduceSum", pool, keepdims=0) for pool in pools]
+    path = model.save(model.add("Sum", model.input("x", [1]), *sums))
+    command("build", path, "-o", "m.engine", preexec_fn=cap)
+    assert b"MaxPool" in Path("m.engine").read_bytes()
 
 
 def test_large_constants_are_left_to_the_session():

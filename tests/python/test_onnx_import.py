@@ -153,6 +153,15 @@ def test_external_data_stays_in_the_models_folder(location: str) -> None:
     assert "must lie inside the model's folder" in failure(path)
 
 
+def test_a_linked_model_opens_only_files_right_beside_it() -> None:
+    Path(save_external_gemm("link")).rename("real.onnx")
+    Path("m/model.onnx").symlink_to("../real.onnx")
+    Path("private").mkdir()
+    Path("private/secret").write_bytes(bytes(80))
+    Path("m/link").symlink_to("../private/secret")
+    assert "must lie inside the model's folder" in failure("m/model.onnx")
+
+
 @pytest.mark.parametrize(("offset", "cause"), [("65", "has only 80"), ("-1", "expected a number")])
 def test_external_data_stays_in_its_file(offset: str, cause: str) -> None:
     assert cause in failure(save_external_gemm(offset=offset))

@@ -142,6 +142,10 @@ def test_a_pattern_must_match_a_tactic() -> None:
         tachy.build(model, exclude_tactics=["wino*"])
     replayed = tachy.build(model, tactics=tactics_file("exclude wino*"))
     assert "matches no tactic" in replayed.notes[-1]
+    Path("old.toml").write_text('exclude-tactics = ["conv.renamed*"]')
+    assert "'conv.renamed*' matches no tactic" in tachy.build(model, config="old.toml").notes[-1]
+    for words in (["build", model, "-o", "old.engine"], ["inspect", "old.engine"]):
+        assert command(*words, "--config", "old.toml").stderr.count("matches no tactic") == 1
 
 
 def test_no_file_is_lost() -> None:

@@ -109,12 +109,22 @@ class TextParser {
     const bool is_list = accept('[');
     if (is_list && accept(']')) return;
     do {
+      count(field);
       read_value(message.fields_.emplace_back(field), has_colon, depth);
     } while (is_list && accept(','));
     if (is_list && !accept(']')) expected("']'");
   }
 
+  /// Each value of a list gets a copy of the name, so a long one counts several times.
+  void count(const TextField& field) {
+    constexpr std::size_t most_fields = std::size_t{1} << 21;
+    field_count_ += 1 + field.name_.size() / sizeof field;
+    if (field_count_ > most_fields)
+      fail_unsupported("the file has more than {} fields", most_fields);
+  }
+
   std::string_view rest_;
+  std::size_t field_count_ = 0;
   std::size_t line_ = 1;
 };
 

@@ -26,6 +26,7 @@ GraphPort port_of(const ValueInfoMessage& info) {
     fail_unsupported("sequences, maps, optionals and sparse tensors are not supported");
   GraphPort port{.name = std::string(info.name), .type = ops::data_type_from_code(info.type_code)};
   if (info.shape) {
+    check_tensor_size(Shape(info.shape->size(), 1));
     port.axes.emplace();
     for (const DimensionMessage& dimension : *info.shape) port.axes->push_back(axis_of(dimension));
   }

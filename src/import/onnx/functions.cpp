@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <string>
 #include <tuple>
 #include <unordered_map>
@@ -24,6 +25,35 @@ const AttributeMessage* attribute_named(const std::vector<AttributeMessage>& att
                                         std::string_view name) {
   const auto found = std::ranges::find(attributes, name, &AttributeMessage::name);
   return found == attributes.end() ? nullptr : &*found;
+}
+
+// What a copy takes. Graphs inside are shared until they are copied themselves.
+
+std::size_t bytes_of(const TensorMessage& tensor) {
+  return sizeof tensor + std::span(tensor.dims).size_bytes() +
+         std::span(tensor.floats).size_bytes() + std::span(tensor.doubles).size_bytes() +
+         std::span(tensor.integers).size_bytes() +
+         tensor.external_data.size() * sizeof(Properties::value_type);
+}
+
+std::size_t bytes_of(const AttributeMessage& attribute) {
+  return bytes_of(attribute.tensor) + attribute.text.size() + attribute.texts.size() +
+         std::span(attribute.reals).size_bytes() + std::span(attribute.integers).size_bytes();
+}
+
+std::size_t bytes_of(const GraphMessage& graph) {
+  std::size_t bytes = 0;
+  for (const NodeMessage& node : graph.nodes) {
+    bytes += std::span(node.inputs).size_bytes() + std::span(node.outputs).size_bytes();
+    for (const AttributeMessage& attribute : node.attributes) bytes += bytes_of(attribute);
+  }
+  for (const TensorMessage& tensor : graph.initializers) bytes += bytes_of(tensor);
+  for (const auto* infos : {&graph.inputs, &graph.outputs, &graph.value_infos}) {
+    for (const ValueInfoMessage& info : *infos) {
+      bytes += sizeof info + (info.shape ? std::span(*info.shape).size_bytes() : 0);
+    }
+  }
+  return bytes;
 }
 
 class Inliner {
@@ -64,7 +94,10 @@ class Inliner {
     }
   }
 
-  std::string_view keep(std::string text) { return model_.texts.emplace_back(std::move(text)); }
+  std::string_view keep(std::string text) {
+    count_bytes(text.size());
+    return model_.texts.emplace_back(std::move(text));
+  }
 
   void expand(NodeMessage node, std::size_t depth, std::vector<NodeMessage>& nodes) {
     const auto called = functions_.find({node.domain, node.op, node.overload});
@@ -73,7 +106,7 @@ class Inliner {
       for (AttributeMessage& attribute : node.attributes) {
         if (!attribute.graph) continue;
         GraphMessage inner = *attribute.graph;
-        count_nodes(inner.nodes.size());
+        count_copy(inner);
         expand(inner, depth + 1);
         attribute.graph = std::make_shared<const GraphMessage>(std::move(inner));
       }
@@ -90,9 +123,15 @@ class Inliner {
   }
 
   /// A small file can call functions that each call the next one twice.
-  void count_nodes(std::size_t count) {
-    inlined_nodes_ += count;
+  void count_copy(const GraphMessage& graph) {
+    inlined_nodes_ += graph.nodes.size() + 1;
     check_node_count(inlined_nodes_);
+    count_bytes(bytes_of(graph));
+  }
+
+  void count_bytes(std::size_t count) {
+    inlined_bytes_ += count;
+    check_repeated_bytes(inlined_bytes_);
   }
 
   void check(const Call& call) const {
@@ -145,7 +184,7 @@ class Inliner {
 
   /// Makes a copy of the function's nodes, or of a graph among them, this call's own.
   void localize(GraphMessage& graph, const Call& call, Renaming& names) {
-    count_nodes(graph.nodes.size() + 1);
+    count_copy(graph);
     for_each_definition(graph, [&](std::string_view name) {
       names[name] = keep(names_.claim(fmt::format("{}/{}", call.label, name)));
     });
@@ -168,7 +207,9 @@ class Inliner {
         const AttributeMessage* given = attribute_named(call.node.attributes, attribute.reference);
         if (given == nullptr) given = attribute_named(call.function.defaults, attribute.reference);
         // Without either, the operator's own default applies.
-        if (given != nullptr) node.attributes.emplace_back(*given).name = attribute.name;
+        if (given == nullptr) continue;
+        count_bytes(bytes_of(*given));
+        node.attributes.emplace_back(*given).name = attribute.name;
         continue;
       }
       if (attribute.graph) {
@@ -186,6 +227,7 @@ class Inliner {
   std::vector<const FunctionMessage*> callers_;
   UniqueNames names_;
   std::size_t inlined_nodes_ = 0;
+  std::size_t inlined_bytes_ = 0;
 };
 
 }  // namespace

@@ -87,10 +87,18 @@ Tensor TensorReader::read(const TensorMessage& message) {
   } else {
     tensor = read_listed(type, message);
   }
+  count_copy(tensor.bytes().size());
   if (type.type == DataType::boolean) {
     for (std::byte& byte : tensor.mutable_bytes()) byte = std::min(byte, std::byte{1});
   }
   return tensor;
+}
+
+void TensorReader::count_copy(std::uint64_t bytes) {
+  // A listed integer of one byte becomes eight.
+  const std::uint64_t stored = model_file_->bytes().size() + external_bytes_;
+  copied_bytes_ += bytes;
+  if (copied_bytes_ > 8 * stored) check_repeated_bytes(copied_bytes_ - 8 * stored);
 }
 
 Tensor TensorReader::read_external(const TensorType& type, const Properties& place) {
@@ -108,8 +116,9 @@ Tensor TensorReader::read_external(const TensorType& type, const Properties& pla
 }
 
 const MappedFile& TensorReader::open_external(std::string_view location) {
-  std::shared_ptr<const MappedFile>& file = external_files_[location];
-  if (file) return *file;
+  if (const auto known = external_files_.find(location); known != external_files_.end()) {
+    return *known->second;
+  }
   // A model must not be able to copy any file that it names into an engine. Download caches keep a
   // model and its data as links into one other folder, so the model's real folder counts as well.
   const fs::path folder = model_path_.has_parent_path() ? model_path_.parent_path() : ".";
@@ -118,12 +127,14 @@ const MappedFile& TensorReader::open_external(std::string_view location) {
     if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") return false;
     const fs::path real = real_path(folder / relative);
     return is_within(real, real_path(folder)) ||
-           is_within(real, real_path(model_path_).parent_path());
+           real.parent_path() == real_path(model_path_).parent_path();
   };
   if (location.find('\0') != std::string_view::npos || !stays_inside()) {
     fail_invalid("external data must lie inside the model's folder, but '{}' does not", location);
   }
-  file = MappedFile::open(folder / relative);
+  const auto& file = external_files_[location] = MappedFile::open(folder / relative);
+  if (real_files_.insert(real_path(folder / relative)).second)
+    external_bytes_ += file->bytes().size();
   data_files_.push_back(folder / relative);
   return *file;
 }

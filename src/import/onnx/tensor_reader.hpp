@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -26,6 +28,7 @@ class TensorReader {
   [[nodiscard]] const std::vector<std::filesystem::path>& data_files() const { return data_files_; }
 
  private:
+  void count_copy(std::uint64_t bytes);
   Tensor read_external(const TensorType& type, const Properties& place);
   const MappedFile& open_external(std::string_view location);
 
@@ -33,6 +36,9 @@ class TensorReader {
   std::shared_ptr<const MappedFile> model_file_;
   std::map<std::string_view, std::shared_ptr<const MappedFile>> external_files_;
   std::vector<std::filesystem::path> data_files_;
+  std::set<std::filesystem::path> real_files_;  ///< One file has many spellings.
+  std::uint64_t external_bytes_ = 0;
+  std::uint64_t copied_bytes_ = 0;
 };
 
 }  // namespace tachy::onnx
