@@ -93,9 +93,12 @@ class ConfigReader {
   }
 
   void apply(const BuildSetting& setting, const std::string& text) {
-    if (setting.name != "exclude-tactics") return setting.apply(options_, text);
-    // A stored pattern may outlive the names that it matched; the build notes that.
-    Internals::change(options_, [&](BuildOptions::State& next) { next.exclusions.insert(text); });
+    if (setting.name == "exclude-tactics") {
+      // A stored pattern may outlive the names that it matched; the build notes that.
+      Internals::change(options_, [&](BuildOptions::State& next) { next.exclusions.insert(text); });
+    } else {
+      setting.apply(options_, text);
+    }
   }
 
   void read_for_command(const std::string& name, const toml::node& node) {

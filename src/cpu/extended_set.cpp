@@ -23,7 +23,7 @@ ExtendedSet::ExtendedSet(const KernelSet& base, const MatrixKernels& unit)
     : products_(base.dots->products, base.dots->products + base.dots->product_count),
       dots_(*base.dots),
       set_(base) {
-  std::ranges::copy(unit.products, std::back_inserter(products_));
+  std::ranges::copy(std::span(unit.products, unit.product_count), std::back_inserter(products_));
   link(unit.name);
 }
 

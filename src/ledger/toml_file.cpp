@@ -25,7 +25,7 @@ std::size_t length_of_string(std::string_view text) {
 /// toml++ bounds the depth of brackets, but recurses once for each part of a dotted key.
 void check_key_depth(std::string_view text) {
   constexpr int most_parts = 8;
-  const char* const start = text.data();
+  const std::string_view whole = text;
   for (int parts = 1; !text.empty();) {
     const char next = text.front();
     std::size_t length = 1;
@@ -35,7 +35,7 @@ void check_key_depth(std::string_view text) {
     if (next == '.' && ++parts > most_parts) {
       fail_unsupported(
           "line {}: a key has more than {} dotted parts; put a name with dots in quotes",
-          1 + std::count(start, text.data(), '\n'), most_parts);
+          1 + std::ranges::count(whole.substr(0, whole.size() - text.size()), '\n'), most_parts);
     }
     text.remove_prefix(length);
   }

@@ -3,7 +3,6 @@
 // memory.
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 
 #include "base/error.hpp"
 #include "fuzz/mutators.hpp"
@@ -68,7 +67,7 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
   mutate(files, random);
   const std::string input = pack(files);
   if (input.size() > most) return size;
-  std::memcpy(data, input.data(), input.size());
+  std::ranges::copy(input, data);
   return input.size();
 }
 // NOLINTEND(readability-identifier-naming)

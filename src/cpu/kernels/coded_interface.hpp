@@ -227,7 +227,8 @@ struct DotKernels {
 /// What a matrix unit adds to an instruction set.
 struct MatrixKernels {
   const char* name;
-  CodedProductKernel products[2];
+  const CodedProductKernel* products;
+  int product_count;
 };
 
 }  // namespace tachy::cpu

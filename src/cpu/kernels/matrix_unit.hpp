@@ -3,6 +3,8 @@
 // their products: doing so during the next ones is no faster.
 #pragma once
 
+#include <type_traits>
+
 #include "cpu/kernels/coded_interface.hpp"
 #include "cpu/kernels/plain_store.hpp"
 #include "cpu/kernels/prefetch.hpp"
@@ -109,7 +111,8 @@ class MatrixTiles {
 
   TACHY_INLINE static void store_sums(float* sums) {
     for_each_square<2>([=]<int Y, int X> {
-      Unit::template store<2 * Y + X>(sums + (Y * columns + X) * matrix_size, step_weights);
+      constexpr int corner = (Y * columns + X) * matrix_size;
+      Unit::template store<2 * Y + X>(sums + corner, step_weights);
     });
   }
 
@@ -118,7 +121,7 @@ class MatrixTiles {
     const PlainStore<Simd, DataType::uint8> codes(*product.to);
     Int start[Across];
     TACHY_UNROLL for (int v = 0; v < Across; ++v) {
-      start[v] = codes.start(product.first_column + v * matrix_size);
+      start[v] = codes.start(product.first_column + std::int64_t{v} * matrix_size);
     }
     const float* sums = product.sums;
     const std::int64_t end = smaller(first + rows, product.row_count);
@@ -136,8 +139,9 @@ class MatrixTiles {
 
 template <class Simd>
 struct MatrixUnitOf {
-  static constexpr MatrixKernels kernels{
-      Simd::name, {MatrixTiles<Simd, 2>::kernel, MatrixTiles<Simd, 1>::kernel}};
+  static constexpr CodedProductKernel products[]{MatrixTiles<Simd, 2>::kernel,
+                                                 MatrixTiles<Simd, 1>::kernel};
+  static constexpr MatrixKernels kernels{Simd::name, products, std::extent_v<decltype(products)>};
 };
 
 }  // namespace tachy::cpu
