@@ -10,6 +10,15 @@
 namespace tachy::ops {
 namespace {
 
+/// Kernels multiply a step by a tensor's pitch in bytes, even where it is never taken.
+void check_window_steps(std::span<const std::int64_t> steps, std::string_view name) {
+  constexpr std::int64_t most = std::int64_t{1} << 24;
+  for (const std::int64_t step : steps) {
+    if (step > most)
+      fail_unsupported("attribute '{}' has {}, but the most is {}", name, step, most);
+  }
+}
+
 void pad_to_same(WindowAxis& axis, AutoPad mode) {
   axis.output = divide_up(axis.input, axis.stride);
   const std::int64_t covered = checked_add((axis.output - 1) * axis.stride, axis.reach());
@@ -58,6 +67,8 @@ void WindowAttributes::validate() const {
   expect_at_least(strides, 1, "strides");
   expect_at_least(dilations, 1, "dilations");
   expect_at_least(pads, 0, "pads");
+  check_window_steps(strides, "strides");
+  check_window_steps(dilations, "dilations");
   if (auto_pad != AutoPad::not_set && std::ranges::count(pads, 0) != std::ssize(pads)) {
     fail_invalid("attributes 'auto_pad' and 'pads' cannot both be given");
   }

@@ -21,8 +21,13 @@
 namespace tachy::passes {
 namespace {
 
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+/// A fuzzer would take more for a hang.
+constexpr std::int64_t affordable_work = std::int64_t{1} << 22;
+#else
 /// About a second of a reference implementation.
 constexpr std::int64_t affordable_work = std::int64_t{1} << 30;
+#endif
 
 class ConstantFolder {
  public:

@@ -6,7 +6,9 @@ target_link_libraries(tachy_fuzz_targets PRIVATE tachy_options tachy_dependencie
 target_compile_options(tachy_fuzz_targets PRIVATE -O0 -fno-sanitize=all)
 
 if(TACHY_SANITIZERS MATCHES "fuzzer")
-  target_compile_definitions(tachy_import PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+  foreach(component tachy_import tachy_passes)
+    target_compile_definitions(${component} PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+  endforeach()
   add_executable(tachy_fuzz)
   target_link_libraries(tachy_fuzz PRIVATE tachy_fuzz_targets tachy_core)
   target_link_options(tachy_fuzz PRIVATE -fsanitize=fuzzer)

@@ -50,6 +50,12 @@ def test_the_size_of_inputs_and_of_results(shape, cause):
     assert cause in refused_build(model)
 
 
+@pytest.mark.parametrize("attribute", ["strides", "dilations"])
+def test_the_steps_of_a_window(attribute):
+    pool = helper.make_node("MaxPool", ["x"], ["y"], kernel_shape=[1], **{attribute: [2**63 - 1]})
+    assert "the most is 16777216" in refused_build(save([pool], [port("x", [1, 1, 4])]))
+
+
 def test_the_axes_of_a_late_input():
     model = save([helper.make_node("Relu", ["x"], ["y"])], [port("x", ["n"] * 33)])
     assert "33 axes, but the most is 32" in refused_build(model)
