@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lowering/position_tables.hpp"
 #include "lowering/stage_spec.hpp"
 #include "ops/pool.hpp"
 
@@ -55,7 +56,7 @@ std::vector<PoolSpan> pool_spans(const ops::WindowAxis& axis, bool count_padding
 
 std::optional<Pooling> Pooling::of(const Graph& graph, const Node& node) {
   std::optional<Pooling> pooling = pooling_of(graph, node);
-  if (!pooling) return std::nullopt;
+  if (!pooling || !fits_position_tables(graph.shape(node.outputs[0]))) return std::nullopt;
   pooling->inwards = pool_spans(pooling->z, pooling->count_padding);
   pooling->down = pool_spans(pooling->y, pooling->count_padding);
   pooling->across = pool_spans(pooling->x, pooling->count_padding);

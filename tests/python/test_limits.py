@@ -76,6 +76,23 @@ def test_a_tensor_within_the_limit_is_counted_without_memory_and_fails_to_run():
 
 
 @pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("Resize", {"mode": "nearest"}),
+        ("Resize", {"mode": "cubic"}),
+        ("AveragePool", {"kernel_shape": [1, 1]}),
+        ("MaxPool", {"kernel_shape": [1, 1]}),
+    ],
+)
+@pytest.mark.parametrize("shape", [[2**29, 1, 1, 1], [1, 1, 2**29, 1]])
+def test_a_very_long_axis_is_counted_without_memory(op, attributes, shape):
+    inputs = ["x", "", "scales"] if op == "Resize" else ["x"]
+    node = helper.make_node(op, inputs, ["y"], **attributes)
+    model = save([node], [port("x", shape)], [constant("scales", [1, 1, 1, 2], np.float32)])
+    assert command_json("inspect", model, preexec_fn=cap)["model_macs"] == 0
+
+
+@pytest.mark.parametrize(
     ("graph", "cause"),
     [
         (lambda: delimited(1, b"") * 10**7, "more than 262144 nodes"),

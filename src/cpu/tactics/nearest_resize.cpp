@@ -7,7 +7,7 @@
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/stage.hpp"
 #include "cpu/tactics/tactics.hpp"
-#include "ops/resize.hpp"
+#include "lowering/resizing.hpp"
 
 namespace tachy::cpu {
 namespace {
@@ -42,13 +42,11 @@ Offer propose_nearest_resize(const Site& site, const KernelSet& kernels) {
   const Graph& graph = site.graph;
   const Node& node = site.layer().main();
   const auto* resize = node.op->as<ops::Resize>();
-  if (resize == nullptr || !resize->only_picks() || !is_float32(graph, node.inputs[0]) ||
-      graph.shape(node.inputs[0]).size() != 4) {
+  if (resize == nullptr || !resize->only_picks() || graph.shape(node.inputs[0]).size() != 4) {
     return std::nullopt;
   }
-  const auto operands = graph.operands(node);
-  const auto axes = operands ? resize->sampling(*operands) : std::nullopt;
-  if (!axes || !(*axes)[0].unchanged || !(*axes)[1].unchanged) return std::nullopt;
+  const auto axes = spatial_sampling(graph, node);
+  if (!axes) return std::nullopt;
 
   const double cycles = vector_cycles(kernels, element_count(graph.shape(node.outputs[0])), 1) +
                         traffic_cycles(graph, site.layer());
