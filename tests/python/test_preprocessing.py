@@ -231,6 +231,8 @@ def test_options_amend_an_engine_for_one_run() -> None:
         ("std = [1, 2, 3]", "inverse as 'scale'"),
         ("[preprocessing]\nmean = 1", "unknown section [preprocessing]"),
         ("preset = imagenet", "line 1: not TOML"),
+        ("names = [été]", "line 1: not TOML"),
+        ("名前 = 1", "line 1: not TOML"),
         ('resize = "squash"', "expected stretch, letterbox or crop, found 'squash'"),
         ("mean = [1, 2]", "1 number or 3"),
         ("mean = nan", "'nan'"),
