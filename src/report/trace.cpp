@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "report/json_document.hpp"
 #include "report/report.hpp"
 
@@ -8,10 +10,10 @@ std::string format_trace(const Report& report, std::string_view title) {
   events.push_back(
       {{"name", "process_name"}, {"ph", "M"}, {"pid", 1}, {"args", {{"name", title}}}});
   // Viewers count whole nanoseconds, and take a slice that overlaps the last by one for its child.
-  std::int64_t start_ns = 0;
+  double start_ns = 0;
   for (std::size_t index = 0; index < report.ledger.rows.size(); ++index) {
     const LedgerRow& row = report.ledger.rows[index];
-    const std::int64_t ns = std::llround(row.time_ms.value_or(0) * 1e6);
+    const double ns = std::round(row.time_ms.value_or(0) * 1e6);
     if (ns == 0) continue;
     Json details{{"op", row.op},
                  {"sources", row.sources},
@@ -31,8 +33,8 @@ std::string format_trace(const Report& report, std::string_view title) {
                       {"ph", "X"},
                       {"pid", 1},
                       {"tid", 1},
-                      {"ts", static_cast<double>(start_ns) / 1e3},
-                      {"dur", static_cast<double>(ns) / 1e3},
+                      {"ts", start_ns / 1e3},
+                      {"dur", ns / 1e3},
                       {"args", std::move(details)}});
     start_ns += ns;
   }
