@@ -1,6 +1,7 @@
 #include "media/data_listing.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <optional>
 #include <set>
 #include <utility>
@@ -152,6 +153,17 @@ class ListReader {
     return quoted ? trim(text.substr(1, text.size() - 2)) : text;
   }
 
+  /// A path may hold separators, so each of them may be its end.
+  static std::vector<std::string_view> possible_paths(std::string_view line) {
+    std::vector<std::string_view> starts;
+    for (std::size_t end = 0; end < line.size();) {
+      end = std::min(line.find_first_of(separators, end + 1), line.size());
+      if (end > PATH_MAX) break;
+      starts.push_back(line.substr(0, end));
+    }
+    return starts;
+  }
+
   [[noreturn]] static void refuse_missing(std::string_view name) {
     fail_invalid("there is no file '{}', neither beside the list nor in the working folder", name);
   }
@@ -170,12 +182,12 @@ class ListReader {
   [[nodiscard]] std::optional<DataItem> item_in_line(std::string_view line) const {
     line = trim(line, separators);
     std::string_view missing;
-    for (std::size_t end = 0; end < line.size();) {
-      end = std::min(line.find_first_of(separators, end + 1), line.size());
-      const std::string_view name = unquoted(line.substr(0, end));
+    for (const std::string_view start : possible_paths(line)) {
+      const std::string_view name = unquoted(start);
       if (!names_data(name)) continue;
       if (const std::optional<fs::path> path = locate(std::string(name))) {
-        return DataItem{path->string(), std::string(unquoted(trim(line.substr(end), separators)))};
+        const std::string_view label = trim(line.substr(start.size()), separators);
+        return DataItem{path->string(), std::string(unquoted(label))};
       }
       if (missing.empty()) missing = name;
     }
@@ -191,12 +203,7 @@ class ListReader {
     if (label_column_) {
       return std::ranges::any_of(split_cells(line, label_column_->delimiter), exists);
     }
-    line = trim(line, separators);
-    for (std::size_t end = 0; end < line.size();) {
-      end = std::min(line.find_first_of(separators, end + 1), line.size());
-      if (exists(line.substr(0, end))) return true;
-    }
-    return false;
+    return std::ranges::any_of(possible_paths(trim(line, separators)), exists);
   }
 
   void add(std::string_view line, std::size_t number) {

@@ -13,7 +13,7 @@ from onnx import helper
 
 import tachy
 from bare_graphs import constant, port, save
-from harness import command, command_json, refusal
+from harness import SHAPES_MODEL, command, command_json, refusal
 from networks import Model, single_conv
 
 
@@ -184,6 +184,11 @@ def test_functions_that_each_call_the_next_twice(floats, name):
     graph = helper.make_graph(body, "graph", [port("x", [1])], [port("y", None)])
     onnx.save(helper.make_model(graph, opset_imports=opsets, functions=functions), "model.onnx")
     assert "its functions into more than 268435456 bytes" in refused_build("model.onnx")
+
+
+def test_a_list_of_one_long_line():
+    Path("list.txt").write_text("a, " * 10**6)
+    assert "found none" in refusal("run", SHAPES_MODEL, "list.txt", preexec_fn=cap)
 
 
 def test_slow_constants_are_left_to_the_session():
