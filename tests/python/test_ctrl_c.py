@@ -92,6 +92,7 @@ def test_the_command_dies_of_the_signal(call: str) -> None:
         "tachy.Session(tachy.build('loop.onnx')).run(dict(n=numpy.array(10**12)))",
     ],
 )
+@pytest.mark.unsanitized
 def test_python_raises_and_can_go_on(statement: str) -> None:
     onnx.save(onnx.parser.parse_model(LOOP), "loop.onnx")
     script = f"""

@@ -114,6 +114,7 @@ def peak_kilobytes(*words: object) -> int:
 
 
 @pytest.mark.parametrize("name", ["run", "eval", "compare"])
+@pytest.mark.unsanitized
 def test_memory_does_not_grow_with_the_pictures(name: str) -> None:
     model = colour_classifier()
     save_plain("0.bmp", RED, (400, 400))  # 480 KB each

@@ -1,5 +1,6 @@
 """Whatever ends the writing of a file, of any kind, leaves the older file and nothing beside it."""
 
+import os
 import resource
 import shutil
 import signal
@@ -121,9 +122,10 @@ def assert_blames(result: Result, path: Path, cause: str) -> None:
 
 
 def signal_halfway(name: str, number: signal.Signals) -> None:
+    preloads = f"{os.environ.get('LD_PRELOAD', '')} {Path('../halfway.so').resolve()}"
     execute(
         *WRITERS[name],
-        env={"LD_PRELOAD": str(Path("../halfway.so").resolve()), "SIGNAL": str(number.value)},
+        env={"LD_PRELOAD": preloads, "SIGNAL": str(number.value)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         status=-number,
     )

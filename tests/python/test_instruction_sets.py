@@ -37,6 +37,7 @@ def test_every_symbol_of_an_instruction_set_carries_its_name() -> None:
     assert_symbols_name_their_set(BUILD)
 
 
+@pytest.mark.unsanitized
 def test_no_instruction_set_runs_code_at_start_up() -> None:
     for path in kernel_objects(BUILD):
         assert ".init_array" not in execute("readelf", "--sections", "--wide", path).stdout

@@ -16,6 +16,8 @@ from bare_graphs import constant, port, save
 from harness import SHAPES_MODEL, command, command_json, refusal
 from networks import Model, single_conv
 
+pytestmark = pytest.mark.unsanitized
+
 
 def cap():
     resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2)

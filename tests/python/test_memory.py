@@ -129,6 +129,7 @@ SLOW_WORK = [
 @pytest.mark.parametrize(
     "work", [fixed_shapes, *(pytest.param(work, marks=pytest.mark.slow) for work in SLOW_WORK)]
 )
+@pytest.mark.unsanitized
 def test_100_000_runs_do_not_grow_memory(work: Callable[[], Run]) -> None:
     """The least that malloc gives, 32 bytes, would add up to 3 MiB."""
     run = work()
