@@ -66,8 +66,17 @@ nb::list decode_all(const std::vector<std::string>& texts) {
 }
 
 const char* kind_name(ErrorKind kind) {
-  if (kind == ErrorKind::invalid_input) return "invalid_input";
-  return kind == ErrorKind::unsupported ? "unsupported" : "internal";
+  switch (kind) {
+    case ErrorKind::invalid_input:
+      return "invalid_input";
+    case ErrorKind::unsupported:
+      return "unsupported";
+    case ErrorKind::out_of_memory:
+      return "out_of_memory";
+    case ErrorKind::internal:
+      break;
+  }
+  return "internal";
 }
 
 void raise_in_python(const std::exception_ptr& exception, void* /*payload*/) {
@@ -80,7 +89,7 @@ void raise_in_python(const std::exception_ptr& exception, void* /*payload*/) {
   } catch (const Error& error) {
     raise(error.what(), error.kind());
   } catch (const std::bad_alloc&) {
-    raise("out of memory", ErrorKind::invalid_input);
+    raise("out of memory", ErrorKind::out_of_memory);
   }
 }
 

@@ -12,6 +12,7 @@ enum class ErrorKind : std::uint8_t {
   invalid_input,  ///< A file, tensor or option is wrong; the message says how.
   unsupported,    ///< The input is valid, but Tachy lacks the feature.
   internal,       ///< A bug in Tachy.
+  out_of_memory,  ///< The machine or the GPU has too little memory for this.
 };
 
 /// The one exception that Tachy throws, besides std::bad_alloc.

@@ -18,9 +18,10 @@ extern "C" {
 
 typedef enum tachy_status {
   TACHY_OK = 0,
-  TACHY_INVALID_INPUT = 1, /* A file, tensor or option is wrong, or there is too little memory. */
+  TACHY_INVALID_INPUT = 1, /* A file, tensor or option is wrong. */
   TACHY_UNSUPPORTED = 2,   /* The input is valid, but Tachy lacks the feature. */
-  TACHY_INTERNAL = 3       /* A bug in Tachy. */
+  TACHY_INTERNAL = 3,      /* A bug in Tachy. */
+  TACHY_OUT_OF_MEMORY = 4  /* The machine or the GPU has too little memory for this. */
 } tachy_status;
 
 /* Why this thread's latest failure happened. The text lasts until its next one. */

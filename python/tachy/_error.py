@@ -1,10 +1,10 @@
 from typing import Literal
 
-ErrorKind = Literal["invalid_input", "unsupported", "internal"]
+ErrorKind = Literal["invalid_input", "unsupported", "internal", "out_of_memory"]
 
 
 class Error(Exception):
-    """Any failure of Tachy. `kind` tells wrong input from a missing feature and from a bug."""
+    """Any failure of Tachy. `kind` tells what is to blame."""
 
     __module__ = "tachy"
 

@@ -88,18 +88,29 @@ tachy_status record_failure(tachy_status status, const char* message) noexcept {
   return status;
 }
 
+tachy_status status_for(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::invalid_input:
+      return TACHY_INVALID_INPUT;
+    case ErrorKind::unsupported:
+      return TACHY_UNSUPPORTED;
+    case ErrorKind::out_of_memory:
+      return TACHY_OUT_OF_MEMORY;
+    case ErrorKind::internal:
+      break;
+  }
+  return TACHY_INTERNAL;
+}
+
 template <class Action>
 tachy_status status_of(const Action& action) noexcept {
   try {
     action();
     return TACHY_OK;
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::internal) return record_failure(TACHY_INTERNAL, error.what());
-    return record_failure(
-        error.kind() == ErrorKind::unsupported ? TACHY_UNSUPPORTED : TACHY_INVALID_INPUT,
-        error.what());
+    return record_failure(status_for(error.kind()), error.what());
   } catch (const std::bad_alloc&) {
-    return record_failure(TACHY_INVALID_INPUT, "out of memory");
+    return record_failure(TACHY_OUT_OF_MEMORY, "out of memory");
   } catch (const std::exception& error) {
     return record_failure(TACHY_INTERNAL, error.what());
   }

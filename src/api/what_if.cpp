@@ -21,7 +21,7 @@ std::optional<Graph> narrowed_with_placeholders(const Graph& graph, Precision pr
     std::vector<std::string> notes;
     return quantizer.narrow(quantizer.placeholders(), notes);
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::internal) throw;
+    if (!blames_input(error)) throw;
     return std::nullopt;
   }
 }

@@ -1,8 +1,8 @@
-// Three failures are kept apart: invalid input, an unsupported feature and our own bug. Messages
-// are lower case, say what was expected and what was found, and gain their file and node on the
-// way up through `with_context`.
+// Messages are lower case, say what was expected and what was found, and gain their file and node
+// on the way up through `with_context`.
 #pragma once
 
+#include <string_view>
 #include <utility>
 
 #include <fmt/core.h>
@@ -21,7 +21,16 @@ template <class... Args>
   throw Error(ErrorKind::unsupported, fmt::format(format, std::forward<Args>(args)...));
 }
 
+/// `purpose` completes "not enough memory for".
+[[noreturn]] void fail_out_of_memory(std::string_view purpose);
+
 [[noreturn]] void fail_internal(const char* expectation, const char* file, int line);
+
+/// Only such an error may be passed over: to go on after any other would hide a bug, or let a
+/// result depend on the machine.
+[[nodiscard]] inline bool blames_input(const Error& error) {
+  return error.kind() == ErrorKind::invalid_input || error.kind() == ErrorKind::unsupported;
+}
 
 /// Runs `action`, and puts what `describe` returns in front of the message of any Error.
 template <class Describe, class Action>

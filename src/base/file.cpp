@@ -24,6 +24,7 @@ namespace fs = std::filesystem;
 constexpr mode_t new_file_mode = 0666;  // less the umask
 
 [[noreturn]] void fail_to(std::string_view action, const fs::path& path, int code = errno) {
+  if (code == ENOMEM) fail_out_of_memory(fmt::format("'{}'", path.string()));
   fail_invalid("cannot {} '{}': {}", action, path.string(), std::generic_category().message(code));
 }
 

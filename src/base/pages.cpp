@@ -14,7 +14,7 @@ std::shared_ptr<std::byte> allocate_pages(std::size_t bytes) {
   const bool huge = bytes >= huge_page / 2;
   const std::size_t length = huge ? bytes + 2 * huge_page : std::max<std::size_t>(bytes, 1);
   void* mapping = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) fail_invalid("not enough memory: {} bytes are needed", bytes);
+  if (mapping == MAP_FAILED) fail_out_of_memory(fmt::format("{} bytes", bytes));
 
   auto* start = static_cast<std::byte*>(mapping);
   if (huge) {

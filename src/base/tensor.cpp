@@ -25,7 +25,7 @@ Tensor::Tensor(DataType type, Shape shape) {
   // calloc takes large blocks from the system already zeroed, without touching them.
   const auto bytes = static_cast<std::size_t>(byte_count(wanted));
   const std::shared_ptr<void> memory(std::calloc(std::max<std::size_t>(bytes, 1), 1), std::free);
-  if (!memory) fail_invalid("not enough memory for a {} tensor", format_type(wanted));
+  if (!memory) fail_out_of_memory(fmt::format("a {} tensor", format_type(wanted)));
   *this = borrow(type, std::move(shape), memory.get(), memory);
 }
 

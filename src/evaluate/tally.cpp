@@ -134,7 +134,8 @@ std::vector<Answers> Tally::answers_of(const Observation& seen, const Observatio
   try {
     return read_batch_answers(settings_, seen.inputs.empty() ? other.inputs : seen.inputs, outputs,
                               seen.framing, lenient);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (!blames_input(error)) throw;
     return {Answers{}};
   }
 }

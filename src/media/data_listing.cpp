@@ -246,7 +246,8 @@ bool looks_like_list(const fs::path& path) {
   try {
     (void)read_text(path);
     return true;
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (!blames_input(error)) throw;
     return false;  // Reading it as a picture will tell what is wrong.
   }
 }

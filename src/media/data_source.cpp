@@ -46,7 +46,7 @@ std::optional<Batch> DataSource::next_pictures(Preprocessor& preprocessor,
       pictures.push_back(read_picture(item.path));
       batch.samples.push_back({&item, pictures.back()});
     } catch (const Error& error) {
-      if (!on_unreadable) throw;
+      if (!on_unreadable || !blames_input(error)) throw;
       on_unreadable(item, error);
     }
   }

@@ -68,7 +68,8 @@ bool evidently_detects(const Graph& graph, const Preprocessing& settings,
   std::optional<std::vector<Shape>> shapes = fixed_shapes(graph.outputs);
   try {
     if (!shapes) shapes = trial_output_shapes(graph, settings);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (!blames_input(error)) throw;
     return false;  // The model does not take a picture of this size.
   }
   return output_format({.output = output}, *shapes, settings.size).task == ModelTask::detect;

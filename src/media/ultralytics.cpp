@@ -94,6 +94,7 @@ void apply_ultralytics_metadata(CompiledModel& model, std::vector<std::string>& 
   try {
     apply_picture_options(metadata.options(), model, notes);
   } catch (const Error& error) {
+    if (!blames_input(error)) throw;
     notes.push_back(fmt::format("the Ultralytics metadata is not used: {}", error.what()));
     return;
   }

@@ -1,7 +1,9 @@
 """A small file that asks for too much is refused, or built without it, under a cap of 2 GB."""
 
+import os
 import resource
 import struct
+import sys
 import zipfile
 import zlib
 from pathlib import Path
@@ -10,10 +12,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from PIL import Image
 
 import tachy
 from bare_graphs import constant, port, save
-from harness import SHAPES_MODEL, command, command_json, refusal
+from harness import SHAPES_MODEL, command, command_json, execute, refusal
 from networks import Model, single_conv
 
 pytestmark = pytest.mark.unsanitized
@@ -75,6 +78,31 @@ def test_a_tensor_within_the_limit_is_counted_without_memory_and_fails_to_run():
     model = single_conv((1, 3, 20000, 20000))
     assert command_json("inspect", model, preexec_fn=cap)["model_macs"] == 108 * 20000**2
     assert "memory" in refusal("bench", model, "--threads", 1, preexec_fn=cap)
+
+
+def test_a_lack_of_memory_has_its_own_kind_and_leaves_the_session_usable():
+    expand = helper.make_node("Expand", ["x", "shape"], ["y"])
+    model = save([expand], [port("x", [1]), port("shape", [1], onnx.TensorProto.INT64)])
+    program = f"""
+import numpy as np, tachy
+session = tachy.Session(tachy.build({str(model)!r}), threads=1)
+for size in 2**30, 3:
+    try:
+        print(session.run({{"x": np.ones(1, np.float32), "shape": np.array([size])}})["y"].sum())
+    except tachy.Error as error:
+        print(error.kind)
+"""
+    result = execute(sys.executable, "-c", program, preexec_fn=cap)
+    assert result.stdout.split() == ["out_of_memory", "3.0"]
+
+
+def test_calibration_leaves_out_no_picture_for_lack_of_memory():
+    Path("pictures").mkdir()
+    for name in "ab":
+        Image.new("RGB", (8, 8), "teal").save(f"pictures/{name}.png")
+    os.truncate("pictures/b.png", 3 * 10**9)
+    message = refused_build(SHAPES_MODEL, "--precision", "int8", "--calibration", "pictures")
+    assert "not enough memory for 'pictures/b.png'" in message
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   // Reading it clears it, so that a later launch is not blamed.
   static_cast<void>(cudaGetLastError());
+  if (status == cudaErrorMemoryAllocation) fail_out_of_memory(fmt::format("CUDA to {}", doing));
   fail_unsupported("CUDA failed to {}: {} ({})", doing, cudaGetErrorString(status),
                    cudaGetErrorName(status));
 }

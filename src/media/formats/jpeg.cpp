@@ -20,9 +20,11 @@ namespace {
 constexpr int exif_marker = JPEG_APP0 + 1;
 
 [[noreturn]] void leave_jpeg(j_common_ptr codec) {
+  LongJump& jump = *static_cast<LongJump*>(codec->client_data);
+  if (codec->err->msg_code == JERR_OUT_OF_MEMORY) jump.fail_to_allocate();
   std::array<char, JMSG_LENGTH_MAX> message{};
   codec->err->format_message(codec, message.data());
-  static_cast<LongJump*>(codec->client_data)->fail(message.data());
+  jump.fail(message.data());
 }
 
 /// libjpeg only warns where it makes pixels up. Other warnings, such as of stray bytes or a missing
