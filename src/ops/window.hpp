@@ -27,6 +27,11 @@ struct WindowAxis {
     return position * stride + tap * dilation - pad_before;
   }
 
+  /// Whether each position is its own window.
+  [[nodiscard]] bool is_identity() const {
+    return kernel == 1 && stride == 1 && pad_before == 0 && pad_after == 0;
+  }
+
   /// From the first tap to the last, both included.
   [[nodiscard]] std::int64_t reach() const;
 

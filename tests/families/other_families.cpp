@@ -33,14 +33,14 @@ Shape feature_map(RandomGraph& graph, std::int64_t axes, bool large) {
 /// -1, 0 or 1, so that there are ties.
 ValueId few_values(RandomGraph& graph, ValueId x) { return graph.add("Round", {x}); }
 
-std::vector<ValueId> window_pool(RandomGraph& graph, bool large) {
-  const Shape shape = feature_map(graph, large ? 2 : graph.pick({1, 2, 2, 3}), large);
+/// It leaves the last `idle_axes` alone.
+std::vector<ValueId> pool_over(RandomGraph& graph, const Shape& shape, std::size_t idle_axes) {
   const std::size_t axes = shape.size() - 2;
   Shape kernel;
   Shape strides;
   Shape dilations;
   Shape pads(2 * axes);
-  for (std::size_t axis = 0; axis < axes; ++axis) {
+  for (std::size_t axis = 0; axis < axes - idle_axes; ++axis) {
     const std::int64_t size = shape[axis + 2];
     // Dilated only where no window can straddle the input.
     dilations.push_back(size > 4 ? graph.pick({1, 1, 2}) : 1);
@@ -49,6 +49,7 @@ std::vector<ValueId> window_pool(RandomGraph& graph, bool large) {
     pads[axis] = graph.between(0, kernel.back() - 1);
     pads[axes + axis] = std::max(graph.between(0, kernel.back() - 1), kernel.back() - size);
   }
+  for (Shape* list : {&kernel, &strides, &dilations}) list->resize(axes, 1);
   Attributes attributes{{"kernel_shape", kernel},
                         {"strides", strides},
                         {"dilations", dilations},
@@ -58,6 +59,18 @@ std::vector<ValueId> window_pool(RandomGraph& graph, bool large) {
   if (mean) attributes["count_include_pad"] = graph.between(0, 1);
   const ValueId x = graph.strided_data(shape, 1);
   return {graph.strided_output(graph.add(mean ? "AveragePool" : "MaxPool", {x}, attributes), 1)};
+}
+
+std::vector<ValueId> window_pool(RandomGraph& graph, bool large) {
+  return pool_over(graph, feature_map(graph, large ? 2 : graph.pick({1, 2, 2, 3}), large), 0);
+}
+
+/// As in a spelled-out LRN or a maxout, which put the channels on a spatial axis.
+std::vector<ValueId> pool_of_few_channels(RandomGraph& graph, bool large) {
+  const std::int64_t axes = large ? 3 : graph.between(1, 3);
+  Shape shape = feature_map(graph, axes, large);
+  shape[1] = graph.between(1, 3);
+  return pool_over(graph, shape, static_cast<std::size_t>(graph.between(1, axes)));
 }
 
 std::vector<ValueId> global_pool(RandomGraph& graph, bool large) {
@@ -257,15 +270,16 @@ std::vector<ValueId> random_pad_or_tile(RandomGraph& graph, bool large) {
 }  // namespace
 
 std::vector<Family> other_families() {
-  return {{"window_pool", 48, window_pool},        {"global_pool", 32, global_pool},
-          {"resize", 32, random_resize},           {"softmax", 48, random_softmax},
-          {"layer_norm", 48, random_layer_norm},   {"elementwise", 120, elementwise_chain},
-          {"gather", 24, random_gather},           {"copy", 64, random_copy},
-          {"reduction", 64, random_reduction},     {"group_norm", 64, random_group_norm},
-          {"rms_norm", 12, random_rms_norm},       {"where", 48, random_where},
-          {"arg_extreme", 40, random_arg_extreme}, {"cast", 40, random_cast},
-          {"grid_sample", 32, random_grid_sample}, {"local_response", 16, random_local_response},
-          {"pad_or_tile", 64, random_pad_or_tile}};
+  return {
+      {"window_pool", 48, window_pool},        {"global_pool", 32, global_pool},
+      {"resize", 32, random_resize},           {"softmax", 48, random_softmax},
+      {"layer_norm", 48, random_layer_norm},   {"elementwise", 120, elementwise_chain},
+      {"gather", 24, random_gather},           {"copy", 64, random_copy},
+      {"reduction", 64, random_reduction},     {"group_norm", 64, random_group_norm},
+      {"rms_norm", 12, random_rms_norm},       {"where", 48, random_where},
+      {"arg_extreme", 40, random_arg_extreme}, {"cast", 40, random_cast},
+      {"grid_sample", 32, random_grid_sample}, {"local_response", 16, random_local_response},
+      {"pad_or_tile", 64, random_pad_or_tile}, {"pool_of_few_channels", 32, pool_of_few_channels}};
 }
 
 }  // namespace tachy::test

@@ -1,4 +1,7 @@
-// Maximum and average pooling over up to three axes, vectorised across the channels.
+// Maximum and average pooling over up to three axes, vectorised across the channels, or across the
+// last axes if it leaves them alone and there are few channels.
+
+#include <utility>
 
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
@@ -62,6 +65,36 @@ struct WindowPool {
   }
 };
 
+/// A pool's input as images of pixels.
+struct PixelView {
+  Pooling pooling;
+  std::int64_t images;
+  std::int64_t channels;
+  Layout input;
+  Layout output;
+};
+
+PixelView view_as_pixels(const Graph& graph, const Node& node, const Pooling& pooling,
+                         std::int64_t vector_width) {
+  const Shape& shape = graph.shape(node.inputs[0]);
+  const std::size_t rank = shape.size();
+  Pooling rest = pooling;
+  std::size_t idle_axes = 0;
+  std::int64_t idle_elements = 1;
+  for (const auto& [axis, spans] : {std::pair{&rest.x, &rest.across}, {&rest.y, &rest.down}}) {
+    if (!axis->is_identity() || idle_axes + 3 == rank) break;
+    ++idle_axes;
+    idle_elements *= std::exchange(*axis, {}).input;
+    spans->resize(1);
+  }
+  if (shape[1] < vector_width && shape[1] < idle_elements) {
+    const Layout rows = Layout::rows(row_major_order(rank), idle_axes);
+    return {rest, shape[0] * shape[1], idle_elements, rows, rows};
+  }
+  return {pooling, shape[0], shape[1], Layout::pixels(rank),
+          Layout::pixels(graph.shape(node.outputs[0]).size())};
+}
+
 }  // namespace
 
 Offer propose_pool(const Site& site, const KernelSet& kernels) {
@@ -74,14 +107,13 @@ Offer propose_pool(const Site& site, const KernelSet& kernels) {
       vector_cycles(kernels, element_count(graph.shape(node.outputs[0])), pooling.operations()) +
       traffic_cycles(graph, site.layer());
   const auto lower = [=, &graph, &node, &kernels](StepBuilder& step) -> Kernel {
-    const Shape& shape = graph.shape(node.inputs[0]);
-    const std::size_t output_rank = graph.shape(node.outputs[0]).size();
+    const PixelView view = view_as_pixels(graph, node, pooling, kernels.width);
     return WindowPool{&kernels,
-                      pooling,
-                      shape[0],
-                      shape[1],
-                      read_matrix(step, graph, node.inputs[0], Layout::pixels(shape.size())),
-                      write_matrix(step, graph, node.outputs[0], Layout::pixels(output_rank)),
+                      view.pooling,
+                      view.images,
+                      view.channels,
+                      read_matrix(step, graph, node.inputs[0], view.input),
+                      write_matrix(step, graph, node.outputs[0], view.output),
                       cycles};
   };
   return Proposal{cycles, lower};
