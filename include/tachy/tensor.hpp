@@ -117,6 +117,7 @@ class TACHY_API Tensor {
 
  private:
   struct State;
+  friend Tensor unshared(Tensor tensor);
 
   explicit Tensor(State state);
   [[nodiscard]] const State& state() const;

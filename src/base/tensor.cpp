@@ -7,6 +7,7 @@
 #include "base/copy_bytes.hpp"
 #include "base/error.hpp"
 #include "base/shape.hpp"
+#include "base/unshared.hpp"
 
 namespace tachy {
 
@@ -83,6 +84,13 @@ Tensor Tensor::clone() const {
   Tensor copy(type(), shape());
   copy_bytes(bytes(), copy.mutable_bytes());
   return copy;
+}
+
+Tensor unshared(Tensor tensor) {
+  const Tensor::State& state = tensor.state();
+  if (tensor.state_.use_count() == 1 && state.owner.use_count() == 1 && state.writable)
+    return tensor;
+  return tensor.clone();
 }
 
 void Tensor::expect_type(DataType wanted) const {

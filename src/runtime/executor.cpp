@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "base/pages.hpp"
+#include "base/unshared.hpp"
 #include "runtime/engine_constants.hpp"
 #include "runtime/plan_ledger.hpp"
 #include "runtime/replay.hpp"
@@ -180,13 +181,14 @@ struct Executor::State {
     for (std::size_t port = 0; port < outputs.size(); ++port) {
       if (!is_late(port)) typed.push_back(outputs[port]);
     }
-    const std::vector<Tensor> results =
+    std::vector<Tensor> results =
         finish_run(start(cached, inputs, trace, std::move(typed)), inputs,
                    [&](const Subgraph& graph, std::span<const Tensor> arguments) {
                      return start(plans.later_plan_for(graph, arguments), arguments, trace);
                    });
+    // A branch or a view may hand on an input, a constant or another output.
     for (std::size_t port = 0; port < outputs.size(); ++port) {
-      if (is_late(port)) outputs[port] = results[port].clone();
+      if (is_late(port)) outputs[port] = unshared(std::move(results[port]));
     }
   }
 };

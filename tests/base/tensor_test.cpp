@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/unshared.hpp"
 #include "support/errors.hpp"
 #include "support/tensors.hpp"
 
@@ -16,6 +17,16 @@ TEST(Tensor, SharesElementsUnlessCloned) {
   original.mutable_values<float>()[3] = 7;
   EXPECT_EQ(elements(flat), (std::vector<float>{0, 0, 0, 7}));
   EXPECT_EQ(elements(copy), (std::vector<float>{0, 0, 0, 0}));
+}
+
+TEST(Tensor, IsCopiedToBeUnsharedOnlyIfItsElementsCanBeReached) {
+  Tensor owner(DataType::float32, {2});
+  const std::byte* const elements = owner.bytes().data();
+  void* const lent = owner.mutable_bytes().data();
+  EXPECT_NE(unshared(owner).bytes().data(), elements);
+  EXPECT_NE(unshared(owner.reshaped({1, 2})).bytes().data(), elements);
+  EXPECT_NE(unshared(Tensor::borrow(DataType::float32, {2}, lent)).bytes().data(), elements);
+  EXPECT_EQ(unshared(std::move(owner)).bytes().data(), elements);
 }
 
 TEST(Tensor, GuardsBorrowedMemory) {
