@@ -27,7 +27,11 @@ class Depthwise {
       run_row<7, 1>(row, to);
     } else {
       const Store store(to);
-      for (std::int64_t x = 0; x < row.output_width; x += tile) run_any(row, store, x, 0);
+      const std::int64_t whole = row.channels / width * width;
+      for (std::int64_t x = 0; x < row.output_width; x += tile) {
+        run_any(row, store, x, whole);
+        if (whole < row.channels) run_rest(row, store, x, whole);
+      }
     }
     if constexpr (Code == DataType::float32) {
       run_stages(to, row.first_row, row.output_width, 0, row.channels);
@@ -72,7 +76,7 @@ class Depthwise {
       } else {
         run_sliding<KernelWidth, Stride, reach>(row, to, x, whole);
       }
-      if (whole < row.channels) run_any(row, to, x, whole);
+      if (whole < row.channels) run_rest(row, to, x, whole);
     }
   }
 
@@ -107,25 +111,44 @@ class Depthwise {
     }
   }
 
-  /// The tile at `x`, from `channel` on, whatever the window.
+  /// The same, whatever the window.
   [[gnu::noinline, gnu::flatten]] static void run_any(const DepthwiseRow& row, const Store& to,
-                                                      std::int64_t x, std::int64_t channel) {
-    for (; channel < row.channels; channel += width) {
-      const std::int64_t count = row.channels - channel;
-      const auto add_line = [&](Lanes(&sums)[tile][1], const Element* line, const float* weights) {
-        for (std::int64_t tap = 0; tap < row.kernel_width; ++tap) {
-          const auto weight = load_as<Lanes>(weights + tap * width);
-          std::int64_t at = x * row.stride + tap * row.dilation - row.pad_left;
-          TACHY_UNROLL for (int out = 0; out < tile; ++out, at += row.stride) {
-            const Lanes value = at >= 0 && at < row.input_width
-                                    ? Input::load(line + at * row.pixel_stride + channel, count)
-                                    : padding_of(row);
-            sums[out][0] = multiply_accumulate(value, weight, sums[out][0]);
-          }
-        }
-      };
-      run_tile(row, to, x, channel, count, add_line);
+                                                      std::int64_t x, std::int64_t channels) {
+    for (std::int64_t channel = 0; channel < channels; channel += width) {
+      run_tap_by_tap(row, to, x, channel, width);
     }
+  }
+
+  /// The tile at `x`, for the channels from `channel` on, which do not fill a vector.
+  [[gnu::noinline, gnu::flatten]] static void run_rest(const DepthwiseRow& row, const Store& to,
+                                                       std::int64_t x, std::int64_t channel) {
+    run_tap_by_tap(row, to, x, channel, smaller(row.channels - channel, width - 1));
+  }
+
+  static void run_tap_by_tap(const DepthwiseRow& row, const Store& to, std::int64_t x,
+                             std::int64_t channel, std::int64_t count) {
+    const std::int64_t left = x * row.stride - row.pad_left;
+    const std::int64_t step = row.stride * row.pixel_stride;
+    const std::int64_t inside_end = row.input_width - (tile - 1) * row.stride;
+    const auto add_line = [&](Lanes(&sums)[tile][1], const Element* line, const float* weights) {
+      for (std::int64_t tap = 0; tap < row.kernel_width; ++tap) {
+        const auto weight = load_as<Lanes>(weights + tap * width);
+        std::int64_t at = left + tap * row.dilation;
+        const Element* pixel = line + (at * row.pixel_stride + channel);
+        if (at >= 0 && at < inside_end) {
+          TACHY_UNROLL for (int out = 0; out < tile; ++out, walk(pixel, step)) {
+            sums[out][0] = multiply_accumulate(Input::load(pixel, count), weight, sums[out][0]);
+          }
+          continue;
+        }
+        TACHY_UNROLL for (int out = 0; out < tile; ++out, at += row.stride, walk(pixel, step)) {
+          const bool real = at >= 0 && at < row.input_width;
+          const Lanes value = real ? Input::load(pixel, count) : padding_of(row);
+          sums[out][0] = multiply_accumulate(value, weight, sums[out][0]);
+        }
+      }
+    };
+    run_tile(row, to, x, channel, count, add_line);
   }
 
   template <class AddLine>

@@ -60,16 +60,19 @@ TACHY_INLINE void store_whole_tile(const Destination& to, std::int64_t first_row
 /// The same for a tile that hangs over an edge: `rows` rows of `columns` columns, of sums that lie
 /// `stride` apart.
 template <class Simd>
-[[gnu::noinline]] void store_partial_tile(const Destination& to, std::int64_t first_row,
-                                          std::int64_t rows, std::int64_t first_column,
-                                          std::int64_t columns, const float* sums,
-                                          std::int64_t stride) {
-  for (std::int64_t row = 0; row < rows; ++row) {
-    for_each_vector<Simd>(columns, [&](std::int64_t at, std::int64_t lanes) {
+[[gnu::noinline, gnu::flatten]] void store_partial_tile(const Destination& destination,
+                                                        std::int64_t first_row, std::int64_t rows,
+                                                        std::int64_t first_column,
+                                                        std::int64_t columns, const float* sums,
+                                                        std::int64_t stride) {
+  // A copy, which no store can change, stays in registers.
+  const Destination to = destination;
+  for_each_vector<Simd>(columns, [&](std::int64_t at, std::int64_t lanes) {
+    for (std::int64_t row = 0; row < rows; ++row) {
       store_sums<Simd>(to, first_row + row, first_column + at, lanes,
                        Simd::load(sums + row * stride + at));
-    });
-  }
+    }
+  });
 }
 
 /// Stores the first `rows` rows and `columns` columns of a tile.
