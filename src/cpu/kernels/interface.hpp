@@ -165,6 +165,19 @@ struct PixelBlend {
   float* target;
 };
 
+/// Each pixel of a line is a weighted sum of `taps` pixels of another.
+struct LineResampling {
+  const float* source;
+  std::int64_t source_stride;
+  const std::int64_t* positions;  ///< [pixel][tap], like the weights
+  const float* weights;
+  std::int64_t taps;
+  std::int64_t pixels;
+  std::int64_t channels;
+  float* target;
+  std::int64_t target_stride;
+};
+
 struct RowBlock {
   const float* source;
   std::int64_t source_stride;
@@ -196,6 +209,7 @@ struct KernelSet {
   void (*pool_squares)(const PoolWindow&, const float* centre);
   void (*fold_pixels)(const PoolWindow&, Fold);
   void (*blend)(const PixelBlend&);
+  void (*resample)(const LineResampling&);
   void (*softmax)(const RowBlock&);
   /// The same with zero for each NaN.
   void (*guarded_softmax)(const RowBlock&);

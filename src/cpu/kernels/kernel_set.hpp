@@ -73,6 +73,7 @@ struct KernelsOf<Simd, TileList<Tiles...>> {
       .pool_squares = Pixels<Simd>::pool_squares,
       .fold_pixels = Pixels<Simd>::fold,
       .blend = Pixels<Simd>::blend,
+      .resample = Pixels<Simd>::resample,
       .softmax = Normalize<Simd>::template softmax<false>,
       .guarded_softmax = Normalize<Simd>::template softmax<true>,
       .log_softmax = Normalize<Simd>::log_softmax,

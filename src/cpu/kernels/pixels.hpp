@@ -1,4 +1,4 @@
-// Pooling and resizing: one output pixel from several input pixels, across all channels.
+// Pooling and resizing: each output pixel from several input pixels, across all channels.
 #pragma once
 
 #include "cpu/kernels/folds.hpp"
@@ -47,6 +47,14 @@ class Pixels {
     }
   }
 
+  static void resample(const LineResampling& line) {
+    if (line.taps == 2) {
+      resample(line, 2);
+    } else {
+      resample(line, line.taps);
+    }
+  }
+
  private:
   using Float = typename Simd::Float;
 
@@ -57,6 +65,23 @@ class Pixels {
   static constexpr auto unchanged = [](Float x, std::int64_t /*channel*/, std::int64_t /*count*/) {
     return x;
   };
+
+  TACHY_INLINE static void resample(const LineResampling line, std::int64_t taps) {
+    for (std::int64_t pixel = 0; pixel < line.pixels; ++pixel) {
+      const std::int64_t* positions = line.positions + pixel * taps;
+      const float* weights = line.weights + pixel * taps;
+      const auto blend_vector = [&](std::int64_t channel,
+                                    std::int64_t count) __attribute__((always_inline)) {
+        Float sum{};
+        for (std::int64_t tap = 0; tap < taps; ++tap) {
+          const float* source = line.source + positions[tap] * line.source_stride + channel;
+          sum = Simd::fma(Simd::load_up_to(source, count), Simd::broadcast(weights[tap]), sum);
+        }
+        Simd::store_up_to(line.target + pixel * line.target_stride + channel, sum, count);
+      };
+      for_each_vector<Simd>(line.channels, blend_vector);
+    }
+  }
 
   template <class Term, class Combine>
   TACHY_INLINE static void pool(const PoolWindow window, float start, float scale, Term term,

@@ -1,7 +1,10 @@
-// Resizing of up to three spatial axes in any mode, from the operator's own tables: each output
-// pixel is a copy or a weighted sum of whole input pixels.
+// Resizing of up to three spatial axes in any mode, from the operator's own tables. The input lines
+// under an output line are blended into one, which is then resampled along its length.
 
+#include <algorithm>
 #include <array>
+#include <span>
+#include <vector>
 
 #include "cpu/lowering/cost.hpp"
 #include "cpu/lowering/epilogue.hpp"
@@ -11,25 +14,28 @@
 namespace tachy::cpu {
 namespace {
 
-struct Blended {
-  std::array<const float*, most_blended_pixels> pixels;
+/// The input lines under one output line.
+struct Lines {
+  std::array<const float*, most_blended_pixels> starts;
   std::array<float, most_blended_pixels> weights;
   std::size_t count = 0;
+};
 
-  /// Becomes the pixels that `position` of an axis takes from each of `outer`.
-  void spread(const Blended& outer, const ops::ResizeAxis& axis, std::int64_t position,
-              std::int64_t stride) {
-    const auto first = static_cast<std::size_t>(position * axis.taps);
-    const auto last = static_cast<std::size_t>((position + 1) * axis.taps);
-    count = 0;
-    for (std::size_t index = 0; index < outer.count; ++index) {
-      for (std::size_t tap = first; tap < last; ++tap, ++count) {
-        pixels[count] = outer.pixels[index] + axis.sources[tap] * stride;
-        weights[count] = outer.weights[index] * axis.weights[tap];
-      }
+/// The input positions that an axis reads. Neighbours form one run if they are `contiguous`.
+std::vector<Range> runs_read_by(const ops::ResizeAxis& axis, bool contiguous) {
+  std::vector<std::int64_t> positions = axis.sources;
+  std::ranges::sort(positions);
+  std::vector<Range> runs;
+  for (const std::int64_t position : positions) {
+    if (runs.empty() || position > runs.back().end() ||
+        (position == runs.back().end() && !contiguous)) {
+      runs.push_back({position, 1});
+    } else if (position == runs.back().end()) {
+      ++runs.back().count;
     }
   }
-};
+  return runs;
+}
 
 struct PixelResize {
   const KernelSet* kernels;
@@ -39,40 +45,81 @@ struct PixelResize {
   Shape shape;  ///< Of the input, in five dimensions.
   Matrices input;
   Matrices output;
+  Scratch blended;
   double cycles;
+  std::vector<Range> used_columns = runs_read_by(x, input.row_stride == shape[1]);
+  bool copies_pixels = x.taps == 1 && std::ranges::count(x.weights, 1) == x.output;
 
   void operator()(const Frame& frame) const {
     const std::int64_t pixels = shape[0] * z.output * y.output * x.output;
-    parallel_ranges(frame.pool(), pixels, cycles, [&](Range range, int /*thread*/) {
+    parallel_ranges(frame.pool(), pixels, cycles, [&](Range range, int thread) {
       for (std::int64_t pixel = range.first; pixel < range.end();) {
         const std::int64_t left = pixel % x.output;
         const std::int64_t count = std::min(x.output - left, range.end() - pixel);
-        run_line(frame, pixel / x.output, {left, count},
-                 output.at(frame) + pixel * output.row_stride);
+        run_line(frame, thread, pixel / x.output, {left, count});
         pixel += count;
       }
     });
   }
 
-  void run_line(const Frame& frame, std::int64_t line, Range columns, float* target) const {
+  [[nodiscard]] Lines lines_under(const Frame& frame, std::int64_t line) const {
     const std::int64_t line_stride = shape[4] * input.row_stride;
     const std::int64_t plane_stride = shape[3] * line_stride;
-    Blended lines;
-    Blended taps;
-    lines.pixels[0] = input.at(frame) + line / y.output / z.output * shape[2] * plane_stride;
-    lines.weights[0] = 1;
-    lines.count = 1;
-    taps.spread(lines, z, line / y.output % z.output, plane_stride);
-    lines.spread(taps, y, line % y.output, line_stride);
-    for (std::int64_t column = columns.first; column < columns.end(); ++column) {
-      taps.spread(lines, x, column, input.row_stride);
-      if (taps.count == 1 && taps.weights[0] == 1) {
-        kernels->copy_rows({taps.pixels[0], 0, target, 0, 1, shape[1]});
-      } else {
-        kernels->blend({taps.pixels.data(), taps.weights.data(),
-                        static_cast<std::int64_t>(taps.count), shape[1], target});
+    const float* image = input.at(frame) + line / y.output / z.output * shape[2] * plane_stride;
+    const Range inwards{line / y.output % z.output * z.taps, z.taps};
+    const Range down{line % y.output * y.taps, y.taps};
+    Lines lines;
+    for (std::int64_t i = inwards.first; i < inwards.end(); ++i) {
+      for (std::int64_t j = down.first; j < down.end(); ++j, ++lines.count) {
+        lines.starts[lines.count] =
+            image + z.sources[i] * plane_stride + y.sources[j] * line_stride;
+        lines.weights[lines.count] = z.weights[i] * y.weights[j];
       }
-      target += output.row_stride;
+    }
+    return lines;
+  }
+
+  /// Into dense pixels.
+  void blend(Lines& lines, float* target) const {
+    std::int64_t at = 0;
+    for (const Range run : used_columns) {
+      for (const float*& start : std::span(lines.starts).first(lines.count)) {
+        start += (run.first - at) * input.row_stride;
+      }
+      at = run.first;
+      kernels->blend({lines.starts.data(), lines.weights.data(),
+                      static_cast<std::int64_t>(lines.count), run.count * shape[1],
+                      target + run.first * shape[1]});
+    }
+  }
+
+  void run_line(const Frame& frame, int thread, std::int64_t line, Range columns) const {
+    Lines lines = lines_under(frame, line);
+    LineResampling across{
+        .source = lines.starts[0],
+        .source_stride = input.row_stride,
+        .positions = x.sources.data() + columns.first * x.taps,
+        .weights = x.weights.data() + columns.first * x.taps,
+        .taps = x.taps,
+        .pixels = columns.count,
+        .channels = shape[1],
+        .target = output.at(frame) + (line * x.output + columns.first) * output.row_stride,
+        .target_stride = output.row_stride};
+    if (lines.count > 1 || lines.weights[0] != 1) {
+      blend(lines, frame.at(blended, thread));
+      across.source = frame.at(blended, thread);
+      across.source_stride = shape[1];
+    } else if (copies_pixels) {
+      return copy(across);
+    }
+    kernels->resample(across);
+  }
+
+  /// Unlike a product with 1, it keeps denormals and the sign of zero.
+  void copy(const LineResampling& line) const {
+    for (std::int64_t pixel = 0; pixel < line.pixels; ++pixel) {
+      kernels->copy_rows({line.source + line.positions[pixel] * line.source_stride, 0,
+                          line.target + pixel * line.target_stride, 0, 1, line.channels});
     }
   }
 };
@@ -97,6 +144,7 @@ Offer propose_resize(const Site& site, const KernelSet& kernels) {
                        shape,
                        read_matrix(step, graph, node.inputs[0], Layout::pixels(rank)),
                        write_matrix(step, graph, node.outputs[0], Layout::pixels(rank)),
+                       step.thread_scratch(shape[4] * shape[1] * float_bytes),
                        cycles};
   };
   return Proposal{cycles, lower};
