@@ -63,7 +63,8 @@ ThreadPool::ThreadPool(int threads)
     }
   } catch (const std::system_error& error) {
     stop();
-    fail_invalid("cannot start {} threads: {}", threads, error.what());
+    throw Error(ErrorKind::out_of_memory,
+                fmt::format("cannot start {} threads: {}", threads, error.what()));
   }
 }
 

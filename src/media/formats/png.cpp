@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <new>
+#include <string_view>
 #include <utility>
 
 #include <png.h>
@@ -19,7 +20,10 @@ struct PngReader {
 
   void open() {
     const auto leave = [](png_structp failed, const char* message) {
-      static_cast<LongJump*>(png_get_error_ptr(failed))->fail(message);
+      LongJump& way_out = *static_cast<LongJump*>(png_get_error_ptr(failed));
+      // libpng has no codes: its own message is "Out of memory", and zlib's "insufficient memory".
+      if (std::string_view(message).ends_with(" memory")) way_out.fail_to_allocate();
+      way_out.fail(message);
     };
     // Warnings are about colour profiles and text, which change no pixel here.
     png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &jump, leave,
