@@ -8,6 +8,7 @@
 #include "ops/conv.hpp"
 #include "ops/conv_transpose.hpp"
 #include "ops/elements.hpp"
+#include "ops/normalization.hpp"
 #include "ops/pool.hpp"
 #include "ops/resize.hpp"
 
@@ -140,7 +141,7 @@ Objection check_operator(const Graph& graph, const Node& node, DlaGeneration gen
                                        "Tanh",          "Transpose"});
   constexpr WindowLimits pooling{8, 16, 7, 1};
   const Operator& op = *node.op;
-  if (std::ranges::count(known, op.name()) == 0 ||
+  if (std::ranges::count(known, op.name()) == 0 || ops::uses_batch_statistics(op) ||
       (op.name() == "Softmax" && generation == DlaGeneration::xavier)) {
     return Fallback{"operator", fmt::format("there is no DLA layer for {}", op.name())};
   }

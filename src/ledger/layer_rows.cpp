@@ -10,6 +10,7 @@
 #include "ops/conv_transpose.hpp"
 #include "ops/matrix_product.hpp"
 #include "ops/narrow.hpp"
+#include "ops/normalization.hpp"
 
 namespace tachy {
 namespace {
@@ -42,6 +43,7 @@ RowKind kind_of(const Layer& layer) {
   const Operator& op = *layer.main().op;
   if (op.kind() == OperatorKind::product) return RowKind::product;
   if (op.as<ops::Narrow>() != nullptr && layer.epilogue().empty()) return RowKind::conversion;
+  if (ops::uses_batch_statistics(op)) return RowKind::other;
   if (std::ranges::count(layer.sources, "BatchNormalization", &Source::op) != 0) {
     return RowKind::batch_norm;
   }

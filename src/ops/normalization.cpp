@@ -106,7 +106,10 @@ void RMSNormalization::evaluate(Inputs inputs, Outputs outputs) const {
   store<double>(values, outputs[0]);
 }
 
-void BatchNormalization::declare(Fields& fields) { fields("epsilon", epsilon); }
+void BatchNormalization::declare(Fields& fields) {
+  fields("epsilon", epsilon);
+  fields("training_mode", training_mode);
+}
 
 Inferred BatchNormalization::infer(Operands inputs) const {
   const Operand& input = input_at(inputs, 0);
@@ -123,7 +126,8 @@ Inferred BatchNormalization::infer(Operands inputs) const {
 }
 
 Work BatchNormalization::work(Operands /*inputs*/, std::span<const TensorType> outputs) const {
-  return work_over(outputs[0], 2);  // scale and shift
+  // Scale and shift; before them sum, difference, square and sum.
+  return work_over(outputs[0], training_mode ? 6 : 2);
 }
 
 void BatchNormalization::evaluate(Inputs inputs, Outputs outputs) const {
@@ -131,9 +135,25 @@ void BatchNormalization::evaluate(Inputs inputs, Outputs outputs) const {
   const AxisRange channels(shape, 1, std::min<std::size_t>(shape.size(), 2));
   const std::vector<double> scale = load_all<double>(inputs[1]);
   const std::vector<double> bias = load_all<double>(inputs[2]);
-  const std::vector<double> mean = load_all<double>(inputs[3]);
-  const std::vector<double> variance = load_all<double>(inputs[4]);
   std::vector<double> plane(channels.inner);
+  const auto channel_means = [&](const auto& term) {
+    std::vector<double> means(channels.size);
+    for (std::int64_t index = 0; index < channels.outer * channels.size; ++index) {
+      const std::int64_t channel = index % channels.size;
+      load<double>(inputs[0], index * channels.inner, 1, plane);
+      for (const double value : plane) means[channel] += term(value, channel);
+    }
+    for (double& sum : means) sum /= static_cast<double>(channels.lanes());
+    return means;
+  };
+  std::vector<double> mean = load_all<double>(inputs[3]);
+  std::vector<double> variance = load_all<double>(inputs[4]);
+  if (training_mode) {
+    mean = channel_means([](double value, std::int64_t /*channel*/) { return value; });
+    variance = channel_means([&](double value, std::int64_t channel) {
+      return (value - mean[channel]) * (value - mean[channel]);
+    });
+  }
   for (std::int64_t index = 0; index < channels.outer * channels.size; ++index) {
     const std::int64_t channel = index % channels.size;
     const double factor = scale[channel] / std::sqrt(variance[channel] + epsilon);

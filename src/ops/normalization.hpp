@@ -51,11 +51,19 @@ struct BatchNormalization final : Builtin<BatchNormalization> {
   static constexpr Arity op_arity{5, 5};
 
   float epsilon = 1e-5F;
+  /// X's own mean and variance count instead. NFNet and BiT standardise their weights that way.
+  bool training_mode = false;
 
   void declare(Fields& fields);
   [[nodiscard]] Inferred infer(Operands inputs) const override;
   [[nodiscard]] Work work(Operands inputs, std::span<const TensorType> outputs) const override;
   void evaluate(Inputs inputs, Outputs outputs) const override;
 };
+
+/// Whether it is a batch norm that is no fixed map of each channel.
+inline bool uses_batch_statistics(const Operator& op) {
+  const auto* norm = op.as<BatchNormalization>();
+  return norm != nullptr && norm->training_mode;
+}
 
 }  // namespace tachy::ops

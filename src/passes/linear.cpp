@@ -110,6 +110,7 @@ std::optional<std::vector<double>> per_channel(const Tensor& constant, const Cha
 
 std::optional<std::vector<Linear>> channel_maps(const Graph& graph, const Node& node,
                                                 ValueId operand, const ChannelAxis& axis) {
+  if (ops::uses_batch_statistics(*node.op)) return std::nullopt;
   const auto* norm = node.op->as<ops::BatchNormalization>();
   auto maps = norm != nullptr ? batch_norm_maps(graph, node, norm->epsilon, axis)
                               : arithmetic_maps(graph, node, operand, axis);

@@ -4,7 +4,8 @@
 
 namespace tachy::passes {
 
-/// Spells each BatchNormalization as a Mul and an Add, which can join an epilogue.
+/// Spells each BatchNormalization with stored statistics as a Mul and an Add, which can join an
+/// epilogue.
 void lower_batch_norm(Graph& graph);
 
 }  // namespace tachy::passes

@@ -48,6 +48,21 @@ def test_old_spellings(opset: int, old: onnx.NodeProto, shape: list[int] | None)
     np.testing.assert_allclose(run(path, x), expected, rtol=1e-5, atol=1e-6, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("opset", "statistics", "mode"), [(9, "abde", {}), (15, "ab", {"training_mode": 1})]
+)
+def test_a_batch_norm_in_training_mode(opset: int, statistics: str, mode: dict[str, int]) -> None:
+    norm = node("BatchNormalization", ["x", *["c"] * 4], ["y", *statistics], **mode)
+    arguments = [norm], [port("x", [2, 3, 5])], [constant("c", [1, 2, 3])]
+    x = random_array(2, 3, 5)
+    c = np.array([[1], [2], [3]])
+    centred = x - x.mean((0, 2), keepdims=True)
+    expected = centred / np.sqrt(x.var((0, 2), keepdims=True) + 1e-5) * c + c
+    np.testing.assert_allclose(run(save(*arguments, opset=opset), x), expected, atol=1e-5)
+    path = save(*arguments, opset=opset, outputs=[port("a")])
+    assert "running statistics" in failure(path, "unsupported")
+
+
 @pytest.mark.parametrize(("ir_version", "opset"), [(3, 8), (7, 13)])
 def test_an_initializer_among_the_inputs_is_frozen(ir_version: int, opset: int) -> None:
     inputs = [port("x", [1] * 4), port("w", [1] * 4)]

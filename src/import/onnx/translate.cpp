@@ -126,13 +126,15 @@ void translate_old_softmax(Draft& draft) {
   if (!draft.has<std::int64_t>("axis", -1)) draft.attributes.emplace("flatten", std::int64_t{1});
 }
 
-void translate_batch_normalization(Draft& draft, const NodeMessage& node) {
+void translate_batch_normalization(Draft& draft, const NodeMessage& node, std::int64_t opset) {
   const bool gives_statistics =
       std::ranges::count_if(node.outputs, [](std::string_view name) { return !name.empty(); }) > 1;
-  if (draft.take("training_mode", 0) != 0 || gives_statistics)
-    fail_unsupported("training mode is not supported");
+  // Before opset 14, only their presence told training mode.
+  if (opset < 14 && gives_statistics) draft.attributes.emplace("training_mode", std::int64_t{1});
+  if (draft.output_count > 1)
+    fail_unsupported("the running statistics of training are not computed");
   if (draft.take("spatial", 1) != 1) fail_unsupported("spatial = 0 is not supported");
-  draft.attributes.erase("momentum");  // only training uses it
+  draft.attributes.erase("momentum");  // only the running statistics use it
 }
 
 void translate_dropout(Draft& draft, std::int64_t opset) {
@@ -216,7 +218,7 @@ void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
   } else if ((op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") && opset < 13) {
     translate_old_softmax(draft);
   } else if (op == "BatchNormalization") {
-    translate_batch_normalization(draft, node);
+    translate_batch_normalization(draft, node, opset);
   } else if (op == "Attention") {
     refuse_ambiguous_scores(draft, opset);
   } else if (op == "Dropout") {
