@@ -110,7 +110,8 @@ struct PixelResize {
       across.source = frame.at(blended, thread);
       across.source_stride = shape[1];
     } else if (copies_pixels) {
-      return copy(across);
+      copy(across);
+      return;
     }
     kernels->resample(across);
   }
