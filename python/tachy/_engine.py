@@ -32,6 +32,8 @@ class Engine:
     """A compiled model, from `build` or `load`. It is immutable, can be shared, and pickles."""
 
     def __init__(self, native: _native.Engine) -> None:
+        if not isinstance(native, _native.Engine):
+            raise Error(f"an engine comes from tachy.build or tachy.load, not from {native!r}")
         self._native = native
 
     @property
@@ -62,7 +64,7 @@ class Engine:
 
     @property
     def notes(self) -> list[str]:
-        """What `build` decided on the user's behalf. Notes are not saved."""
+        """What `build` decided on the user's behalf; once saved, only made-up numbers are noted."""
         return self._native.notes()
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -28,6 +28,12 @@ auto read_caffe_or_uff(const std::filesystem::path& path, ModelFormat format, co
       [&] { return format == ModelFormat::prototxt ? caffe(text) : uff(file->bytes()); });
 }
 
+bool is_zip_archive(const std::filesystem::path& path) {
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  return std::string_view(reinterpret_cast<const char*>(file->bytes().data()), file->bytes().size())
+      .starts_with("PK\3\4");
+}
+
 }  // namespace
 
 ModelFormat format_of_file(const std::filesystem::path& path) {
@@ -53,6 +59,12 @@ ImportedModel import_model(const std::filesystem::path& path, const ImportOption
   if (options.weights && (format == ModelFormat::onnx || format == ModelFormat::uff)) {
     fail_invalid("{}: --weights is for a Caffe prototxt, but this model holds its own",
                  path.string());
+  }
+  if (format == ModelFormat::onnx && is_zip_archive(path)) {
+    fail_invalid(
+        "{}: this is a zip archive, such as a PyTorch or Keras checkpoint; export the model to "
+        "ONNX",
+        path.string());
   }
   if (format == ModelFormat::onnx) return import_onnx(path, options);
   return read_caffe_or_uff(

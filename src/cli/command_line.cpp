@@ -197,7 +197,7 @@ void declare(CLI::App& command, RunArguments& arguments) {
            arguments.output);
   add_path(command, "--save-input", "FILE.npy", "Write the prepared input; likewise",
            arguments.save_input);
-  add_path(command, "--draw", "FOLDER", "Write each picture with its answers on it",
+  add_path(command, "--draw", "FOLDER", "Write each picture with its answers; or FILE.png, for one",
            arguments.draw);
   add_value(command, "--expose", "TENSOR", "Make an inner tensor an output; may be repeated",
             [&](const std::string& name) { arguments.session.expose(name); })

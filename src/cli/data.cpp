@@ -53,7 +53,9 @@ void DataRun::check_first(const Batch& batch) const {
     if (shape != actual) {
       fail_invalid("input '{}': --shape says {}, but the data gives {}{}", name,
                    format_shape(shape), format_shape(actual),
-                   source_.holds_pictures() ? "; on an engine, set --size instead" : "");
+                   source_.holds_pictures() ? "; for pictures, only a model takes --shape, and "
+                                              "--size sets an engine's late height and width"
+                                            : "");
     }
   }
   const Framing& framing = batch.samples.front().framing;

@@ -6,8 +6,21 @@
 #include "api/internals.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "media/picture_file.hpp"
 
 namespace tachy::cli {
+namespace {
+
+std::optional<ResultFormat> format_promised_by(const std::filesystem::path& path) {
+  if (kind_of_file(path) == FileKind::picture) return ResultFormat::picture;
+  if (kind_of_file(path) == FileKind::tensors) return ResultFormat::tensors;
+  const std::string extension = extension_of(path);
+  if (extension == ".json") return ResultFormat::json;
+  if (extension == ".txt" || extension == ".csv") return ResultFormat::text;
+  return std::nullopt;
+}
+
+}  // namespace
 
 void check_destination(const std::filesystem::path& path,
                        std::span<const std::filesystem::path> sources) {
@@ -21,6 +34,13 @@ void check_destination(const std::filesystem::path& path,
   // The reader of a pipe would take a trial for the whole result.
   if (is_other(path, missing)) return;
   const AtomicFile trial(path);  // Never committed, so it leaves nothing behind.
+}
+
+void check_extension(const std::optional<std::filesystem::path>& path, ResultFormat format,
+                     std::string_view instead) {
+  if (std::error_code missing; !path || is_directory(*path, missing)) return;
+  if (format_promised_by(*path).value_or(format) == format) return;
+  fail_invalid("{}: the name ends in {}, but {}", path->string(), extension_of(*path), instead);
 }
 
 bool same_file_name(const std::filesystem::path& a, const std::filesystem::path& b) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "cli/commands.hpp"
@@ -12,6 +14,12 @@ namespace tachy::cli {
 
 /// For files and folders that need not exist yet.
 bool same_file_name(const std::filesystem::path& a, const std::filesystem::path& b);
+
+enum class ResultFormat : std::uint8_t { tensors, picture, json, text };
+
+/// Throws if the name is that of a file of another format. `instead` says what would be written.
+void check_extension(const std::optional<std::filesystem::path>& path, ResultFormat format,
+                     std::string_view instead);
 
 /// Throws if the file cannot be written, or is one of `sources`.
 void check_destination(const std::filesystem::path& path,

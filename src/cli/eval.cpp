@@ -70,6 +70,7 @@ void execute(const EvalArguments& arguments) {
     fail_invalid("{0}: --data takes the pictures; give COCO's labels with --labels {0}",
                  arguments.data.string());
   }
+  check_extension(arguments.save_detections, ResultFormat::json, "--save-detections writes JSON");
   DataListing listing = list_with_notes({&arguments.data, 1});
   Engine engine = open_engine(arguments.model);
   std::vector<InputFile> sources{{.path = arguments.data}};

@@ -41,6 +41,10 @@ void warn_of_unused_options(const BuildOptions& options, std::span<const InputFi
 }  // namespace
 
 void execute(const RunArguments& arguments) {
+  check_extension(arguments.output, ResultFormat::tensors,
+                  "--output writes NumPy files; --json prints the answers, and --draw draws them");
+  check_extension(arguments.save_input, ResultFormat::tensors, "--save-input writes NumPy files");
+  check_extension(arguments.draw, ResultFormat::picture, "--draw writes pictures");
   if (arguments.output && arguments.save_input &&
       same_file_name(*arguments.output, *arguments.save_input)) {
     fail_invalid("{}: --output and --save-input name the same place", arguments.output->string());

@@ -1,12 +1,14 @@
 """A failure names its cause, has the right status, and leaves every file as it was."""
 
 import resource
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import tachy
 from harness import command, refusal
 from networks import random_array, single_conv
 
@@ -117,3 +119,29 @@ def test_running_out_of_space(call: str) -> None:
 def test_a_result_that_cannot_be_printed_is_a_failure() -> None:
     with Path("/dev/full").open("w") as full:
         assert "standard output" in refusal("inspect", "m.engine", stdout=full)
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        ("run m.engine x.npy -o boxes.json", "--json prints the answers"),
+        ("run m.engine x.npy -o drawn.JPG", "--draw draws them"),
+        ("run m.engine --input x.npy -o outputs.txt", "writes NumPy files"),
+        ("run m.engine x.npy --save-input input.png", "writes NumPy files"),
+        ("run m.engine x.npy --draw drawn.npz", "writes pictures"),
+        ("eval m.engine --data x.npy --save-detections labels.txt", "writes JSON"),
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(call, advice) -> None:
+    assert advice in refusal(*call.split())
+
+
+def test_a_checkpoint_is_told_from_a_damaged_model() -> None:
+    with zipfile.ZipFile("bad.pt", "w") as archive:
+        archive.writestr("model/data.pkl", "")
+    assert "export the model to ONNX" in refusal("build", "bad.pt", "-o", "old")
+
+
+def test_an_engine_is_not_constructed_from_a_path() -> None:
+    with pytest.raises(tachy.Error, match=r"tachy\.load"):
+        tachy.Engine("a.engine")
