@@ -105,8 +105,8 @@ class TACHY_API Engine {
   /// Empty if nothing named the classes.
   [[nodiscard]] const std::vector<std::string>& class_names() const;
 
-  /// What `build` decided on the user's behalf. Notes are not saved. One that starts with
-  /// "warning: " says why the results may be wrong.
+  /// What `build` decided on the user's behalf. One that starts with "warning: " says why the
+  /// results may be wrong. A loaded engine notes only that its weights or ranges are made up.
   [[nodiscard]] const std::vector<std::string>& notes() const;
 
   /// The file appears whole or not at all.

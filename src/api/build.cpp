@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/backends.hpp"
+#include "api/calibration_reuse.hpp"
 #include "api/internals.hpp"
 #include "api/model_file.hpp"
 #include "api/quantization.hpp"
@@ -43,7 +44,8 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
   const std::filesystem::path path = model_to_build(given, options);
   std::optional<tidl::ImportConfig> config;
   if (options.tidl) config = *options.tidl;
-  if (!config) check_quantization(options);
+  BuildRecord record;
+  if (!config) settle_quantization(options, record.notes);
   if (is_engine_file(path)) {
     fail_invalid("{}: expected a model, found an engine, which is built already", path.string());
   }
@@ -51,7 +53,6 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
   std::ranges::for_each(options.plugins, load_plugin);
   PictureOptions pictures = picture_options(options);
   const FloatMode ieee(FloatMode::Denormals::keep);
-  BuildRecord record;
   if (config) apply_tidl_ports(*config, path, options, record.notes);
   ImportedModel imported = import_model(path, {.shapes = options.shapes,
                                                .allow_unsupported = allow_unsupported,
@@ -68,7 +69,9 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
   for (const auto& node : imported.left_out)
     record.omitted.push_back({node.name, node.op, node.reason});
 
-  CompiledModel model{.graph = std::move(imported.graph), .metadata = std::move(imported.metadata)};
+  CompiledModel model{.graph = std::move(imported.graph),
+                      .metadata = std::move(imported.metadata),
+                      .is_made_up = imported.has_random_weights};
   // A graph that was cut has other outputs than those which the settings are about.
   if (record.omitted.empty()) {
     if (keeps_outputs(path, options)) apply_ultralytics_metadata(model, record.notes);
@@ -76,6 +79,7 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
       apply_tidl_pictures(*config, tidl_inputs(*config, model.graph), model, pictures.input);
     with_context([&] { return path.string(); },
                  [&] { apply_picture_options(pictures, model, record.notes); });
+    if (options.settle_preprocessing) options.settle_preprocessing(model);
   }
   for (const auto& [name, value] : options.for_command) {
     if (name != "tune") {
@@ -85,7 +89,7 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
   if (config) {
     if (form != ModelForm::quantized)
       apply_tidl_quantization(*config, model.graph, options, record);
-    check_quantization(options);
+    settle_quantization(options, record.notes);
     std::ranges::move(config->notes(), std::back_inserter(record.notes));
   }
   quantize_model(path, form, options, model, record);
@@ -136,9 +140,11 @@ PictureOptions picture_options(const BuildOptions::State& options) {
 Engine with_picture_options(const Engine& engine, const BuildOptions& options) {
   const PictureOptions pictures = picture_options(Internals::settings(options));
   if (pictures == PictureOptions{}) return engine;
-  CompiledModel model = *Internals::state(engine)->model;
-  BuildRecord record;
+  const CompiledModel& built = *Internals::state(engine)->model;
+  CompiledModel model = built;
+  BuildRecord record{.notes = engine.notes()};
   apply_picture_options(pictures, model, record.notes);
+  warn_of_outgrown_ranges(built, model, record.notes);
   return Internals::make_engine(std::move(model), std::move(record));
 }
 

@@ -51,10 +51,15 @@ std::string describe_shapes(const InputFlags& flags) {
   return text;
 }
 
+/// The other options move a picture's pixels, but keep their range.
+bool changes_range(std::string_view option) {
+  constexpr std::array<std::string_view, 4> decisive{"colour", "layout", "mean", "scale"};
+  return std::ranges::count(decisive, option) != 0;
+}
+
 /// Throws if pictures would now become other numbers than those that the ranges were taken from.
 void compare_pictures(const InputFlags& saved, const InputFlags& now,
                       std::vector<std::string>& notes) {
-  constexpr std::array<std::string_view, 4> decisive{"colour", "layout", "mean", "scale"};
   if (saved.pictures.empty() || (saved.are_pictures_default && now.pictures.empty())) return;
   std::string all;
   std::string lacking;
@@ -67,7 +72,7 @@ void compare_pictures(const InputFlags& saved, const InputFlags& now,
     if (current != nullptr && *current == value) continue;
     lacking += flag;
     if (current != nullptr) instead += fmt::format(" --{} {}", name, *current);
-    changes_numbers |= std::ranges::count(decisive, name) != 0;
+    changes_numbers |= changes_range(name);
   }
   if (changes_numbers) {
     fail_invalid(
@@ -93,6 +98,23 @@ InputFlags input_flags(const NamedShapes& shapes, const CompiledModel& model,
     for (const auto& [name, value] : spell_out(*pictures)) flags.pictures[name] = value;
   }
   return flags;
+}
+
+void warn_of_outgrown_ranges(const CompiledModel& built, const CompiledModel& amended,
+                             std::vector<std::string>& notes) {
+  if (!built.is_calibrated_on_pictures) return;
+  const auto now = spell_out(required_preprocessing(amended));
+  std::string lost;
+  for (const auto& option : spell_out(required_preprocessing(built))) {
+    if (changes_range(option.first) && std::ranges::count(now, option) == 0) {
+      lost += fmt::format(" --{} {}", option.first, option.second);
+    }
+  }
+  if (lost.empty()) return;
+  notes.push_back(fmt::format(
+      "warning: the engine's ranges are for pictures prepared with{}, so its results may be wrong; "
+      "build it again with the options given here",
+      lost));
 }
 
 CalibrationFile calibration_from_file(const std::filesystem::path& path, const std::string& hash,

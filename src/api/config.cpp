@@ -154,7 +154,10 @@ void apply_config(const std::filesystem::path& path, BuildOptions& options) {
   } else {
     apply_toml(path, text, options);
   }
-  Internals::change(options, [&](BuildOptions::State& next) { next.config_files.push_back(path); });
+  Internals::change(options, [&](BuildOptions::State& next) {
+    next.config_files.push_back(path);
+    if (next.is_precision_given) next.config_precision = next.precision;
+  });
 }
 
 }  // namespace tachy

@@ -21,6 +21,16 @@ Port public_port(const GraphPort& port) {
   return result;
 }
 
+Engine engine_from_stored(CompiledModel model) {
+  BuildRecord record;
+  if (model.is_made_up) {
+    record.notes.emplace_back(
+        "warning: the engine was built with random weights or placeholder ranges: counts and times "
+        "are right, results are not");
+  }
+  return Internals::make_engine(std::move(model), std::move(record));
+}
+
 }  // namespace
 
 Engine Internals::make_engine(CompiledModel model, BuildRecord record) {
@@ -76,10 +86,10 @@ void Engine::save_calibration(const std::filesystem::path& path) const {
   write_text(path, format_calibration(*state_->record.calibration));
 }
 
-Engine load(const std::filesystem::path& path) { return Internals::make_engine(load_engine(path)); }
+Engine load(const std::filesystem::path& path) { return engine_from_stored(load_engine(path)); }
 
 Engine deserialize(std::span<const std::byte> bytes) {
-  return Internals::make_engine(engine_from_bytes(bytes));
+  return engine_from_stored(engine_from_bytes(bytes));
 }
 
 }  // namespace tachy

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -30,8 +31,11 @@ struct BuildOptions::State {
   std::vector<std::string> output_names;
   NamedShapes shapes;
   Precision precision = Precision::fp32;
-  bool is_precision_given = false;  ///< If not, a model of float16 stays so.
+  bool is_precision_given = false;            ///< If not, a model of float16 stays so.
+  std::optional<Precision> config_precision;  ///< What a config asked for, even if overridden.
   QuantizationRequest quantization;
+  /// Has the last word on how pictures are prepared, before any are used to calibrate.
+  std::function<void(CompiledModel&)> settle_preprocessing;
   std::optional<std::filesystem::path> tactics_file;
   std::set<std::string> exclusions;
   std::optional<bool> tunes;  ///< Overrides a config.
@@ -123,7 +127,7 @@ bool is_engine_file(const std::filesystem::path& path);
 /// The options for pictures, with the names from their file.
 PictureOptions picture_options(const BuildOptions::State& options);
 
-/// The engine with the options for pictures applied, and only their notes.
+/// The engine with the options for pictures applied, and their notes added.
 Engine with_picture_options(const Engine& engine, const BuildOptions& options);
 
 /// As `build`, but nodes that are unsupported, and those whose shapes they hide, are left out. Such

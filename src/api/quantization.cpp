@@ -77,8 +77,9 @@ Calibration calibration_without_data(const Quantizer& quantizer, const Graph& gr
   }
   if (needs_ranges(quantizer)) {
     notes.emplace_back(
-        "without --calibration the ranges are placeholders: sizes and times are right, results are "
-        "not");
+        "warning: without calibration data the ranges are placeholders: counts and times are "
+        "right, "
+        "results are not");
     return quantizer.placeholders();
   }
   if (!quantizer.uses(Precision::fp16)) return {};
@@ -140,14 +141,24 @@ ModelForm form_of(const Graph& imported) {
                                                                 : ModelForm::plain;
 }
 
-void check_quantization(const BuildOptions::State& options) {
-  const QuantizationRequest& request = options.quantization;
-  const auto expect_use = [&](std::string_view option) {
-    if (request.has_use_for(option, options.precision)) return;
-    fail_invalid("--{} has no effect with --precision {}", option, name_of(options.precision));
+void settle_quantization(BuildOptions::State& options, std::vector<std::string>& notes) {
+  const QuantizationRequest given = options.quantization;
+  const bool overrides_config =
+      options.config_precision.value_or(options.precision) != options.precision;
+  const auto is_idle = [&](std::string_view option) {
+    if (given.has_use_for(option, options.precision)) return false;
+    std::string message =
+        fmt::format("--{} has no effect with --precision {}", option, name_of(options.precision));
+    if (!overrides_config) fail_invalid("{}", message);
+    notes.push_back(std::move(message));
+    return true;
   };
-  if (request.data || request.feeds) expect_use("calibration");
-  for (const auto& [option, value] : request.options) expect_use(option);
+  QuantizationRequest& request = options.quantization;
+  if ((given.data || given.feeds) && is_idle("calibration")) {
+    request.data.reset();
+    request.feeds = nullptr;
+  }
+  std::erase_if(request.options, [&](const auto& option) { return is_idle(option.first); });
 }
 
 void quantize_model(const std::filesystem::path& path, ModelForm form,
@@ -193,6 +204,10 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
     file.calibration = quantizer.calibrate(data.feeds, bench);
   }
 
+  if (needs_ranges(quantizer)) {
+    model.is_made_up |= !has_data;
+    model.is_calibrated_on_pictures = !file.inputs.pictures.empty();
+  }
   Graph narrow = quantizer.narrow(file.calibration, notes);
   if (request.may_run_on_cpu) note_speed(model.graph, narrow, quantizer, *bench.backend, notes);
   model.graph = std::move(narrow);

@@ -15,8 +15,9 @@ enum class ModelForm : std::uint8_t { plain, halves, quantized };
 /// For a graph that has not been through the passes.
 ModelForm form_of(const Graph& imported);
 
-/// Throws if an option would have no effect. It needs no model, so it can fail early.
-void check_quantization(const BuildOptions::State& options);
+/// Throws if an option would have no effect, or drops it with a note if that is because a config's
+/// precision was overridden. It needs no model, so it can fail early.
+void settle_quantization(BuildOptions::State& options, std::vector<std::string>& notes);
 
 /// `model` is the optimised form of the file at `path`, and of `record.data_files`.
 void quantize_model(const std::filesystem::path& path, ModelForm form,

@@ -68,24 +68,42 @@ Contender open_contender(const std::filesystem::path& path, const BuildOptions& 
   return contender;
 }
 
-/// A bare model beside an engine is meant to see the engine's input.
-void lend_preprocessing(const Contender& lender, Contender& borrower) {
-  if (!lender.model || !lender.model->preprocessing) return;
-  if (!borrower.model || borrower.model->preprocessing) return;
-  CompiledModel model = *borrower.model;
+/// A bare model beside an engine is meant to see the engine's input. Returns whether it now does.
+bool lend_preprocessing(const Contender& lender, const std::filesystem::path& path,
+                        CompiledModel& borrower) {
+  if (!lender.model || !lender.model->preprocessing) return false;
+  if (borrower.preprocessing || borrower.is_calibrated_on_pictures) return false;
   Preprocessing settings = required_preprocessing(*lender.model);
-  const Preprocessing usual = required_preprocessing(model);
+  const Preprocessing usual = required_preprocessing(borrower);
   const bool is_open = usual.size == Extent{};
   const bool suits = usual.order == settings.order && (is_open || usual.size == settings.size) &&
                      channels_of(usual.colours) == channels_of(settings.colours) &&
-                     checked_picture_port(usual, model.graph).type ==
+                     checked_picture_port(usual, borrower.graph).type ==
                          checked_picture_port(settings, lender.model->graph).type;
-  if (!suits) return;
+  if (!suits) return false;
   settings.input = usual.input;
-  model.preprocessing = settings;
-  borrower.model = std::make_shared<const CompiledModel>(std::move(model));
-  tell("note", fmt::format("{} prepares pictures as {} does", borrower.path.string(),
-                           lender.path.string()));
+  borrower.preprocessing = settings;
+  tell("note", fmt::format("{} prepares pictures as {} does", path.string(), lender.path.string()));
+  return true;
+}
+
+void lend_preprocessing(const Contender& lender, Contender& borrower) {
+  if (!borrower.model) return;
+  CompiledModel model = *borrower.model;
+  if (lend_preprocessing(lender, borrower.path, model)) {
+    borrower.model = std::make_shared<const CompiledModel>(std::move(model));
+  }
+}
+
+/// A model that is to be calibrated must borrow first, or its ranges would be for other numbers.
+BuildOptions borrowing_early(const Contender& lender, const std::filesystem::path& path,
+                             BuildOptions options) {
+  return Internals::change(options, [&](BuildOptions::State& state) {
+    if (!state.quantization.data) return;
+    state.settle_preprocessing = [lender, path](CompiledModel& model) {
+      lend_preprocessing(lender, path, model);
+    };
+  });
 }
 
 ComparisonOptions comparison_options(const CompareArguments& arguments) {
@@ -141,7 +159,8 @@ void execute(const CompareArguments& arguments) {
   Contender reference = open_contender(
       first, share_with(second, first, second_is_saved ? given : input_options_of(given)),
       arguments);
-  Contender actual = open_contender(second, share_with(first, second, given), arguments);
+  Contender actual = open_contender(
+      second, borrowing_early(reference, second, share_with(first, second, given)), arguments);
   actual.backend = backend_named(Internals::settings(arguments.session).backend);
   reference.backend = actual.model ? backend_named("cpu") : actual.backend;
 

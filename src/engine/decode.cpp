@@ -49,8 +49,10 @@ class Decoder {
       }
       model.answers.output = static_cast<std::size_t>(output);
     }
-    model.answers.gives_logit =
-        reader.has(Field::gives_logit) && reader.integer(Field::gives_logit) != 0;
+    const auto is_set = [&](Field flag) { return reader.has(flag) && reader.integer(flag) != 0; };
+    model.answers.gives_logit = is_set(Field::gives_logit);
+    model.is_made_up = is_set(Field::made_up);
+    model.is_calibrated_on_pictures = is_set(Field::calibrated_on_pictures);
     return model;
   }
 

@@ -36,6 +36,8 @@ class Encoder {
       writer.integer(Field::answers_from, static_cast<std::int64_t>(*model.answers.output));
     }
     if (model.answers.gives_logit) writer.integer(Field::gives_logit, 1);
+    if (model.is_made_up) writer.integer(Field::made_up, 1);
+    if (model.is_calibrated_on_pictures) writer.integer(Field::calibrated_on_pictures, 1);
     return writer;
   }
 

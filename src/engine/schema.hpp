@@ -23,6 +23,8 @@ enum class Model : std::uint8_t {
   class_name,
   answers_from,
   gives_logit,
+  made_up,
+  calibrated_on_pictures,
   end
 };
 enum class Subgraph : std::uint8_t { value = 1, layer, input, output, retired, end };

@@ -72,6 +72,7 @@ class GraphWriter {
 
   /// Call it before making weights that no file holds: a line of text can ask for any number.
   void count_made_up(const Shape& shape);
+  void mark_weights_as_random() { model_.has_random_weights = true; }
 
   void note(std::string text);
 

@@ -50,6 +50,7 @@ struct ImportedModel {
   std::vector<std::string> notes;  ///< What the user should know, a sentence each.
   std::vector<LeftOutNode> left_out;
   StandInPorts stand_ins;
+  bool has_random_weights = false;
   std::vector<std::filesystem::path> data_files;  ///< What was read besides the model's own file.
   /// For an error about shapes; empty unless a given shape overrides a fixed size.
   std::string size_advice;

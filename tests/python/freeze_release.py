@@ -65,12 +65,22 @@ def save_plugin_engine():
     command("build", "plugin.onnx", "--plugin", "plugin.so", "-o", "plugin.engine")
 
 
+def save_engines_with_caveats():
+    Path("ramp.ppm").write_bytes(b"P6 12 12 255 " + bytes(range(216)) * 2)
+    int8 = ("--shape", "x=1x3x12x12", "--precision", "int8", "--calibration", "ramp.ppm")
+    command("build", "model.onnx", *int8, "-o", "calibrated.engine")
+    Path("ramp.ppm").unlink()
+    placeholders = ("--onnx=model.onnx", "--shapes=x:1x3x12x12", "--int8", "--skipInference")
+    command("trtexec", *placeholders, "--saveEngine=made_up.engine")
+
+
 def main():
     folder = ROOT / "tests/releases" / tachy.__version__.rpartition(".")[0]
     folder.mkdir()
     os.chdir(folder)
     save_classifier()
     save_plugin_engine()
+    save_engines_with_caveats()
     (folder / "config.toml").write_text(CONFIG)
     onnx.save(onnx.parser.parse_model(CONTROL_FLOW), "flow.onnx")
 

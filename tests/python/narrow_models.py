@@ -68,3 +68,12 @@ def small_cnn(batch: int | str = 1) -> Path:
 
 
 CNN_FEEDS = noise(20, x=(1, 3, 16, 16))
+
+
+def save_photos(folder: str) -> str:
+    Path(folder).mkdir(parents=True)
+    for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3))):
+        Path(f"{folder}/{number}.ppm").write_bytes(
+            b"P6 16 16 255 " + bytes(pixels.ravel().tolist())
+        )
+    return folder

@@ -16,6 +16,7 @@ from narrow_models import (
     noise,
     precisions,
     save_feeds,
+    save_photos,
     small_cnn,
 )
 from networks import single_conv
@@ -161,15 +162,6 @@ def test_bad_feeds_are_named(feeds: list[Feed], message: str) -> None:
         tachy.build(small_cnn(), precision="int8", calibration=feeds)
 
 
-def save_photos(folder: str) -> str:
-    Path(folder).mkdir(parents=True)
-    for number, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3))):
-        Path(f"{folder}/{number}.ppm").write_bytes(
-            b"P6 16 16 255 " + bytes(pixels.ravel().tolist())
-        )
-    return folder
-
-
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [
@@ -240,3 +232,26 @@ def test_a_config_and_a_folder_of_pictures_calibrate() -> None:
     )
     chosen = precisions(tachy.load("out"))
     assert (chosen["stem"], chosen["block"]) == ("int8", "int16")
+
+
+def test_a_precision_that_overrides_a_config_leaves_its_idle_options_out() -> None:
+    Path("int8.toml").write_text('precision = "int8"\ncalibration = "absent"\nsymmetric = true')
+    engine = tachy.build(small_cnn(), config="int8.toml", precision="fp32")
+    assert engine.serialize() == tachy.build(small_cnn()).serialize()
+    assert engine.notes == [
+        f"--{option} has no effect with --precision fp32" for option in ("calibration", "symmetric")
+    ]
+
+
+@pytest.mark.parametrize("built", [(), ("--scale", "1/255")])
+def test_an_engine_warns_when_pictures_leave_its_ranges(built) -> None:
+    photos = save_photos("photos")
+    int8 = ("--precision", "int8", "--calibration")
+    command("build", small_cnn(), *built, *int8, photos, "-o", "a.engine")
+    warned = command("run", "a.engine", photos, "--scale", 1).stderr
+    assert "warning: the engine's ranges are for pictures prepared with --scale 1/255," in warned
+    assert "ranges" not in command("run", "a.engine", photos, "--resize", "crop").stderr
+
+    # Nothing is known of the pictures that tensors came from.
+    command("build", small_cnn(), *int8, save_feeds(CNN_FEEDS), "-o", "b.engine")
+    assert "ranges" not in command("run", "b.engine", photos, "--scale", 1).stderr

@@ -1,3 +1,4 @@
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -6,6 +7,7 @@ import onnxruntime
 import pytest
 
 from harness import command, command_json, refusal
+from narrow_models import save_photos, small_cnn
 from networks import Model, random_array, residual_classifier
 from picture_models import (
     BLUE,
@@ -118,6 +120,20 @@ def test_other_preprocessing_shows_at_the_input_and_a_bare_model_borrows() -> No
     found = command_json("compare", "rgb.engine", "bgr.engine", *data)
     assert (found["error_enters_at"], found["top1_agreement"]) == ("x", 0)
     command("compare", model, "bgr.engine", *data, "--tolerance", 0)
+
+
+def test_a_model_is_calibrated_on_the_preprocessing_that_it_borrows() -> None:
+    model, photos = small_cnn(), save_photos("photos")
+    int8 = ("--precision", "int8", "--calibration", photos)
+    command("build", model, "-o", "int8.engine", "--scale", 1, *int8)
+    command("compare", "int8.engine", model, *int8, "--data", photos, "--tolerance", 0)
+
+    command("build", model, "-o", "fp32.engine", "--scale", 1)
+    command("build", model, "-o", "default.engine", *int8)
+    for pair in permutations(["fp32.engine", "default.engine"]):
+        notes = command("compare", *pair, "--data", photos).stderr
+        assert "prepares pictures as" not in notes
+        assert "the default is used" in notes
 
 
 def test_box_agreement() -> None:

@@ -132,9 +132,11 @@ def test_uff_inputs(declared: list[int], flags: list[str], shape: str) -> None:
 
 def test_int8_takes_a_cache_or_says_that_it_has_none() -> None:
     model = f"--onnx={single_conv()}"
-    assert "placeholders" in trtexec(model, "--int8", "--fp16").stderr
+    assert "placeholders" in trtexec(model, "--int8", "--fp16", "--saveEngine=a.engine").stderr
+    assert "placeholder ranges" in command("inspect", "a.engine").stderr
     Path("cache").write_text("TRT-8601-EntropyCalibration2\nx: 3c010204\n")
     trtexec(model, "--best", "--calib=cache", "--saveEngine=a.engine")
+    assert not tachy.load("a.engine").notes
     same = tachy.build("model.onnx", precision="int8", calibration="cache")
     assert Path("a.engine").read_bytes() == same.serialize()
 

@@ -93,6 +93,7 @@ Tensor LayerCall::next_blob(const Shape& shape, const TextField& filler, Filling
     blob = filled_blob(index, shape, filler);
   } else {
     blob = random_blob(shape, made_up, layer_.name, index);
+    writer_.mark_weights_as_random();
     writer_.note(
         "warning: without a caffemodel the weights are random: counts and times are right, results "
         "are not; give --weights FILE.caffemodel");
