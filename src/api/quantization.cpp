@@ -187,13 +187,15 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
     file = calibration_from_file(*request.data, file.model_hash, options, model, notes);
     record.data_files.push_back(*request.data);
   }
+  const bool is_cache = request.data && tensorrt::is_calibration_cache(*request.data);
+  file.scheme.symmetric |= is_cache;
   const Quantizer quantizer(model.graph, file.scheme);
   const quantize::Workbench bench{backend_named("cpu"), request.threads.value_or(available_cpus()),
                                   request.progress};
   const bool has_data = request.data || request.feeds;
   if (!has_data) {
     file.calibration = calibration_without_data(quantizer, model.graph, request, bench, notes);
-  } else if (request.data && tensorrt::is_calibration_cache(*request.data)) {
+  } else if (is_cache) {
     file.inputs = input_flags(options.shapes, model, model.preprocessing);
     file.calibration = calibration_from_cache(*request.data, path, model.graph, request, record);
   } else if (!is_recorded) {

@@ -37,13 +37,31 @@ def test_scales_become_ranges(encoding: str, newline: str) -> None:
     engine.save_calibration("saved")
     saved = Path("saved").read_text()
     assert f'range "onnx::x: 0" {-127 / 32} {127 / 32}\n' in saved
-    assert f"range pool 0 {127 / 16}\n" in saved
+    assert f"range pool {-127 / 16} {127 / 16}\n" in saved
     again = tachy.build(network(), precision="int8", calibration="saved")
     assert again.serialize() == engine.serialize()
 
     feed = {"onnx::x: 0": random_array(1, 8, 9, 9)}
     narrow, exact = (tachy.Session(e).run(feed)["y"] for e in [engine, tachy.build(network())])
     assert 0 < np.linalg.norm(narrow - exact) < 0.03 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("op", ["Conv", "MatMul"])
+@pytest.mark.parametrize("rectifies", [False, True])
+def test_a_tensor_is_rounded_as_tensorrt_rounds_it(op: str, rectifies: bool) -> None:
+    """QuantizeLinear to int8 with the cache's scale and no zero point, before an identity."""
+    model, step = Model(), 1 / 64
+    x = model.input("x", (1, 8, 8, 8))
+    x = model.add("Relu", x, name="rectified") if rectifies else x
+    identity = model.constant(np.eye(8).reshape((8, 8, 1, 1) if op == "Conv" else (8, 8)))
+    path = model.save(model.add(op, x, identity, name="y"))
+    Path("table").write_text(HEADER + lines({x: step}))
+    session = tachy.Session(tachy.build(path, precision="int8", calibration="table"))
+
+    given = random_array(1, 8, 8, 8)
+    codes = np.clip(np.rint(given / step), 0 if rectifies else -128, 127)
+    assert codes.max() == 127
+    np.testing.assert_allclose(session.run({"x": given})["y"], codes * step, atol=1e-5)
 
 
 @pytest.mark.parametrize(("name", "warns"), [("/Softmax_output", False), ("other_output", True)])

@@ -117,8 +117,8 @@ quantize::Ranges ranges_from_cache(const std::filesystem::path& path, const Grap
         products.size());
   }
   notes.emplace_back(
-      "the ranges are those of a TensorRT cache; without data, biases are not corrected and the "
-      "error is not measured");
+      "the grids are those of a TensorRT cache, symmetric as TensorRT's are; without data, biases "
+      "are not corrected and the error is not measured");
   if (!strangers.empty()) {
     notes.push_back(
         fmt::format("warning: {} of the cache's {} tensors are not in the model, such as '{}'; is "

@@ -15,7 +15,7 @@ namespace tachy::tensorrt {
 bool is_calibration_cache(const std::filesystem::path& path);
 
 /// For an optimised graph, whose source model has the tensors `known`. Throws if the cache is
-/// plainly another model's.
+/// plainly another model's. Only a symmetric scheme makes TensorRT's grids of these ranges.
 quantize::Ranges ranges_from_cache(const std::filesystem::path& path, const Graph& graph,
                                    const std::set<std::string>& known,
                                    std::vector<std::string>& notes);
