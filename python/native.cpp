@@ -19,6 +19,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "api/internals.hpp"
@@ -179,6 +180,11 @@ void bind_ports(nb::module_& module) {
       .def_ro("axes", &Port::axes, nb::rv_policy::copy);
 }
 
+void bind_calibration(nb::module_& module) {
+  nb::class_<CalibrationItem>(module, "CalibrationItem")
+      .def(nb::init<decltype(CalibrationItem::content), std::string, double>());
+}
+
 void bind_engine(nb::module_& module) {
   nb::class_<Engine>(module, "Engine")
       .def("inputs", &Engine::inputs, nb::rv_policy::copy)
@@ -209,14 +215,14 @@ void bind_engine(nb::module_& module) {
       [](const std::filesystem::path& model, const NamedShapes& shapes,
          const std::optional<std::filesystem::path>& config,
          const std::vector<std::pair<std::string, std::filesystem::path>>& settings,
-         const std::optional<NextFeed>& feeds, std::optional<int> threads,
+         const std::optional<NextItem>& feeds, std::optional<int> threads,
          std::optional<bool> tunes, const BuildProgress& progress) {
         BuildOptions options;
         if (config) options.read_config(*config);
         for (const auto& [name, shape] : shapes) options.set_shape(name, shape);
         // Values cross as paths do, since some are paths, which need not be UTF-8.
         for (const auto& [name, value] : settings) options.set(name, value.native());
-        if (feeds) options.set_calibration(*feeds);
+        if (feeds) set_calibration_items(options, *feeds);
         if (threads) options.set_threads(*threads);
         if (tunes) {
           Internals::change(options, [&](BuildOptions::State& next) { next.tunes = tunes; });
@@ -301,6 +307,7 @@ NB_MODULE(_native, module) {
   bind_tensor(module);
   bind_picture(module);
   bind_ports(module);
+  bind_calibration(module);
   bind_engine(module);
   bind_session(module);
 }

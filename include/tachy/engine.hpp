@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -41,7 +42,15 @@ class TACHY_API BuildOptions {
   /// or a TensorRT calibration cache.
   BuildOptions& set_calibration(std::filesystem::path data);
 
-  /// `build` reads the feeds once.
+  /// Pictures or NumPy files, and folders or lists of them, in this order.
+  BuildOptions& set_calibration(std::vector<std::filesystem::path> data);
+
+  /// The same. Without it, two names in braces would be taken for the ends of one path.
+  BuildOptions& set_calibration(std::initializer_list<std::filesystem::path> data) {
+    return set_calibration(std::vector(data));
+  }
+
+  /// `build` reads the feeds once, and cuts or gathers them into the model's batches.
   BuildOptions& set_calibration(NextFeed feeds);
 
   /// To calibrate on; the engine does not depend on it. By default, as for a session.

@@ -8,8 +8,9 @@ from typing import Literal
 from tachy import _native
 from tachy._arrays import Shapes, plain_shapes
 from tachy._error import Error
-from tachy._feeds import Feeds, feed_reader
+from tachy._feeds import FeedReader, Feeds, lone_path
 from tachy._options import Names, PerChannel, Sides, spell
+from tachy._pictures import Order
 from tachy._tactics import Patterns, plain_patterns
 
 Precision = Literal["fp32", "fp16", "int16", "int8"]
@@ -121,6 +122,7 @@ def build(
     config: str | os.PathLike[str] | None = None,
     precision: Precision | None = None,
     calibration: str | os.PathLike[str] | Feeds | None = None,
+    order: Order | None = None,
     layer_precision: Mapping[str, Precision] | None = None,
     error_budget: float | None = None,
     ranges: Literal["minmax"] | float | None = None,
@@ -156,8 +158,10 @@ def build(
     at. `shapes` fixes or overrides the shapes of inputs, by name.
 
     INT8 and INT16 need `calibration`: the path of pictures, NumPy files, a saved calibration or a
-    TensorRT cache, or any iterable of feeds, which is read once, on `threads`. `progress` gets an
-    activity and the share of it that is done. The keywords between are the flags of the same names.
+    TensorRT cache; one stacked array; or any iterable of paths, pictures, arrays, dicts of inputs
+    or a data loader's batches, which is read once, on `threads`. `order` is that of the channels
+    of colour pictures that come as arrays. `progress` gets an activity and the share of it that is
+    done. The keywords between are the flags of the same names.
 
     `tactics` is a file from `Engine.save_tactics`. No session of the engine uses a tactic that a
     shell pattern in `exclude_tactics` matches. `tune` calls `Engine.tune`, on `threads`.
@@ -172,14 +176,15 @@ def build(
         )
     if not isinstance(layer_precision, Mapping | None):
         raise Error(f"expected a dict of precisions by pattern, found {layer_precision!r}")
-    feeds = None
-    if calibration is not None and not isinstance(calibration, str | os.PathLike):
-        feeds, calibration = feed_reader(calibration), None
+    path = lone_path(calibration)
+    feeds = FeedReader(calibration, order) if calibration is not None and path is None else None
+    if order is not None and feeds is None:
+        raise Error("'order' is for calibration pictures that come as arrays; a file knows its own")
     given = {
         "weights": weights,
         "output_names": output_names,
         "precision": precision,
-        "calibration": calibration,
+        "calibration": path,
         "error_budget": error_budget,
         "ranges": ranges,
         "bias_correction": bias_correction,

@@ -61,6 +61,15 @@ class Port:
     @property
     def axes(self) -> list[Axis] | None: ...
 
+class CalibrationItem:
+    def __init__(
+        self,
+        content: Sequence[tuple[str, Tensor]] | Picture | Sequence[_Path],
+        name: str,
+        done: float,
+        /,
+    ) -> None: ...
+
 class Engine:
     def inputs(self) -> list[Port]: ...
     def outputs(self) -> list[Port]: ...
@@ -110,7 +119,7 @@ def build(
     shapes: _Shapes,
     config: _Path | None,
     settings: Sequence[tuple[str, str]],
-    feeds: Callable[[], Sequence[tuple[str, Tensor]] | None] | None,
+    feeds: Callable[[list[Port]], CalibrationItem | None] | None,
     threads: int | None,
     tune: bool | None,
     progress: Callable[[str, float], None],

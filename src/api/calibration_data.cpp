@@ -1,10 +1,12 @@
 #include "api/calibration_data.hpp"
 
+#include <cmath>
 #include <memory>
 #include <utility>
 
-#include "api/ports.hpp"
+#include "api/sample_stream.hpp"
 #include "base/error.hpp"
+#include "media/batcher.hpp"
 #include "media/data_source.hpp"
 #include "media/picture_options.hpp"
 
@@ -13,50 +15,108 @@ namespace {
 
 using quantize::StreamedFeed;
 
-quantize::FeedStream stream_of_feeds(const NextFeed& next, const Graph& graph) {
-  std::vector<Port> ports;
-  ports.reserve(graph.inputs.size());
-  for (const GraphPort& port : graph.inputs) ports.push_back({port.name, port.type});
-  return [next, ports, count = 0]() mutable -> std::optional<StreamedFeed> {
-    const std::optional<NamedTensors> named = next();
-    if (!named) return std::nullopt;
-    StreamedFeed feed{.name = fmt::format("calibration feed {}", count++)};
-    const auto order = [&] {
-      feed.inputs = in_port_order(ports, *named, "input");
-      for (std::size_t port = 0; port < ports.size(); ++port) {
-        if (!feed.inputs[port]) fail_invalid("input '{}' is missing", ports[port].name);
-      }
-    };
-    with_context([&] { return feed.name; }, order);
+/// A stream whose first samples have been read, since they say what kind all must be.
+class PeekedSamples {
+ public:
+  explicit PeekedSamples(SampleStream stream) : stream_(std::move(stream)), first_(stream_.next()) {
+    holds_pictures_ = first_ && is_picture(*first_);
+  }
+
+  [[nodiscard]] bool holds_pictures() const { return holds_pictures_; }
+
+  std::optional<Samples> next() {
+    if (first_) return std::exchange(first_, std::nullopt);
+    std::optional<Samples> samples = stream_.next();
+    if (samples && is_picture(*samples) != holds_pictures_) {
+      fail_invalid("{}: expected {} like those before; pictures and tensors cannot be mixed",
+                   samples->name, holds_pictures_ ? "a picture" : "tensors");
+    }
+    return samples;
+  }
+
+ private:
+  static bool is_picture(const Samples& samples) {
+    return std::holds_alternative<Picture>(samples.content);
+  }
+
+  SampleStream stream_;
+  std::optional<Samples> first_;
+  bool holds_pictures_ = false;
+};
+
+class PictureRuns {
+ public:
+  PictureRuns(PeekedSamples samples, const CompiledModel& model)
+      : samples_(std::move(samples)), preprocessor_(required_preprocessing(model), model.graph) {
+    expect_lone_input(model.graph.inputs);
+  }
+
+  std::optional<StreamedFeed> operator()() {
+    StreamedFeed feed;
+    std::vector<Picture> pictures;
+    while (std::ssize(pictures) < preprocessor_.batch_size()) {
+      const std::optional<Samples> sample = samples_.next();
+      if (!sample) break;
+      if (pictures.empty()) feed.name = sample->name;
+      feed.done = sample->done;
+      pictures.push_back(std::get<Picture>(sample->content));
+    }
+    if (pictures.empty()) return std::nullopt;
+    ThreadPool this_thread(1);  // Decoding takes longer than this anyway.
+    feed.inputs = {preprocessor_.prepare(pictures, this_thread).tensor};
     return feed;
-  };
+  }
+
+ private:
+  PeekedSamples samples_;
+  Preprocessor preprocessor_;
+};
+
+class TensorRuns {
+ public:
+  TensorRuns(PeekedSamples samples, const Graph& graph)
+      : samples_(std::move(samples)), batcher_(graph) {}
+
+  std::optional<StreamedFeed> operator()() {
+    std::optional<Batcher::Run> run = batcher_.next();
+    while (!run && add_samples()) run = batcher_.next();
+    if (!run) run = batcher_.finish();
+    if (!run) return std::nullopt;
+    return StreamedFeed{std::move(*run), name_, std::lerp(done_before_, done_, batcher_.done())};
+  }
+
+ private:
+  bool add_samples() {
+    const std::optional<Samples> samples = samples_.next();
+    if (!samples) return false;
+    name_ = samples->name;
+    done_before_ = std::exchange(done_, samples->done);
+    with_context([&] { return name_; },
+                 [&] { batcher_.add(std::get<InputArrays>(samples->content)); });
+    return true;
+  }
+
+  PeekedSamples samples_;
+  Batcher batcher_;
+  std::string name_;  ///< Of the latest samples.
+  double done_before_ = 0;
+  double done_ = 0;
+};
+
+/// Copies of the stream share their place in the data.
+template <class Runs>
+quantize::FeedStream shared_stream(Runs runs) {
+  return [shared = std::make_shared<Runs>(std::move(runs))] { return (*shared)(); };
 }
 
 }  // namespace
 
 CalibrationData open_calibration_data(const QuantizationRequest& request,
                                       const CompiledModel& model, BuildRecord& record) {
-  if (!request.data) return {stream_of_feeds(request.feeds, model.graph)};
-
-  DataListing files = list_data({&*request.data, 1}, request.data_roots);
-  if (request.most_files && *request.most_files < std::ssize(files.items)) {
-    files.items.resize(static_cast<std::size_t>(*request.most_files));
-  }
-  const auto source = std::make_shared<DataSource>(std::move(files), model);
-  const DataListing& listing = source->listing();
-  record.notes.insert(record.notes.end(), listing.notes.begin(), listing.notes.end());
-  record.data_files.push_back(*request.data);
-  for (const DataItem& item : listing.items) record.data_files.emplace_back(item.path);
-  if (source->holds_pictures() && !model.preprocessing) {
-    record.notes.push_back(note_on_default(required_preprocessing(model)));
-  }
-  const auto next = [source]() -> std::optional<StreamedFeed> {
-    std::optional<Batch> batch = source->next();
-    if (!batch) return std::nullopt;
-    return StreamedFeed{std::move(batch->inputs), batch->samples.front().item->path,
-                        source->done()};
-  };
-  return {next, source->holds_pictures()};
+  PeekedSamples samples(SampleStream(request, model.graph.inputs, record));
+  if (!samples.holds_pictures()) return {shared_stream(TensorRuns(std::move(samples), model.graph))};
+  if (!model.preprocessing) record.notes.push_back(note_on_default(required_preprocessing(model)));
+  return {shared_stream(PictureRuns(std::move(samples), model)), true};
 }
 
 }  // namespace tachy

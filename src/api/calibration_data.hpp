@@ -1,3 +1,5 @@
+// The one way from calibration data to the quantizer. Files, pictures in memory and arrays all
+// become the same runs, one at a time.
 #pragma once
 
 #include "api/internals.hpp"
@@ -10,8 +12,8 @@ struct CalibrationData {
   bool holds_pictures = false;
 };
 
-/// The request's files or feeds, as the model takes them. `model` must outlive the stream. Adds to
-/// `record` the files, and what the user should know of them.
+/// The request's files or feeds, as the model takes them. Adds to `record` the files, and what the
+/// user should know of them. `model` and `record` must outlive the stream.
 CalibrationData open_calibration_data(const QuantizationRequest& request,
                                       const CompiledModel& model, BuildRecord& record);
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/internals.hpp"
+#include "api/ports.hpp"
 #include "api/tactics_file.hpp"
 #include "base/error.hpp"
 #include "engine/engine_file.hpp"
@@ -11,15 +12,6 @@
 
 namespace tachy {
 namespace {
-
-Port public_port(const GraphPort& port) {
-  Port result{.name = port.name, .type = port.type};
-  if (port.axes) {
-    std::vector<Axis>& axes = result.axes.emplace();
-    for (const PortAxis& axis : *port.axes) axes.push_back({axis.size, axis.symbol});
-  }
-  return result;
-}
 
 Engine engine_from_stored(CompiledModel model) {
   BuildRecord record;
@@ -37,10 +29,8 @@ Engine Internals::make_engine(CompiledModel model, BuildRecord record) {
   Engine::State state{.model = std::make_shared<const CompiledModel>(std::move(model)),
                       .weights = std::make_shared<WeightStore>(),
                       .record = std::move(record)};
-  for (const GraphPort& port : state.model->graph.inputs) state.inputs.push_back(public_port(port));
-  for (const GraphPort& port : state.model->graph.outputs) {
-    state.outputs.push_back(public_port(port));
-  }
+  state.inputs = public_ports(state.model->graph.inputs);
+  state.outputs = public_ports(state.model->graph.outputs);
   return Engine(std::make_shared<const Engine::State>(std::move(state)));
 }
 

@@ -117,6 +117,9 @@ struct Internals {
                         const Schedule& schedule);
 };
 
+/// What `BuildOptions::set_calibration` does, for data of any form.
+BuildOptions& set_calibration_items(BuildOptions& options, NextItem items);
+
 /// The model that was `given`, or else the one that a TIDL config names.
 std::filesystem::path model_to_build(const std::filesystem::path& given,
                                      const BuildOptions::State& options);

@@ -61,10 +61,20 @@ BuildOptions& BuildOptions::set_calibration(std::filesystem::path data) {
   });
 }
 
+BuildOptions& BuildOptions::set_calibration(std::vector<std::filesystem::path> data) {
+  // Only a lone path may be a saved calibration or a cache.
+  if (data.size() == 1) return set_calibration(std::move(data.front()));
+  return set_calibration_items(*this, items_of_places(std::move(data)));
+}
+
 BuildOptions& BuildOptions::set_calibration(NextFeed feeds) {
-  return Internals::change(*this, [&](State& next) {
+  return set_calibration_items(*this, items_of_feeds(std::move(feeds)));
+}
+
+BuildOptions& set_calibration_items(BuildOptions& options, NextItem items) {
+  return Internals::change(options, [&](BuildOptions::State& next) {
     next.quantization.data.reset();
-    next.quantization.feeds = std::move(feeds);
+    next.quantization.feeds = std::move(items);
   });
 }
 

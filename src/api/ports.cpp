@@ -54,6 +54,17 @@ bool overrides_a_size(const Port& port, const Shape& shape) {
 
 }  // namespace
 
+std::vector<Port> public_ports(std::span<const GraphPort> ports) {
+  std::vector<Port> all;
+  for (const GraphPort& port : ports) {
+    all.push_back({.name = port.name, .type = port.type});
+    if (!port.axes) continue;
+    std::vector<Axis>& axes = all.back().axes.emplace();
+    for (const PortAxis& axis : *port.axes) axes.push_back({axis.size, axis.symbol});
+  }
+  return all;
+}
+
 std::string describe(const Port& port) {
   return fmt::format("'{}' ({} {})", port.name, name_of(port.type), format_axes(port));
 }

@@ -9,9 +9,12 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/graph.hpp"
 #include "tachy/session.hpp"
 
 namespace tachy {
+
+std::vector<Port> public_ports(std::span<const GraphPort> ports);
 
 /// "'x' (float32 batch x 3 x ? x ?)".
 std::string describe(const Port& port);

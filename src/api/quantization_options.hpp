@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "api/calibration_items.hpp"
 #include "quantize/scheme.hpp"
 
 namespace tachy {
@@ -36,7 +37,7 @@ struct QuantizationRequest {
   std::optional<std::filesystem::path> data;
   std::vector<std::filesystem::path> data_roots;  ///< Further folders that a list may count from.
   std::optional<std::int64_t> most_files;         ///< Of the data; the first ones count.
-  NextFeed feeds;
+  NextItem feeds;
   std::optional<int> threads;
   BuildProgress progress;
   /// Without data, make up ranges. Such an engine has the right speed, and wrong results.

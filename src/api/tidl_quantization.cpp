@@ -177,7 +177,8 @@ void choose_frames(tidl::ImportConfig& config, const Graph& graph, BuildOptions:
   if (format == random) {
     record.notes.emplace_back(
         "warning: inFileFormat = 4 calibrates on random pixels: times are right, results are not");
-    request.feeds = tidl::raw_frames(config, std::nullopt, inputs, count.value_or(1));
+    request.feeds =
+        items_of_feeds(tidl::raw_frames(config, std::nullopt, inputs, count.value_or(1)));
     return;
   }
   if (std::error_code missing; !file || !exists(*file, missing)) {
@@ -187,12 +188,13 @@ void choose_frames(tidl::ImportConfig& config, const Graph& graph, BuildOptions:
                  file ? fmt::format("there is no file '{}'", file->string()) : "it is missing");
   }
   if (format == raw) {
-    request.feeds = tidl::raw_frames(config, file, inputs, count.value_or(1));
+    request.feeds = items_of_feeds(tidl::raw_frames(config, file, inputs, count.value_or(1)));
     return;
   }
   const std::vector<std::filesystem::path> roots = roots_of_list(*file, config);
   if (inputs.size() > 1 && is_list_of_pictures(*file, roots)) {
-    request.feeds = tidl_picture_rows(config, graph, options.pictures.input, *file, roots, count);
+    request.feeds = items_of_feeds(
+        tidl_picture_rows(config, graph, options.pictures.input, *file, roots, count));
     record.data_files.push_back(*file);
     return;
   }

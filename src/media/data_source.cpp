@@ -14,11 +14,7 @@ DataSource::DataSource(DataListing listing, const CompiledModel& model)
   TACHY_ASSERT(!listing_.items.empty());
   if (kind_of_file(listing_.items.front().path) == FileKind::tensors) return;
   preprocessor_.emplace(required_preprocessing(model), model.graph);
-  if (ports_.size() != 1) {
-    fail_invalid(
-        "pictures alone cannot feed a model of {} inputs; give .npz files with all of them",
-        ports_.size());
-  }
+  expect_lone_input(ports_);
 }
 
 std::optional<Batch> DataSource::next(const OnUnreadable& on_unreadable) {
@@ -65,7 +61,8 @@ std::optional<Batch> DataSource::next_tensors() {
   if (next_item_ == listing_.items.size()) return std::nullopt;
   const DataItem& item = listing_.items[next_item_];
   if (!feeds_) {
-    feeds_.emplace(item.path, ports_);
+    const InputArrays arrays = read_input_arrays(item.path, ports_);
+    with_context([&] { return item.path; }, [&] { feeds_.emplace(arrays, ports_); });
     next_feed_ = 0;
   }
   Batch batch{feeds_->feed(next_feed_++)};
@@ -76,6 +73,12 @@ std::optional<Batch> DataSource::next_tensors() {
     ++next_item_;
   }
   return batch;
+}
+
+void expect_lone_input(std::span<const GraphPort> ports) {
+  if (ports.size() == 1) return;
+  fail_invalid("pictures alone cannot feed a model of {} inputs; give .npz files with all of them",
+               ports.size());
 }
 
 Extent picture_extent(const std::optional<Preprocessing>& settings,

@@ -1,4 +1,4 @@
-// Streams a user's data into a model, for `run`, `eval`, `compare` and calibration alike. It holds
+// Streams a user's data into a model, for `run`, `eval` and `compare` alike. It holds
 // one batch at a time, and gives the same batches in the same order on every machine.
 //
 //     DataSource data(list_data("photos/"), model);
@@ -65,6 +65,9 @@ class DataSource {
   std::optional<TensorFeeds> feeds_;  ///< Of the item `next_item_`, once it is begun.
   std::int64_t next_feed_ = 0;
 };
+
+/// Throws unless pictures are all that a model with these inputs needs.
+void expect_lone_input(std::span<const GraphPort> ports);
 
 /// The height and width of the input that takes pictures; zero if there is none.
 Extent picture_extent(const std::optional<Preprocessing>& settings,

@@ -1,6 +1,8 @@
 #include "media/tensor_feeds.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <utility>
 
 #include "base/error.hpp"
 #include "graph/fixed_port.hpp"
@@ -18,7 +20,17 @@ bool starts_with_batch(const std::vector<PortAxis>& axes) {
   return axes.size() == 4 || symbol == "n" || symbol.find("batch") != std::string::npos;
 }
 
-Shape shape_of_feed(const GraphPort& port, const Shape& shape) {
+/// Whether an array may refer to all of a batch, which then must not be cut: it has no batch axis
+/// first, but a late size above 1. A state of layers x batch x width is one, as is a list of edges.
+bool may_span_batch(const GraphPort& port, const Shape& shape) {
+  if (!port.axes || port.axes->size() != shape.size()) return false;
+  if (shape.empty() || starts_with_batch(*port.axes)) return false;
+  return !std::ranges::equal(*port.axes, shape, [](const PortAxis& axis, std::int64_t size) {
+    return axis.size || size <= 1;
+  });
+}
+
+Shape shape_of_feed(const GraphPort& port, const Shape& shape, bool cuts_late_batch) {
   if (!port.axes) return shape;
   const std::vector<PortAxis>& axes = *port.axes;
   Shape feed = shape;
@@ -27,7 +39,7 @@ Shape shape_of_feed(const GraphPort& port, const Shape& shape) {
   } else if (shape.size() + 1 == axes.size()) {
     feed.insert(feed.begin(), 1);
   } else if (!shape.empty() && shape.size() == axes.size()) {
-    feed[0] = axes[0].size.value_or(starts_with_batch(axes) ? 1 : shape[0]);
+    feed[0] = axes[0].size.value_or(cuts_late_batch && starts_with_batch(axes) ? 1 : shape[0]);
     if (feed[0] == 0 || shape[0] % feed[0] != 0) feed[0] = shape[0];
   }
   if (!admits(axes, feed)) {
@@ -55,38 +67,51 @@ Tensor array_for(const GraphPort& port, const NamedTensors& arrays, bool is_only
 
 }  // namespace
 
-TensorFeeds::TensorFeeds(const std::filesystem::path& path, std::span<const GraphPort> inputs) {
+InputArrays read_input_arrays(const std::filesystem::path& path,
+                              std::span<const GraphPort> inputs) {
+  InputArrays found;
   NamedTensors arrays;
   if (extension_of(path) == ".npz") {
     arrays = read_npz(path);
   } else {
-    file_ = MappedFile::open(path);
-    arrays = {{"", with_context([&] { return path.string(); }, [&] { return view_npy(file_); })}};
+    found.file = MappedFile::open(path);
+    arrays = {{"", with_context([&] { return path.string(); }, [&] { return view_npy(found.file); })}};
   }
   for (const GraphPort& port : inputs) {
     with_context([&] { return fmt::format("{}: input '{}'", path.string(), port.name); },
-                 [&] {
-                   arrays_.push_back(array_for(port, arrays, inputs.size() == 1));
-                   shapes_.push_back(shape_of_feed(port, arrays_.back().shape()));
-                   const std::int64_t size = element_count(shapes_.back());
-                   const std::int64_t count =
-                       size == 0 ? 1 : element_count(arrays_.back().shape()) / size;
-                   if (count != 1 && count_ != 1 && count != count_) {
-                     fail_invalid("it has {} samples, but an earlier input has {}", count, count_);
-                   }
-                   count_ = std::max(count_, count);
-                 });
+                 [&] { found.arrays.push_back(array_for(port, arrays, inputs.size() == 1)); });
+  }
+  return found;
+}
+
+TensorFeeds::TensorFeeds(InputArrays given, std::span<const GraphPort> inputs)
+    : given_(std::move(given)) {
+  const bool cuts_late_batch =
+      std::ranges::equal(inputs, given_.arrays, std::not_fn(may_span_batch), {}, &Tensor::shape);
+  for (const GraphPort& port : inputs) {
+    const Shape& shape = given_.arrays[shapes_.size()].shape();
+    const auto cut = [&] {
+      shapes_.push_back(shape_of_feed(port, shape, cuts_late_batch));
+      const std::int64_t size = element_count(shapes_.back());
+      const std::int64_t count = size == 0 ? 1 : element_count(shape) / size;
+      if (count != 1 && count_ != 1 && count != count_) {
+        fail_invalid("it has {} samples, but an earlier input has {}", count, count_);
+      }
+      count_ = std::max(count_, count);
+    };
+    with_context([&] { return fmt::format("input '{}'", port.name); }, cut);
   }
 }
 
 std::vector<Tensor> TensorFeeds::feed(std::int64_t index) const {
   std::vector<Tensor> tensors;
-  for (std::size_t input = 0; input < arrays_.size(); ++input) {
+  for (const Tensor& array : given_.arrays) {
+    const Shape& shape = shapes_[tensors.size()];
     // An input with a single sample serves every feed.
-    const bool single = element_count(arrays_[input].shape()) == element_count(shapes_[input]);
-    tensors.push_back(part_of(arrays_[input], shapes_[input], single ? 0 : index).clone());
+    const bool single = element_count(array.shape()) == element_count(shape);
+    tensors.push_back(part_of(array, shape, single ? 0 : index).clone());
   }
-  if (file_) file_->release(file_->bytes());
+  if (given_.file) given_.file->release(given_.file->bytes());
   return tensors;
 }
 

@@ -11,12 +11,21 @@
 
 namespace tachy {
 
-/// The runs that one .npy or .npz file holds for a model. An array may be one input as it is, one
-/// that lacks the batch axis, or many along its first axis.
+/// An array of the right type for each input, in the order of the ports.
+struct InputArrays {
+  std::vector<Tensor> arrays;
+  std::shared_ptr<const MappedFile> file;  ///< Where they lie, if that is a plain .npy file.
+};
+
+/// From an .npy or .npz file. Errors name it.
+InputArrays read_input_arrays(const std::filesystem::path& path, std::span<const GraphPort> inputs);
+
+/// The runs that arrays hold for a model. An array may be one input as it is, one that lacks the
+/// batch axis, or many along its first axis.
 class TensorFeeds {
  public:
-  /// Throws, naming the file, unless it has an array of the right type for each input.
-  TensorFeeds(const std::filesystem::path& path, std::span<const GraphPort> inputs);
+  /// Throws unless the arrays' shapes suit the inputs.
+  TensorFeeds(InputArrays given, std::span<const GraphPort> inputs);
 
   [[nodiscard]] std::int64_t count() const { return count_; }
 
@@ -24,8 +33,7 @@ class TensorFeeds {
   [[nodiscard]] std::vector<Tensor> feed(std::int64_t index) const;
 
  private:
-  std::shared_ptr<const MappedFile> file_;
-  std::vector<Tensor> arrays_;
+  InputArrays given_;
   std::vector<Shape> shapes_;  ///< Of one feed.
   std::int64_t count_ = 1;
 };

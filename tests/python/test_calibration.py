@@ -154,7 +154,7 @@ def test_options_that_cannot_work_are_refused(words: str, message: str) -> None:
         ([*CNN_FEEDS[:2], {}], "feed 2: input 'x' is missing"),
         ([{"x": np.full((1, 3, 16, 16), np.nan, np.float32)}], "feed 0: input 'x' holds a NaN"),
         (noise(1, x=(1, 3, 8, 8)), "feed 0: .*1x3x8x8"),
-        (CNN_FEEDS[0], "list of feeds"),
+        (3, "expected a path, an array, or an iterable"),
     ],
 )
 def test_bad_feeds_are_named(feeds: list[Feed], message: str) -> None:
