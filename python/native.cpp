@@ -177,7 +177,10 @@ void bind_ports(nb::module_& module) {
   nb::class_<Port>(module, "Port")
       .def_prop_ro("name", [](const Port& port) { return decode(port.name); })
       .def_prop_ro("type", [](const Port& port) { return name_of(port.type); })
-      .def_ro("axes", &Port::axes, nb::rv_policy::copy);
+      .def_ro("axes", &Port::axes, nb::rv_policy::copy)
+      .def_prop_ro("fixed_value", [](const Port& port) {
+        return port.fixed_value ? std::optional(port.fixed_value.clone()) : std::nullopt;
+      });
 }
 
 void bind_calibration(nb::module_& module) {

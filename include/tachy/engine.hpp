@@ -89,6 +89,9 @@ struct Port {
   std::string name;
   DataType type = DataType::float32;
   std::optional<std::vector<Axis>> axes;  ///< `nullopt` if even the rank is late.
+  /// If set, the engine was built for this value of the input. A run may leave the input out, and
+  /// refuses any other value.
+  Tensor fixed_value;
 };
 
 /// A compiled model. It is immutable, cheap to copy, and shared by any number of sessions.

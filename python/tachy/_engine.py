@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from numpy.typing import ArrayLike
+
 from tachy import _native
-from tachy._arrays import Shapes, plain_shapes
+from tachy._arrays import Array, Shapes, array_of, plain_shapes
 from tachy._error import Error
 from tachy._feeds import FeedReader, Feeds, lone_path
-from tachy._options import Names, PerChannel, Sides, spell
+from tachy._options import Names, PerChannel, Sides, spell, spell_input_values
 from tachy._pictures import Order
 from tachy._tactics import Patterns, plain_patterns
 
@@ -44,6 +46,12 @@ class Engine:
     @property
     def outputs(self) -> list[Port]:
         return [_port(port) for port in self._native.outputs()]
+
+    @property
+    def input_values(self) -> dict[str, Array]:
+        """The inputs that the build fixed. A run may leave them out, and refuses other values."""
+        values = {port.name: port.fixed_value for port in self._native.inputs()}
+        return {name: array_of(value) for name, value in values.items() if value is not None}
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -119,6 +127,7 @@ def build(
     weights: str | os.PathLike[str] | None = None,
     output_names: str | Sequence[str] | None = None,
     shapes: Shapes | None = None,
+    input_values: Mapping[str, ArrayLike] | None = None,
     config: str | os.PathLike[str] | None = None,
     precision: Precision | None = None,
     calibration: str | os.PathLike[str] | Feeds | None = None,
@@ -155,7 +164,8 @@ def build(
     """Compile an ONNX, Caffe or UFF model; without one, that of the TIDL import config `config`.
 
     `weights` is the caffemodel of a prototxt, and `output_names` are the tensors to end the model
-    at. `shapes` fixes or overrides the shapes of inputs, by name.
+    at. `shapes` fixes or overrides the shapes of inputs, by name. `input_values` builds for one
+    value of an input, such as `{"sr": 16000}`; with "any", calibration does not fix it either.
 
     INT8 and INT16 need `calibration`: the path of pictures, NumPy files, a saved calibration or a
     TensorRT cache; one stacked array; or any iterable of paths, pictures, arrays, dicts of inputs
@@ -211,6 +221,7 @@ def build(
     }
     settings = [(name, spell(name, value)) for name, value in given.items() if value is not None]
     settings += [("exclude_tactics", pattern) for pattern in plain_patterns(exclude_tactics)]
+    settings += [("input_value", text) for text in spell_input_values(input_values)]
     for pattern, name in (layer_precision or {}).items():
         settings.append(("layer_precision", f"{pattern}={name}"))
 

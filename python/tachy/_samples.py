@@ -33,7 +33,7 @@ def is_pillow(value: object) -> bool:
 class EntryReader:
     def __init__(self, inputs: Sequence[_native.Port], order: Order | None) -> None:
         self._inputs = {port.name: port for port in inputs}
-        self._needed = list(inputs)
+        self._needed = [port for port in inputs if port.fixed_value is None]
         self._order = order
 
     def read(self, entry: Any) -> Contents:

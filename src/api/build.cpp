@@ -6,6 +6,7 @@
 
 #include "api/backends.hpp"
 #include "api/calibration_reuse.hpp"
+#include "api/input_values.hpp"
 #include "api/internals.hpp"
 #include "api/model_file.hpp"
 #include "api/quantization.hpp"
@@ -59,9 +60,12 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
                                                .outputs = options.output_names,
                                                .weights = options.weights});
   const ModelForm form = form_of(imported.graph);
-  const auto optimize = [&] { passes::optimize(imported.graph); };
-  with_context([&] { return path.string(); },
-               [&] { with_advice([&] { return imported.size_advice; }, optimize); });
+  const auto optimize = [&](Graph& graph) {
+    const auto advice = [&] { return imported.size_advice; };
+    with_context([&] { return path.string(); },
+                 [&] { with_advice(advice, [&] { passes::optimize(graph); }); });
+  };
+  optimize_for_input_values(imported.graph, optimize, options, record.notes);
 
   record.notes.insert(record.notes.end(), imported.notes.begin(), imported.notes.end());
   record.data_files = std::move(imported.data_files);

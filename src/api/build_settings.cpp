@@ -23,6 +23,16 @@ void set_shape_from(BuildOptions& options, std::string_view text) {
   options.set_shape(std::string(text.substr(0, equals)), parse_shape(text.substr(equals + 1)));
 }
 
+void set_input_value_from(BuildOptions& options, std::string_view text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos) {
+    fail_invalid("expected NAME=VALUE, such as sr=16000, found '{}'", text);
+  }
+  Internals::change(options, [&](BuildOptions::State& next) {
+    next.input_values[std::string(text.substr(0, equals))] = trim(text.substr(equals + 1));
+  });
+}
+
 void set_names_from(BuildOptions& options, std::string_view text) {
   Internals::change(options, [&](BuildOptions::State& next) {
     next.names_file.reset();
@@ -105,6 +115,8 @@ using InputOptions = PictureOptions::Input;
 constexpr auto graph_table = std::to_array<BuildSetting>({
     {"shape", "NAME=1x3x640x640", "The shape of an input; once per input", set_shape_from,
      SettingKind::repeated},
+    {"input-value", "NAME=VALUE", "Build for this value of an input only; once per input",
+     set_input_value_from, SettingKind::repeated},
     {"weights", "FILE", "The caffemodel of a Caffe prototxt",
      [](BuildOptions& options, std::string_view path) {
        Internals::change(options, [&](BuildOptions::State& next) { next.weights = path; });
@@ -188,7 +200,7 @@ std::string canonical_setting_name(std::string_view name) {
   if (name == "shapes") return "shape";
   std::string canonical(name);
   std::ranges::replace(canonical, '_', '-');
-  return canonical;
+  return canonical == "input-values" ? "input-value" : canonical;
 }
 
 const BuildSetting& build_setting_named(std::string_view name,

@@ -34,7 +34,7 @@ std::span<const BuildSetting> graph_settings();
 std::span<const BuildSetting> quantization_settings();
 std::span<const BuildSetting> picture_settings();
 
-/// With '-' for '_', and our spelling for "color" and "shapes".
+/// With '-' for '_', and our spelling for "color", "shapes" and "input-values".
 std::string canonical_setting_name(std::string_view name);
 
 /// Throws, with the nearest of all names and `others`, if there is no such setting.

@@ -9,6 +9,7 @@
 #include "media/batcher.hpp"
 #include "media/data_source.hpp"
 #include "media/picture_options.hpp"
+#include "passes/fixed_inputs.hpp"
 
 namespace tachy {
 namespace {
@@ -47,8 +48,10 @@ class PeekedSamples {
 class PictureRuns {
  public:
   PictureRuns(PeekedSamples samples, const CompiledModel& model)
-      : samples_(std::move(samples)), preprocessor_(required_preprocessing(model), model.graph) {
-    expect_lone_input(model.graph.inputs);
+      : samples_(std::move(samples)),
+        ports_(model.graph.inputs),
+        preprocessor_(required_preprocessing(model), model.graph) {
+    expect_lone_input(ports_);
   }
 
   std::optional<StreamedFeed> operator()() {
@@ -63,12 +66,14 @@ class PictureRuns {
     }
     if (pictures.empty()) return std::nullopt;
     ThreadPool this_thread(1);  // Decoding takes longer than this anyway.
-    feed.inputs = {preprocessor_.prepare(pictures, this_thread).tensor};
+    feed.inputs =
+        passes::among_fixed_inputs(ports_, preprocessor_.prepare(pictures, this_thread).tensor);
     return feed;
   }
 
  private:
   PeekedSamples samples_;
+  std::span<const GraphPort> ports_;
   Preprocessor preprocessor_;
 };
 
@@ -91,8 +96,8 @@ class TensorRuns {
     if (!samples) return false;
     name_ = samples->name;
     done_before_ = std::exchange(done_, samples->done);
-    with_context([&] { return name_; },
-                 [&] { batcher_.add(std::get<InputArrays>(samples->content)); });
+    const auto& arrays = std::get<InputArrays>(samples->content);
+    with_context([&] { return name_; }, [&] { batcher_.add(arrays); });
     return true;
   }
 
@@ -114,7 +119,8 @@ quantize::FeedStream shared_stream(Runs runs) {
 CalibrationData open_calibration_data(const QuantizationRequest& request,
                                       const CompiledModel& model, BuildRecord& record) {
   PeekedSamples samples(SampleStream(request, model.graph.inputs, record));
-  if (!samples.holds_pictures()) return {shared_stream(TensorRuns(std::move(samples), model.graph))};
+  if (!samples.holds_pictures())
+    return {shared_stream(TensorRuns(std::move(samples), model.graph))};
   if (!model.preprocessing) record.notes.push_back(note_on_default(required_preprocessing(model)));
   return {shared_stream(PictureRuns(std::move(samples), model)), true};
 }

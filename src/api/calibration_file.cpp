@@ -115,6 +115,9 @@ class CalibrationParser {
     if (words[0] == "shape") {
       expect_syntax(words, "shape INPUT SIZES");
       inputs.shapes[words[1]] = format_shape(parse_shape(words[2]));
+    } else if (words[0] == "input-value") {
+      expect_syntax(words, "input-value INPUT VALUE");
+      inputs.values[words[1]] = words[2];
     } else if (words[0] == "picture" || words[0] == "default-picture") {
       expect_syntax(words, words[0] + " NAME VALUE");
       const std::span<const BuildSetting> settings = picture_settings();
@@ -203,6 +206,9 @@ std::string format_calibration(const CalibrationFile& file) {
   }
   for (const auto& [input, sizes] : inputs.shapes) {
     text += fmt::format("shape {} {}\n", quote_word(input), sizes);
+  }
+  for (const auto& [input, value] : inputs.values) {
+    text += fmt::format("input-value {} {}\n", quote_word(input), quote_word(value));
   }
   for (const auto& [name, value] : inputs.pictures) {
     text += fmt::format("{} {} {}\n", inputs.are_pictures_default ? "default-picture" : "picture",

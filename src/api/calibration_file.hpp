@@ -16,6 +16,7 @@ struct InputFlags {
   std::map<std::string, std::string> shapes;    ///< By input.
   std::map<std::string, std::string> pictures;  ///< By flag; empty if pictures played no part.
   bool are_pictures_default = false;            ///< No flag or metadata said how to prepare them.
+  std::map<std::string, std::string> values;    ///< Of the inputs that were fixed.
 
   bool operator==(const InputFlags&) const = default;
 };

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/shape.hpp"
 #include "media/picture_options.hpp"
+#include "passes/fixed_inputs.hpp"
 #include "quantize/quantizer.hpp"
 
 namespace tachy {
@@ -94,6 +95,9 @@ InputFlags input_flags(const NamedShapes& shapes, const CompiledModel& model,
                        const std::optional<Preprocessing>& pictures) {
   InputFlags flags{.are_pictures_default = pictures && !model.preprocessing};
   for (const auto& [input, shape] : shapes) flags.shapes[input] = format_shape(shape);
+  for (const GraphPort& port : model.graph.inputs) {
+    if (port.fixed_value) flags.values[port.name] = passes::format_elements(port.fixed_value);
+  }
   if (pictures) {
     for (const auto& [name, value] : spell_out(*pictures)) flags.pictures[name] = value;
   }

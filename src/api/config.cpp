@@ -53,7 +53,7 @@ class ConfigReader {
   void read(std::string_view key, const toml::node& node) {
     const std::string name = canonical_setting_name(key);
     if (!seen_.insert(name).second) fail_invalid("'{}' is given twice", name);
-    if (node.is_table() && name != "shape" && name != "names") {
+    if (node.is_table() && name != "shape" && name != "input-value" && name != "names") {
       fail_invalid("unknown section [{}]; options stand at the top of the file", key);
     }
     const bool for_command = std::ranges::count(command_keys, name) != 0;
@@ -76,13 +76,14 @@ class ConfigReader {
     };
     if (setting.name == "names" && (node.is_array() || node.is_table())) {
       setting.apply(options_, names_as_json(node));
-    } else if (const toml::table* const shapes = node.as_table()) {
-      for (const auto& entry : *shapes) {
+    } else if (const toml::table* const by_input = node.as_table()) {
+      const char* const separator = setting.name == "shape" ? "x" : ",";
+      for (const auto& entry : *by_input) {
         const std::string_view input = entry.first.str();
         with_context([&] { return fmt::format("input '{}'", input); },
                      [&] {
-                       setting.apply(options_,
-                                     fmt::format("{}={}", input, flag_text(entry.second, "x")));
+                       setting.apply(options_, fmt::format("{}={}", input,
+                                                           flag_text(entry.second, separator)));
                      });
       }
     } else if (repeated && node.is_array()) {

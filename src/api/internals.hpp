@@ -26,10 +26,14 @@ namespace tidl {
 class ImportConfig;
 }
 
+/// By input, as --input-value spells them.
+using InputValues = std::map<std::string, std::string>;
+
 struct BuildOptions::State {
   std::optional<std::filesystem::path> weights;
   std::vector<std::string> output_names;
   NamedShapes shapes;
+  InputValues input_values;
   Precision precision = Precision::fp32;
   bool is_precision_given = false;            ///< If not, a model of float16 stays so.
   std::optional<Precision> config_precision;  ///< What a config asked for, even if overridden.

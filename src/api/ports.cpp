@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/shape.hpp"
+#include "passes/fixed_inputs.hpp"
 
 namespace tachy {
 namespace {
@@ -58,6 +59,8 @@ std::vector<Port> public_ports(std::span<const GraphPort> ports) {
   std::vector<Port> all;
   for (const GraphPort& port : ports) {
     all.push_back({.name = port.name, .type = port.type});
+    // A copy, so that no caller can write into the engine's own.
+    if (port.fixed_value) all.back().fixed_value = port.fixed_value.clone();
     if (!port.axes) continue;
     std::vector<Axis>& axes = all.back().axes.emplace();
     for (const PortAxis& axis : *port.axes) axes.push_back({axis.size, axis.symbol});
@@ -66,7 +69,9 @@ std::vector<Port> public_ports(std::span<const GraphPort> ports) {
 }
 
 std::string describe(const Port& port) {
-  return fmt::format("'{}' ({} {})", port.name, name_of(port.type), format_axes(port));
+  const std::string fixed =
+      port.fixed_value ? ", fixed at " + passes::format_elements(port.fixed_value) : "";
+  return fmt::format("'{}' ({} {}{})", port.name, name_of(port.type), format_axes(port), fixed);
 }
 
 std::size_t find_port(std::span<const Port> ports, std::string_view name, std::string_view role) {

@@ -40,7 +40,7 @@ Calibration probe_for_overflow(const Quantizer& quantizer, const Graph& graph, i
   }
   std::optional<quantize::StreamedFeed> feed{{.name = "a stand-in input"}};
   for (const GraphPort& port : graph.inputs) {
-    feed->inputs.push_back(stand_in_input({port.type, (*shapes)[feed->inputs.size()]}));
+    feed->inputs.push_back(stand_in_input(port, (*shapes)[feed->inputs.size()]));
   }
   try {
     Calibration calibration =

@@ -13,6 +13,7 @@ namespace {
 InputArrays arrays_by_port(std::span<const Port> ports, const NamedTensors& named) {
   InputArrays given{in_port_order(ports, named, "input")};
   for (std::size_t port = 0; port < ports.size(); ++port) {
+    if (!given.arrays[port]) given.arrays[port] = ports[port].fixed_value;
     if (!given.arrays[port]) fail_invalid("input '{}' is missing", ports[port].name);
   }
   return given;
@@ -41,8 +42,9 @@ std::optional<Samples> SampleStream::next() {
       return Samples{*picture, item->name, done_};
     }
     if (const auto* named = std::get_if<NamedTensors>(&item->content)) {
+      const std::string& name = item->name;
       const auto order = [&] { return arrays_by_port(ports_, *named); };
-      return Samples{with_context([&] { return item->name; }, order), item->name, done_};
+      return Samples{with_context([&] { return name; }, order), name, done_};
     }
     list(std::get<DataPlaces>(item->content));
   }
@@ -65,7 +67,8 @@ Samples SampleStream::next_file() {
   const std::string& path = files_[next_file_++].path;
   const double share = static_cast<double>(next_file_) / static_cast<double>(files_.size());
   const double done = std::lerp(done_before_, done_, share);
-  if (kind_of_file(path) == FileKind::tensors) return {read_input_arrays(path, inputs_), path, done};
+  if (kind_of_file(path) == FileKind::tensors)
+    return {read_input_arrays(path, inputs_), path, done};
   return {read_picture(path), path, done};
 }
 

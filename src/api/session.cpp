@@ -17,6 +17,7 @@
 #include "measure/stand_in.hpp"
 #include "media/answers.hpp"
 #include "media/preprocessor.hpp"
+#include "passes/fixed_inputs.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/probe.hpp"
 
@@ -201,10 +202,12 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
   const ExclusiveUse session(state());
   const Engine::State& engine = *session->engine;
 
-  const std::vector<Tensor> arguments = in_port_order(engine.inputs, inputs, "input");
+  std::vector<Tensor> arguments = in_port_order(engine.inputs, inputs, "input");
   std::vector<Shape> shapes;
-  for (const Tensor& argument : arguments) {
-    if (!argument) fail_invalid("input {} is missing", describe(engine.inputs[shapes.size()]));
+  for (Tensor& argument : arguments) {
+    const Port& port = engine.inputs[shapes.size()];
+    if (!argument) argument = port.fixed_value;
+    if (!argument) fail_invalid("input {} is missing", describe(port));
     shapes.push_back(argument.shape());
   }
 
@@ -240,13 +243,15 @@ std::vector<Prediction> Session::predict(const Picture& picture, const PredictOp
   const ExclusiveUse session(state());
   const Engine::State& engine = *session->engine;
   const Preprocessor::Result prepared = session->prepare_picture(picture);
-  if (engine.inputs.size() != 1) {
+  const std::vector<GraphPort>& ports = engine.model->graph.inputs;
+  if (passes::count_free_inputs(ports) != 1) {
     fail_invalid("a picture alone cannot feed a model of {} inputs; use preprocess and run",
                  engine.inputs.size());
   }
-  session->latest_shapes = {prepared.tensor.shape()};
+  const std::vector<Tensor> inputs = passes::among_fixed_inputs(ports, prepared.tensor);
+  session->latest_shapes = shapes_of(inputs);
   plan_outputs(session, session->latest_shapes);
-  session->executor.run_reusing({&prepared.tensor, 1}, session->picture_outputs);
+  session->executor.run_reusing(inputs, session->picture_outputs);
 
   const auto outputs = std::span(session->picture_outputs).first(session->model_outputs);
   const PredictOptions::State wanted = Internals::settings(options);
@@ -327,7 +332,8 @@ Report Internals::profile(Session& session, const NamedTensors& inputs, NamedSha
   }
   Report report = report_of(state, input_shapes);
   for (std::size_t index = 0; index < arguments.size(); ++index) {
-    if (!arguments[index]) arguments[index] = stand_in_input(report.inputs[index].type);
+    if (arguments[index]) continue;
+    arguments[index] = stand_in_input(engine.inputs[index], report.inputs[index].type.shape);
   }
   add_profile(report, state->executor, engine.model->graph, *state->backend, arguments, schedule);
   return report;

@@ -43,7 +43,7 @@ BenchRun run_bench(const BenchArguments& arguments) {
 
   for (const Port& port : engine.inputs()) {
     if (!has_input(inputs, port.name)) {
-      inputs.emplace_back(port.name, stand_in_input({port.type, shapes.at(port.name)}));
+      inputs.emplace_back(port.name, stand_in_input(port, shapes.at(port.name)));
     }
   }
   // The timed runs write where the first one did, as a program that cares about latency would.

@@ -61,11 +61,14 @@ NamedTensors read_as_picture(const Engine& engine, const InputFile& file) {
 NamedTensors read_input_file(const Engine& engine, const InputFile& file) {
   if (kind_of_file(file.path) == FileKind::picture) return read_as_picture(engine, file);
   if (extension_of(file.path) == ".npz") return read_archive(file);
-  if (!file.name && engine.inputs().size() != 1) {
+  if (file.name) return {{*file.name, read_npy(file.path)}};
+  std::vector<Port> free = engine.inputs();
+  std::erase_if(free, [](const Port& port) { return bool{port.fixed_value}; });
+  if (free.size() != 1) {
     fail_invalid("{0}: the model has {1} inputs; say which this is with --input NAME={0}",
                  file.path.string(), engine.inputs().size());
   }
-  return {{file.name ? *file.name : engine.inputs().front().name, read_npy(file.path)}};
+  return {{free.front().name, read_npy(file.path)}};
 }
 
 }  // namespace
@@ -92,7 +95,7 @@ NamedTensors read_inputs(const Engine& engine, std::span<const InputFile> files)
 std::vector<Tensor> stand_ins_for(const Engine& engine, const NamedShapes& shapes) {
   std::vector<Tensor> inputs;
   for (const Port& port : engine.inputs()) {
-    inputs.push_back(stand_in_input({port.type, shapes.at(port.name)}));
+    inputs.push_back(stand_in_input(port, shapes.at(port.name)));
   }
   return inputs;
 }

@@ -53,9 +53,9 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
         "engine",
         model.path.string());
   }
-  if (options.tactics_file) {
-    fail_invalid("{}: --tactics needs a model to build, but this is an engine",
-                 model.path.string());
+  if (options.tactics_file || !options.input_values.empty()) {
+    fail_invalid("{}: {} needs a model to build, but this is an engine", model.path.string(),
+                 options.tactics_file ? "--tactics" : "--input-value");
   }
   const Engine loaded = load(model.path);
   Engine engine = with_context([&] { return model.path.string(); },

@@ -19,7 +19,7 @@ namespace {
 
 void expect_every_input(const Engine& engine, const NamedTensors& inputs) {
   for (const Port& port : engine.inputs()) {
-    if (!has_input(inputs, port.name)) {
+    if (!port.fixed_value && !has_input(inputs, port.name)) {
       fail_invalid("input {} is missing; give it with --input {}=FILE.npy", describe(port),
                    port.name);
     }

@@ -192,6 +192,7 @@ class Decoder {
         port.axes->push_back(axis(each));
       }
     }
+    if (reader.has(Field::fixed_value)) port.fixed_value = tensor(reader.text(Field::fixed_value));
     return port;
   }
 

@@ -142,6 +142,7 @@ class Encoder {
       for (const PortAxis& each : *port.axes) list.message(schema::List::item, axis(each));
       writer.message(Field::axes, list);
     }
+    if (port.fixed_value) writer.message(Field::fixed_value, tensor(port.fixed_value));
     return writer;
   }
 

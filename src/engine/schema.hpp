@@ -45,7 +45,7 @@ enum class Attribute : std::uint8_t {
 };
 enum class List : std::uint8_t { item = 1, end };
 enum class Source : std::uint8_t { name = 1, op, macs, end };
-enum class Port : std::uint8_t { name = 1, value, type, axes, end };
+enum class Port : std::uint8_t { name = 1, value, type, axes, fixed_value, end };
 enum class Axis : std::uint8_t { size = 1, symbol, end };
 enum class Entry : std::uint8_t { key = 1, value, end };
 enum class Pin : std::uint8_t { backend = 1, instruction_set, layer, input_shape, tactic, end };

@@ -30,6 +30,10 @@ void check_ports(const std::vector<GraphPort>& ports, std::string_view kind) {
     if (port.axes && std::ranges::any_of(*port.axes, is_negative)) {
       fail_invalid("the port '{}' has a negative size", port.name);
     }
+    if (port.fixed_value && (kind != "inputs" || fixed_type(port) != type_of(port.fixed_value))) {
+      fail_invalid("the port '{}' cannot be fixed at a {} tensor", port.name,
+                   format_type(type_of(port.fixed_value)));
+    }
   }
 }
 

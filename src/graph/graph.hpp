@@ -82,6 +82,8 @@ struct GraphPort {
   ValueId value = no_value;
   DataType type = DataType::float32;
   std::optional<std::vector<PortAxis>> axes;  ///< `nullopt` if even the rank is late.
+  /// If set, the only value that this input may have: the build has folded it into the layers.
+  Tensor fixed_value;
 };
 
 struct Graph {

@@ -8,4 +8,10 @@ namespace tachy {
 /// zero, the one value that is a valid index into any table.
 Tensor stand_in_input(const TensorType& type);
 
+/// The same for a `Port` or a `GraphPort`, or a copy of the value that it is fixed at.
+template <class AnyPort>
+Tensor stand_in_input(const AnyPort& port, const Shape& shape) {
+  return port.fixed_value ? port.fixed_value.clone() : stand_in_input({port.type, shape});
+}
+
 }  // namespace tachy

@@ -41,7 +41,7 @@ class Tuner {
       defaults_.push_back(&*std::ranges::find(choices, choice.tactic, &Choice::tactic));
     }
     for (const GraphPort& port : graph_.inputs) {
-      inputs_.push_back(stand_in_input(graph_.type(port.value)));
+      inputs_.push_back(stand_in_input(port, graph_.shape(port.value)));
     }
   }
 

@@ -8,8 +8,10 @@
 namespace tachy {
 namespace {
 
-/// A scalar, such as a sample rate, belongs to the whole run.
-bool has_rows(const GraphPort& port) { return !port.axes || !port.axes->empty(); }
+/// A scalar, such as a sample rate, belongs to the whole run, as a fixed input does.
+bool has_rows(const GraphPort& port) {
+  return !port.fixed_value && (!port.axes || !port.axes->empty());
+}
 
 std::optional<std::int64_t> first_size(const GraphPort& port) {
   return port.axes && !port.axes->empty() ? port.axes->front().size : std::nullopt;
@@ -78,7 +80,8 @@ std::optional<Batcher::Run> Batcher::finish() {
     shape.front() = batch_;
     Tensor whole(run[input].type(), std::move(shape));
     for (std::size_t slot = 0; std::cmp_less(slot, batch_); ++slot) {
-      const std::span<const std::byte> row = samples[std::min(slot, samples.size() - 1)][input].bytes();
+      const std::span<const std::byte> row =
+          samples[std::min(slot, samples.size() - 1)][input].bytes();
       copy_bytes(row, whole.mutable_bytes().subspan(slot * row.size(), row.size()));
     }
     run[input] = std::move(whole);

@@ -1,9 +1,9 @@
 // Turns arrays that hold any number of samples into the runs of a model, so that the same samples
 // give the same runs however they were grouped.
 //
-// TensorFeeds does the cutting. What this adds is for a model with a fixed batch above 1: arrays that
-// do not hold whole batches are cut into single samples, and those are gathered across arrays. The
-// last sample fills a batch that stays short, as the last picture does.
+// TensorFeeds does the cutting. What this adds is for a model with a fixed batch above 1: arrays
+// that do not hold whole batches are cut into single samples, and those are gathered across arrays.
+// The last sample fills a batch that stays short, as the last picture does.
 #pragma once
 
 #include <cstdint>

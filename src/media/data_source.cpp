@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "media/picture_file.hpp"
 #include "media/picture_options.hpp"
+#include "passes/fixed_inputs.hpp"
 
 namespace tachy {
 
@@ -50,7 +51,7 @@ std::optional<Batch> DataSource::next_pictures(Preprocessor& preprocessor,
 
   ThreadPool this_thread(1);  // Decoding takes longer than this anyway.
   const Preprocessor::Result prepared = preprocessor.prepare(pictures, this_thread);
-  batch.inputs = {prepared.tensor};
+  batch.inputs = passes::among_fixed_inputs(ports_, prepared.tensor);
   for (std::size_t slot = 0; slot < pictures.size(); ++slot) {
     batch.samples[slot].framing = prepared.framings[slot];
   }
@@ -76,7 +77,7 @@ std::optional<Batch> DataSource::next_tensors() {
 }
 
 void expect_lone_input(std::span<const GraphPort> ports) {
-  if (ports.size() == 1) return;
+  if (passes::count_free_inputs(ports) == 1) return;
   fail_invalid("pictures alone cannot feed a model of {} inputs; give .npz files with all of them",
                ports.size());
 }

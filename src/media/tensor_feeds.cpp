@@ -10,6 +10,7 @@
 #include "media/npz.hpp"
 #include "media/picture_file.hpp"
 #include "media/text_file.hpp"
+#include "passes/fixed_inputs.hpp"
 
 namespace tachy {
 namespace {
@@ -54,9 +55,10 @@ Shape shape_of_feed(const GraphPort& port, const Shape& shape, bool cuts_late_ba
 }
 
 Tensor array_for(const GraphPort& port, const NamedTensors& arrays, bool is_only_input) {
-  const auto found = is_only_input && arrays.size() == 1
+  const auto found = is_only_input && !port.fixed_value && arrays.size() == 1
                          ? arrays.begin()
                          : std::ranges::find(arrays, port.name, &NamedTensors::value_type::first);
+  if (found == arrays.end() && port.fixed_value) return port.fixed_value;
   if (found == arrays.end()) fail_invalid("expected an .npz file with an array of that name");
   if (found->second.type() != port.type) {
     fail_invalid("expected {0}, found {1}; convert it, in NumPy with astype(\"{0}\")",
@@ -75,11 +77,13 @@ InputArrays read_input_arrays(const std::filesystem::path& path,
     arrays = read_npz(path);
   } else {
     found.file = MappedFile::open(path);
-    arrays = {{"", with_context([&] { return path.string(); }, [&] { return view_npy(found.file); })}};
+    arrays = {
+        {"", with_context([&] { return path.string(); }, [&] { return view_npy(found.file); })}};
   }
+  const bool has_one_input = passes::count_free_inputs(inputs) == 1;
   for (const GraphPort& port : inputs) {
     with_context([&] { return fmt::format("{}: input '{}'", path.string(), port.name); },
-                 [&] { found.arrays.push_back(array_for(port, arrays, inputs.size() == 1)); });
+                 [&] { found.arrays.push_back(array_for(port, arrays, has_one_input)); });
   }
   return found;
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
+#include "graph/late_shaped.hpp"
 #include "passes/find_grids.hpp"
 #include "passes/fold_channel_maps.hpp"
 #include "passes/fold_constants.hpp"
@@ -129,7 +130,10 @@ bool is_quantized(const Graph& graph) {
       quantize_op,     dequantize_op, "DynamicQuantizeLinear", "QLinearConv",
       "QLinearMatMul", "ConvInteger", "MatMulInteger"};
   return std::ranges::any_of(graph.layers, [&](const Layer& layer) {
-    return std::ranges::count(operators, layer.main().op->name()) != 0;
+    const Operator& op = *layer.main().op;
+    const auto holds_any = [](const Subgraph& inner) { return is_quantized(*inner); };
+    return std::ranges::count(operators, op.name()) != 0 ||
+           std::ranges::any_of(subgraphs_of(op), holds_any);
   });
 }
 

@@ -9,7 +9,7 @@
 
 namespace tachy::passes {
 
-/// Whether a model, as it was imported, has any of ONNX's quantized operators.
+/// Whether a model, as it was imported, has any of ONNX's quantized operators, at any depth.
 bool is_quantized(const Graph& graph);
 
 /// Build time: folds and fuses all that can be proved without the late sizes.

@@ -9,6 +9,7 @@
 #include "base/float_mode.hpp"
 #include "base/pages.hpp"
 #include "base/unshared.hpp"
+#include "passes/fixed_inputs.hpp"
 #include "runtime/engine_constants.hpp"
 #include "runtime/plan_ledger.hpp"
 #include "runtime/replay.hpp"
@@ -66,6 +67,13 @@ struct Executor::State {
     // The same bytes may be seen under several types.
     const std::string form = fmt::format("{} as {}", format_type(type_of(plain)), buffer.packing);
     return weights->find_or_pack(*number, form, buffer.bytes, fill, device);
+  }
+
+  /// Planning checks the shapes of the inputs, and this their values too.
+  CachedPlan& checked_plan_for(std::span<const Tensor> inputs) {
+    CachedPlan& cached = plans.plan_for(inputs);
+    passes::check_fixed_inputs(model->graph.inputs, inputs);
+    return cached;
   }
 
   void start_pool() {
@@ -220,7 +228,7 @@ std::vector<std::optional<TensorType>> Executor::output_types(std::span<const Sh
 }
 
 void Executor::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-  CachedPlan& cached = state_->plans.plan_for(inputs);
+  CachedPlan& cached = state_->checked_plan_for(inputs);
   if (cached.sequel) {
     state_->run_stages(cached, inputs, outputs);
   } else {
@@ -244,7 +252,7 @@ void Executor::run_reusing(std::span<const Tensor> inputs, std::vector<Tensor>& 
 
 void Executor::run_traced(std::span<const Tensor> inputs, std::span<Tensor> outputs, Trace& trace) {
   trace.start();
-  CachedPlan& cached = state_->plans.plan_for(inputs);
+  CachedPlan& cached = state_->checked_plan_for(inputs);
   if (cached.sequel) {
     state_->run_stages(cached, inputs, outputs, &trace);
   } else {

@@ -1,0 +1,29 @@
+// An input may be fixed at one value. The layers then read a constant, so an If on it gives way to
+// its branch. The port stays, with that value, so that callers may go on passing it, and so that a
+// run can refuse any other.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.hpp"
+
+namespace tachy::passes {
+
+/// For a graph that has yet to be optimised. `value` must have the type of the port.
+void fix_input(Graph& graph, std::size_t port, const Tensor& value);
+
+/// Throws if a fixed input is given another value. `inputs` have the types of their ports.
+void check_fixed_inputs(std::span<const GraphPort> ports, std::span<const Tensor> inputs);
+
+std::size_t count_free_inputs(std::span<const GraphPort> ports);
+
+/// The inputs of a run, for ports of which only one is not fixed.
+std::vector<Tensor> among_fixed_inputs(std::span<const GraphPort> ports, const Tensor& free);
+
+/// "16000", "true" or "0.5,2": the elements, with all their digits.
+std::string format_elements(const Tensor& tensor);
+
+}  // namespace tachy::passes
