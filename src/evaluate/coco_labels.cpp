@@ -78,38 +78,28 @@ class CocoLabels final : public BoxLabels {
   }
 
   void match_classes(const ModelClasses& classes, std::vector<std::string>& notes) {
-    std::set<std::int64_t> used;
     for (const auto& [image, objects] : objects_) {
-      for (const LabelledBox& object : objects) used.insert(object.class_id);
+      for (const LabelledBox& object : objects) used_.insert(object.class_id);
     }
     const ClassIndex index(classes.names);
     for (const auto& [id, name] : categories_) {
       if (const auto found = index.find(name)) classes_[id] = *found;
     }
     const auto unmatched =
-        std::ranges::find_if(used, [&](std::int64_t id) { return !classes_.contains(id); });
-    if (unmatched == used.end()) return;
-    for (const std::int64_t id : used) {
-      if (!categories_.contains(id)) fail_invalid("'categories' lacks the category_id {}", id);
+        std::ranges::find_if(used_, [&](std::int64_t id) { return !classes_.contains(id); });
+    if (unmatched != used_.end()) {
+      match_by_order(classes.count, *unmatched);
+      notes.emplace_back(
+          "the categories are taken for the model's classes in the order of their ids");
     }
-    if (classes.count != 0 && classes.count != std::ssize(categories_)) {
-      fail_invalid(
-          "the model has no class '{}', and its {} classes cannot be matched to the {} "
-          "categories by order; set 'names'",
-          categories_[*unmatched], classes.count, categories_.size());
+    // Of two categories with one name, the results go to that which has the objects.
+    const auto claim = [&](std::int64_t id) {
+      return std::pair(used_.contains(id), !is_heading(id));
+    };
+    for (const auto& [id, class_id] : classes_) {
+      std::int64_t& chosen = category_of_class_.emplace(class_id, id).first->second;
+      if (claim(id) > claim(chosen)) chosen = id;
     }
-    std::map<std::int64_t, std::int64_t> by_order;
-    for (const auto& [id, name] : categories_) by_order.emplace(id, std::ssize(by_order));
-    for (const auto& [id, named] : classes_) {
-      if (by_order[id] == named) continue;
-      fail_invalid(
-          "the model has no class '{}', and the categories' order is not that of its classes, "
-          "where '{}' is number {}; correct the label, or set 'names'",
-          categories_[*unmatched], categories_[id], named);
-    }
-    notes.emplace_back(
-        "the categories are taken for the model's classes in the order of their ids");
-    classes_ = std::move(by_order);
   }
 
   /// The entry whose file name is the longest end of the picture's path.
@@ -154,14 +144,47 @@ class CocoLabels final : public BoxLabels {
   }
 
   [[nodiscard]] std::optional<std::int64_t> category_id(std::int64_t class_id) const override {
-    const auto found =
-        std::ranges::find(classes_, class_id, &decltype(classes_)::value_type::second);
-    return found == classes_.end() ? std::nullopt : std::optional(found->first);
+    const auto found = category_of_class_.find(class_id);
+    return found == category_of_class_.end() ? std::nullopt : std::optional(found->second);
   }
 
   [[nodiscard]] std::size_t image_count() const { return images_.size(); }
 
  private:
+  /// A category that only groups others, as the first in Roboflow's exports does.
+  [[nodiscard]] bool is_heading(std::int64_t id) const {
+    const auto members = members_.find(categories_.at(id));
+    return !used_.contains(id) && members != members_.end() && !members->second.contains(id);
+  }
+
+  /// `unmatched` is a category with objects whose name no class has.
+  void match_by_order(std::int64_t classes, std::int64_t unmatched) {
+    for (const std::int64_t id : used_) {
+      if (!categories_.contains(id)) fail_invalid("'categories' lacks the category_id {}", id);
+    }
+    // Some trainers give a heading a class of its own, and only the count of classes tells.
+    std::map<std::int64_t, std::int64_t> by_order;
+    for (const auto& [id, name] : categories_) {
+      if (classes == std::ssize(categories_) || !is_heading(id))
+        by_order.emplace(id, std::ssize(by_order));
+    }
+    if (classes == 0 ? by_order.size() != categories_.size() : classes != std::ssize(by_order)) {
+      fail_invalid(
+          "the model has no class '{}', and its {}classes cannot be matched to the {} "
+          "categories by order; set 'names'",
+          categories_[unmatched], classes == 0 ? "" : fmt::format("{} ", classes),
+          categories_.size());
+    }
+    for (const auto& [id, named] : classes_) {
+      if (is_heading(id) || by_order[id] == named) continue;
+      fail_invalid(
+          "the model has no class '{}', and the categories' order is not that of its classes, "
+          "where '{}' is number {}; correct the label, or set 'names'",
+          categories_[unmatched], categories_[id], named);
+    }
+    classes_ = std::move(by_order);
+  }
+
   void add_entry(std::string_view section, const CocoJson& entry) {
     if (section == "images") {
       std::string name = coco_key(coco_field(entry, "file_name"));
@@ -173,7 +196,9 @@ class CocoLabels final : public BoxLabels {
       images_.emplace(name.substr(name.rfind('/') + 1),
                       Image{name, coco_field(entry, "id"), {side("height"), side("width")}});
     } else if (section == "categories") {
-      categories_[coco_integer(coco_field(entry, "id"))] = coco_key(coco_field(entry, "name"));
+      const std::int64_t id = coco_integer(coco_field(entry, "id"));
+      categories_[id] = coco_key(coco_field(entry, "name"));
+      if (entry.contains("supercategory")) members_[coco_key(entry["supercategory"])].insert(id);
     } else if (section == "annotations") {
       const CocoJson& box = coco_field(entry, "bbox");
       if (!box.is_array() || box.size() != 4) fail_invalid("expected a 'bbox' of 4 numbers");
@@ -189,7 +214,10 @@ class CocoLabels final : public BoxLabels {
   std::multimap<std::string, Image> images_;                 ///< By the last part of the name.
   std::map<std::string, std::vector<LabelledBox>> objects_;  ///< By image, with categories' ids.
   std::map<std::int64_t, std::string> categories_;
-  std::map<std::int64_t, std::int64_t> classes_;  ///< By category.
+  std::map<std::string, std::set<std::int64_t>> members_;  ///< By the name of their supercategory.
+  std::set<std::int64_t> used_;                            ///< The categories that have objects.
+  std::map<std::int64_t, std::int64_t> classes_;           ///< By category.
+  std::map<std::int64_t, std::int64_t> category_of_class_;
 };
 
 std::unique_ptr<BoxLabels> coco_labels_for(const DataListing& listing, const std::string& text,

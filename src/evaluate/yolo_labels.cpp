@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -65,10 +67,17 @@ class YoloLabels final : public BoxLabels {
   [[nodiscard]] std::optional<std::vector<LabelledBox>> objects_in(const fs::path& picture,
                                                                    Extent size) const override {
     std::vector<LabelledBox> objects;
-    if (const std::optional<fs::path> file = file_for(picture)) {
-      for_each_line(
-          *file, [&](std::string_view line, std::size_t) { objects.push_back(parse(line, size)); });
-    }
+    const std::optional<fs::path> file = file_for(picture);
+    if (!file) return objects;
+    // Merged data sets repeat rows. Ultralytics counts each once, and compares them as floats.
+    std::set<std::pair<std::int64_t, std::array<float, 4>>> seen;
+    for_each_line(*file, [&](std::string_view line, std::size_t) {
+      const LabelledBox object = parse(line, size);
+      const auto [left, top, width, height] = object.box;
+      const std::array box{static_cast<float>(left), static_cast<float>(top),
+                           static_cast<float>(width), static_cast<float>(height)};
+      if (seen.emplace(object.class_id, box).second) objects.push_back(object);
+    });
     return objects;
   }
 

@@ -84,6 +84,47 @@ def test_coco_labels_that_do_not_suit_are_refused() -> None:
     assert "is 128 wide and 128 high" in refusal(*call(["cat"], width=128, height=128))
 
 
+def test_a_repeated_row_is_one_object() -> None:
+    save_plain("set/a.png", RED, (64, 64))
+    model = fixed_answer(head_output("yolov8", [(8, 8, 24, 24, 0.9, 0)]), stride="32")
+    row = "0 0.25 0.25 0.25 0.25\n"
+    outline = "0 0.125 0.125 0.375 0.125 0.375 0.375\n"
+    for again in (row, "0.0 .250 0.25\t0.25 0.25\n", outline):
+        Path("set/a.txt").write_text(row + again)
+        assert command_json("eval", model, "--data", "set")["map50_95"] == 100
+    Path("set/a.txt").write_text(row + "1" + row[1:])
+    assert command_json("eval", model, "--data", "set")["map50_95"] == 50
+
+
+@pytest.mark.parametrize(
+    ("names", "used"),
+    [
+        ("['cat', 'dog', 'emu']", [1, 2]),
+        ("['cat', 'dog', 'emu']", [2]),
+        ("['a', 'b', 'c']", [1, 2]),
+    ],
+)
+def test_a_category_that_only_groups_others_gets_no_boxes(names: str, used: list[int]) -> None:
+    save_plain("a.png", RED, (64, 64))
+    categories = [("cat", "none"), ("cat", "cat"), ("dog", "cat"), ("emu", "cat")]
+    labels = {
+        "images": [{"id": 0, "file_name": "a.png"}],
+        "categories": [
+            {"id": id_, "name": name, "supercategory": group}
+            for id_, (name, group) in enumerate(categories)
+        ],
+        "annotations": [
+            {"image_id": 0, "category_id": id_, "bbox": [20 * id_, 8, 16, 16]} for id_ in used
+        ],
+    }
+    Path("labels.json").write_text(json.dumps(labels))
+    output = head_output("yolov8", [(20, 8, 36, 24, 0.9, 0), (40, 8, 56, 24, 0.8, 1)])
+    call = ("eval", fixed_answer(output, names=names, stride="32"), "--data", "a.png")
+    scores = command_json(*call, "--labels", "labels.json", "--save-detections", "found.json")
+    assert scores["map50_95"] == 100
+    assert [box["category_id"] for box in json.loads(Path("found.json").read_text())] == [1, 2]
+
+
 def painted_detector() -> Path:
     """Reads 300 boxes of 3 classes from a grey picture of 300x6 pixels."""
     model = Model()
