@@ -31,8 +31,12 @@ using tensorrt::StepTimes;
 using tensorrt::TimedRun;
 
 void check_trtexec_files(const TrtexecCall& call, const Engine& engine) {
-  const std::vector<std::filesystem::path> sources =
-      files_read(engine, call.model.arguments, call.inputs);
+  std::vector<std::filesystem::path> sources = files_read(engine, call.model.arguments);
+  for (const TrtexecSample& sample : call.samples) {
+    for (const auto* files : {&sample.inputs, &sample.references}) {
+      for (const auto& [port, file] : *files) sources.emplace_back(file);
+    }
+  }
   std::vector<std::filesystem::path> taken;
   for (const auto& file : {call.model.save_to, call.layers.file, call.times.file, call.profile.file,
                            call.outputs.file}) {
@@ -63,20 +67,45 @@ void write_layer_list(const tensorrt::LogLines& lines) {
   for (const std::string& line : std::span(lines).subspan(1)) print(printable(line) + '\n');
 }
 
-/// The files of --loadInputs hold bare elements.
-std::vector<Tensor> trtexec_inputs(const TrtexecCall& call, const Engine& engine,
+Tensor read_bare_elements(const std::string& path, const TensorType& type) {
+  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  Tensor tensor(type.type, type.shape);
+  if (file->bytes().size() != tensor.bytes().size()) {
+    fail_invalid("{}: expected {} bytes for {}, found {}", path, tensor.bytes().size(),
+                 format_type(type), file->bytes().size());
+  }
+  copy_bytes(file->bytes(), tensor.mutable_bytes());
+  return tensor;
+}
+
+std::vector<Tensor> trtexec_inputs(const TrtexecSample& sample, const Engine& engine,
                                    const NamedShapes& shapes) {
   std::vector<Tensor> inputs = stand_ins_for(engine, shapes);
-  for (const InputFile& input : call.inputs) {
-    Tensor& tensor = inputs[find_port(engine.inputs(), input.name.value_or(""), "input")];
-    const std::shared_ptr<const MappedFile> file = MappedFile::open(input.path);
-    if (file->bytes().size() != tensor.bytes().size()) {
-      fail_invalid("{}: expected {} bytes for {}, found {}", input.path.string(),
-                   tensor.bytes().size(), format_type(type_of(tensor)), file->bytes().size());
-    }
-    copy_bytes(file->bytes(), tensor.mutable_bytes());
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const auto file = sample.inputs.find(engine.inputs()[index].name);
+    if (file != sample.inputs.end())
+      inputs[index] = read_bare_elements(file->second, type_of(inputs[index]));
   }
   return inputs;
+}
+
+/// Throws at the first output that is too far from its reference.
+void check_references(const TrtexecCall& call, Session& session, const Engine& engine,
+                      const NamedShapes& shapes) {
+  for (const TrtexecSample& sample : call.samples) {
+    if (sample.references.empty()) continue;
+    std::vector<Tensor> outputs;
+    Internals::executor(session).run_reusing(trtexec_inputs(sample, engine, shapes), outputs);
+    for (const auto& [name, file] : sample.references) {
+      const Tensor& output = outputs[find_port(engine.outputs(), name, "output")];
+      const double loss =
+          accuracy_loss(call.accuracy, output, read_bare_elements(file, type_of(output)));
+      write_log({fmt::format("Accuracy loss for tensor {}: {:g}", name, loss)});
+      if (loss <= call.accuracy.threshold) continue;
+      fail_invalid("output '{}' differs from {} by {:g}, and --accuracyThreshold is {:g}", name,
+                   file, loss, call.accuracy.threshold);
+    }
+  }
 }
 
 std::vector<TimedRun> run_phase(const TrtexecPhase& phase, const Stopwatch& clock,
@@ -159,7 +188,8 @@ void carry_out(const TrtexecCall& call) {
   const Report report = Internals::report(session, shapes);
   print_warnings(session);
   note_slow_products(report.ledger);
-  const std::vector<Tensor> inputs = trtexec_inputs(call, engine, shapes);
+  const std::vector<Tensor> inputs =
+      call.infers ? trtexec_inputs(call.samples.front(), engine, shapes) : std::vector<Tensor>();
 
   write_log({fmt::format("This is Tachy on the CPU ({}, {} threads); below, 'GPU' stands for it",
                          report.instruction_set, report.threads),
@@ -175,6 +205,7 @@ void carry_out(const TrtexecCall& call) {
     write_layer_list(tensorrt::layer_lines(rows, engine, call.are_layers_detailed));
   if (call.layers.file)
     write_text(*call.layers.file, tensorrt::layers_json(rows, engine, call.are_layers_detailed));
+  check_references(call, session, engine, shapes);
 }
 
 }  // namespace

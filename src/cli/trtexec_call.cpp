@@ -1,11 +1,39 @@
 #include "cli/trtexec_call.hpp"
 
 #include <algorithm>
+#include <limits>
+
+#include <fmt/core.h>
 
 #include "media/text_file.hpp"
 
 namespace tachy::cli {
 namespace {
+
+TrtexecSample read_sample(TrtexecFlags& flags, const TrtexecModel& model) {
+  TrtexecSample sample{flags.by_port("loadInputs", model.input_names, "input"),
+                       flags.by_port("loadRefOutputs", model.output_names, "output")};
+  if (sample.inputs.empty() && !sample.references.empty())
+    refuse_call("--loadRefOutputs needs the --loadInputs that they are for");
+  return sample;
+}
+
+void read_samples(TrtexecFlags& flags, TrtexecCall& call) {
+  for (auto& [number, pair] : flags.groups("refPair", {"loadInputs", "loadRefOutputs"})) {
+    if (call.samples.emplace_back(read_sample(pair, call.model)).references.empty())
+      refuse_call(fmt::format("--refPair={} needs --loadInputs and --loadRefOutputs", number));
+  }
+  if (call.samples.empty()) call.samples.push_back(read_sample(flags, call.model));
+  if (!call.samples.front().references.empty()) call.accuracy = read_accuracy_check(flags);
+}
+
+/// To trtexec, -1 means without end.
+std::optional<double> read_duration_ms(TrtexecFlags& flags) {
+  if (number_in<double>(flags.text("duration").value_or("")) == -1.0)
+    return std::numeric_limits<double>::infinity();
+  const std::optional<double> seconds = flags.amount("duration");
+  return seconds ? std::optional(1000 * *seconds) : std::nullopt;
+}
 
 void read_inference_flags(TrtexecFlags& flags, TrtexecCall& call) {
   tensorrt::SummaryStyle& style = call.style;
@@ -22,10 +50,9 @@ void read_inference_flags(TrtexecFlags& flags, TrtexecCall& call) {
   call.warm_up = {.ms = flags.amount("warmUp").value_or(200)};
   call.timing = {std::max<std::int64_t>(flags.count("iterations", 0).value_or(10), 1) *
                      (is_giexec ? style.runs_per_average : 1),
-                 1000 * flags.amount("duration").value_or(is_giexec ? 0 : 3),
+                 read_duration_ms(flags).value_or(is_giexec ? 0 : 3000),
                  flags.amount("idleTime").value_or(0)};
-  for (const auto& [name, file] : flags.named_items("loadInputs"))
-    call.inputs.push_back({name, file});
+  read_samples(flags, call);
   call.times.file = flags.text("exportTimes");
   call.profile = {flags.is_on("dumpProfile"), flags.text("exportProfile")};
   call.outputs = {flags.is_on("dumpOutput"), flags.text("exportOutput")};

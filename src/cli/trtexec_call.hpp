@@ -3,12 +3,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "cli/inputs.hpp"
+#include "cli/trtexec_accuracy.hpp"
 #include "cli/trtexec_model.hpp"
 #include "interop/tensorrt/trtexec_output.hpp"
 
@@ -29,13 +30,20 @@ struct TrtexecReport {
   [[nodiscard]] bool is_wanted() const { return is_dumped || file; }
 };
 
+/// Files of bare elements, by the name of their port.
+struct TrtexecSample {
+  std::map<std::string, std::string> inputs;
+  std::map<std::string, std::string> references;
+};
+
 struct TrtexecCall {
   TrtexecModel model;
   SessionOptions session;
   TrtexecReport layers;
   bool are_layers_detailed = false;
   bool infers = true;
-  std::vector<InputFile> inputs;
+  std::vector<TrtexecSample> samples;  ///< If it infers, at least one; the first is timed.
+  AccuracyCheck accuracy;
   TrtexecPhase warm_up;
   TrtexecPhase timing;
   tensorrt::SummaryStyle style;

@@ -4,7 +4,9 @@
 #include <array>
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
+#include "base/error.hpp"
 #include "cli/command_line.hpp"
 #include "media/text_file.hpp"
 
@@ -16,12 +18,14 @@ struct FlagGroup {
   std::string_view reason;  ///< Why they have no effect, when they have none.
 };
 
+/// The flags of samples/common/sampleOptions.cpp in TensorRT 7 to 11, and of giexec.
 constexpr auto flag_groups = std::to_array<FlagGroup>({
     {"onnx deploy model uff uffInput uffNHWC output loadEngine saveEngine engine batch maxBatch "
      "shapes optShapes fp16 half2 int8 best calib layerPrecisions plugins staticPlugins "
      "dynamicPlugins warmUp duration iterations avgRuns percentile idleTime skipInference "
      "buildOnly loadInputs dumpOutput exportOutput dumpProfile exportProfile exportTimes "
-     "dumpLayerInfo exportLayerInfo profilingVerbosity nvtxMode help",
+     "dumpLayerInfo exportLayerInfo profilingVerbosity nvtxMode help profile useProfile "
+     "loadRefOutputs refPair accuracyAlgorithm accuracyThreshold atol rtol",
      "idle with this model and these other flags"},
     {"minShapes maxShapes", "late sizes stay late, without bounds"},
     {"minShapesCalib optShapesCalib maxShapesCalib calibProfile",
@@ -30,7 +34,8 @@ constexpr auto flag_groups = std::to_array<FlagGroup>({
      "useSpinWait noSpinWait noDataTransfers includeDataTransfers useManagedMemory exposeDMA "
      "sleepTime persistentCacheRatio maxAuxStreams sparsity noTF32 hostTime weightStreamingBudget "
      "allowWeightStreaming tilingOptimizationLevel l2LimitForTiling decomposableAttentions "
-     "enableUInt8AsymmetricQuantizationDLA",
+     "enableUInt8AsymmetricQuantizationDLA uint8AsymmetricQuantizationDLA adjustForDLA "
+     "reportCapabilityDLA distributiveIndependence cpuOnly",
      "only for NVIDIA's hardware; this runs on the CPU"},
     {"streams infStreams threads", "one query runs at a time, on --threads=N threads"},
     {"workspace memPoolSize allocationStrategy", "a plan takes the memory that it needs"},
@@ -41,7 +46,8 @@ constexpr auto flag_groups = std::to_array<FlagGroup>({
      "inputs and outputs keep the model's types and layouts"},
     {"timingCacheFile noBuilderCache noCompilationCache errorOnTimingCacheMiss "
      "builderOptimizationLevel avgTiming minTiming tacticSources maxTactics heuristic preview "
-     "remoteAutoTuningConfig",
+     "remoteAutoTuningConfig setBuildRoute helpBuildRoute tuneBuildRoutes tuneBuildRouteFile "
+     "tuningSearch tuningTimeOut tuningCacheFile tuningResultFile saveAllEngines continue dryRun",
      "a build times nothing, and always gives the same engine (see 'tachy build --tune')"},
     {"versionCompatible vc hardwareCompatibilityLevel excludeLeanRuntime useRuntime leanDLLPath "
      "runtimePlatform",
@@ -49,9 +55,9 @@ constexpr auto flag_groups = std::to_array<FlagGroup>({
     {"refit stripWeights stripAllWeights weightless dumpRefit safe consistency restricted "
      "setPluginsToSerialize ignoreParsedPluginLibs safetyPlugins pluginInstanceNorm "
      "nativeInstanceNorm ni tempdir tempfileControls markDebug markUnfusedTensorsAsDebugTensors "
-     "saveAllDebugTensors dumpKernelText saveDebugTensors profile useProfile "
+     "saveAllDebugTensors dumpKernelText saveDebugTensors refitFromOnnx pi "
      "dumpOptimizationProfile dumpRawBindingsToFile getPlanVersionOnly timeDeserialize timeRefit "
-     "asyncFileReader monitorMemory",
+     "asyncFileReader monitorMemory enablePluginOverride",
      "Tachy has no such feature"},
     {"explicitBatch separateProfileRun verbose", "it is always so"},
 });
@@ -90,7 +96,8 @@ void refuse_flag(std::string_view flag, std::string_view expected, std::string_v
   refuse_call(fmt::format("--{}: expected {}, found '{}'", flag, expected, found));
 }
 
-TrtexecFlags::TrtexecFlags(std::span<const std::string> words) {
+TrtexecFlags::TrtexecFlags(std::span<const std::string> words)
+    : words_(words.begin(), words.end()) {
   for (const std::string& given : words) {
     const std::string_view word = given == "-h" ? "--help" : std::string_view(given);
     if (!word.starts_with("--"))
@@ -173,6 +180,48 @@ std::vector<std::pair<std::string, std::string>> TrtexecFlags::named_items(std::
   return all;
 }
 
+std::map<std::string, std::string> TrtexecFlags::by_port(std::string_view flag,
+                                                         std::span<const std::string> ports,
+                                                         std::string_view role) {
+  std::map<std::string, std::string> values;
+  for (const auto& [name, value] : named_items(flag)) {
+    bool is_found = false;
+    for (const std::string& port : ports) {
+      if (port != name && ::fnmatch(name.c_str(), port.c_str(), 0) != 0) continue;
+      if (port == name || !values.contains(port)) values[port] = value;
+      is_found = true;
+    }
+    if (is_found) continue;
+    fail_invalid("--{}: there is no {} '{}'; the model has {}", flag, role, name,
+                 ports.empty() ? "none" : fmt::format("'{}'", fmt::join(ports, "', '")));
+  }
+  return values;
+}
+
+std::map<std::int64_t, TrtexecFlags> TrtexecFlags::groups(
+    std::string_view leader, std::initializer_list<std::string_view> members) {
+  if (texts(leader).empty()) return {};
+  std::vector<std::vector<std::string>> lists;
+  for (const std::string& word : words_) {
+    const std::string flag = word.substr(2, word.find('=') - 2);
+    if (flag == leader) {
+      lists.push_back({word});
+    } else if (std::ranges::count(members, flag) != 0) {
+      if (lists.empty()) refuse_call(fmt::format("--{} has to follow its --{}", flag, leader));
+      lists.back().push_back(word);
+      given_.at(flag).is_used = true;
+    }
+  }
+  std::map<std::int64_t, TrtexecFlags> groups;
+  for (const std::vector<std::string>& list : lists) {
+    TrtexecFlags group(list);
+    const std::int64_t number = group.count(leader, 0).value_or(0);
+    if (!groups.emplace(number, std::move(group)).second)
+      refuse_call(fmt::format("--{}={} is given twice", leader, number));
+  }
+  return groups;
+}
+
 std::vector<std::string> TrtexecFlags::unused() const {
   std::map<const FlagGroup*, std::vector<std::string_view>> groups;
   for (const auto& [flag, given] : given_) {
@@ -194,9 +243,12 @@ Model:     --onnx=FILE | --deploy=PROTOTXT [--model=CAFFEMODEL] | --loadEngine=F
            --uff=FILE [--uffInput=NAME,C,H,W] [--uffNHWC]
            --output=TENSOR  --plugins=LIB  --saveEngine=FILE  --skipInference
 Shapes:    --shapes=NAME:1x3x224x224,...  --optShapes  --minShapes  --maxShapes  --batch=N
+           --profile=N  --useProfile=N
 Precision: --fp16  --half2  --int8  --best  --calib=FILE  --layerPrecisions=PATTERN:fp32,...
 Timing:    --warmUp=200 (ms)  --duration=3 (s)  --iterations=10  --avgRuns=10  --idleTime=0 (ms)
            --percentile=90,95,99  --loadInputs=NAME:FILE,...  --threads=N
+Accuracy:  --loadRefOutputs=NAME:FILE,...  --accuracyThreshold=X  --accuracyAlgorithm=l0
+           --atol=1e-5  --rtol=1e-5  --refPair=N
 Reports:   --dumpProfile  --exportProfile=FILE  --exportTimes=FILE  --dumpOutput
            --exportOutput=FILE  --dumpLayerInfo  --exportLayerInfo=FILE
            --profilingVerbosity=detailed

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <map>
 #include <optional>
 #include <span>
@@ -40,6 +41,16 @@ class TrtexecFlags {
   /// Items of the form NAME:VALUE. A name may hold colons, and stand in single quotes.
   std::vector<std::pair<std::string, std::string>> named_items(std::string_view flag);
 
+  /// The same by port. A name may be a pattern, to which a port's own name is preferred. Throws
+  /// Error if one matches none of `ports`, whose `role` is "input" or "output".
+  std::map<std::string, std::string> by_port(std::string_view flag,
+                                             std::span<const std::string> ports,
+                                             std::string_view role);
+
+  /// For each `--leader=N`, the `members` that follow it up to the next. Empty without a leader.
+  std::map<std::int64_t, TrtexecFlags> groups(std::string_view leader,
+                                              std::initializer_list<std::string_view> members);
+
   /// Why each flag that nobody asked for has no effect, a line for each reason.
   [[nodiscard]] std::vector<std::string> unused() const;
 
@@ -49,8 +60,18 @@ class TrtexecFlags {
     bool is_used = false;
   };
 
+  std::vector<std::string> words_;
   std::map<std::string, Given, std::less<>> given_;
 };
+
+/// For `TrtexecFlags::by_port`.
+template <class Ports>
+std::vector<std::string> port_names(const Ports& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const auto& port : ports) names.push_back(port.name);
+  return names;
+}
 
 /// Throws UsageError, and points to the help.
 [[noreturn]] void refuse_call(std::string_view message);

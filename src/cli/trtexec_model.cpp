@@ -1,19 +1,16 @@
 #include "cli/trtexec_model.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include "api/internals.hpp"
 #include "api/model_file.hpp"
 #include "api/quantization.hpp"
 #include "base/error.hpp"
-#include "cli/command_line.hpp"
 #include "cli/console.hpp"
-#include "graph/fixed_port.hpp"
-#include "import/refusals.hpp"
-#include "media/text_file.hpp"
+#include "cli/trtexec_shapes.hpp"
 #include "passes/pipeline.hpp"
 #include "quantize/assignment.hpp"
 #include "quantize/tables.hpp"
@@ -32,84 +29,9 @@ std::string_view source_flag(const TrtexecFlags& flags) {
   refuse_call("expected one of --onnx, --deploy, --uff and --loadEngine");
 }
 
-/// A name may be a pattern.
-NamedShapes shapes_in(TrtexecFlags& flags, std::string_view flag,
-                      std::span<const GraphPort> inputs) {
-  NamedShapes shapes;
-  for (const auto& [name, sizes] : flags.named_items(flag)) {
-    Shape shape;
-    try {
-      shape = parse_shape(sizes);
-    } catch (const Error&) {
-      refuse_flag(flag, "sizes such as 1x3x224x224", sizes);
-    }
-    bool is_found = false;
-    for (const GraphPort& port : inputs) {
-      if (port.name != name && ::fnmatch(name.c_str(), port.name.c_str(), 0) != 0) continue;
-      if (port.name == name || !shapes.contains(port.name)) shapes[port.name] = shape;
-      is_found = true;
-    }
-    if (!is_found)
-      fail_invalid("--{}: there is no input '{}'; the model has {}", flag, name,
-                   list_names(inputs));
-  }
-  return shapes;
-}
-
-/// --uffInput gives channels first, unless --uffNHWC, whatever the order in the file.
-void add_uff_inputs(TrtexecFlags& flags, std::span<const GraphPort> inputs, std::int64_t batch,
-                    NamedShapes& shapes) {
-  for (const std::string& value : flags.texts("uffInput")) {
-    const std::vector<std::string_view> fields = split_fields(value, ",");
-    Shape shape{batch};
-    for (std::size_t index = 1; index < fields.size(); ++index)
-      shape.push_back(number_in<std::int32_t>(fields[index]).value_or(0));
-    if (shape.size() < 2 || std::ranges::min(shape) < 1)
-      refuse_flag("uffInput", "NAME,C,H,W", value);
-    const auto port = std::ranges::find(inputs, fields.front(), &GraphPort::name);
-    if (port == inputs.end())
-      fail_invalid("--uffInput: there is no input '{}'; the model has {}", fields.front(),
-                   list_names(inputs));
-    std::vector<PortAxis> axes = port->axes.value_or(std::vector<PortAxis>(shape.size()));
-    axes.front() = {};
-    if (shape.size() == 4 && axes.size() == 4 && !flags.is_on("uffNHWC")) {
-      const Shape channels_last{batch, shape[2], shape[3], shape[1]};
-      const bool is_channels_first = axes[1].size == shape[1] && !admits(axes, channels_last);
-      if (!is_channels_first && (admits(axes, channels_last) || !admits(axes, shape)))
-        shape = channels_last;
-    }
-    // Three sizes are required even of an input that has fewer.
-    for (auto one = shape.end();
-         shape.size() > axes.size() &&
-         (one = std::find(shape.begin() + 1, shape.end(), 1)) != shape.end();) {
-      shape.erase(one);
-    }
-    shapes.emplace(port->name, shape);
-  }
-}
-
-void expect_batch(const NamedShapes& shapes, std::int64_t batch) {
-  for (const auto& [name, shape] : shapes) {
-    if (shape.empty() || shape.front() == batch) continue;
-    throw UsageError(fmt::format("--batch is {}, but '{}' is given as {}; leave one of them out",
-                                 batch, name, format_shape(shape)));
-  }
-}
-
-/// As in trtexec, a size that nothing gives is 1.
-void complete_with_ones(std::span<const GraphPort> inputs, std::optional<std::int64_t> batch,
-                        NamedShapes& shapes) {
-  for (const GraphPort& port : inputs) {
-    if (shapes.contains(port.name) || !port.axes) continue;
-    std::vector<PortAxis> axes = *port.axes;
-    if (batch && !axes.empty()) axes.front().size = batch;
-    Shape& shape = shapes[port.name];
-    for (const PortAxis& axis : axes) shape.push_back(axis.size.value_or(1));
-    if (std::ranges::any_of(axes, [](const PortAxis& axis) { return !axis.size; })) {
-      tell("warning", fmt::format("input '{}' has late sizes and no --shapes, so it is {}",
-                                  port.name, format_shape(shape)));
-    }
-  }
+ModelOutline outline_of_engine(const std::filesystem::path& path) {
+  const Engine engine = load(path);
+  return {Internals::state(engine)->model->graph.inputs, port_names(engine.outputs())};
 }
 
 ImportedModel import_for_trtexec(const ModelArguments& model) {
@@ -117,6 +39,17 @@ ImportedModel import_for_trtexec(const ModelArguments& model) {
   return import_model(
       model.path,
       {.shapes = options.shapes, .outputs = options.output_names, .weights = options.weights});
+}
+
+/// TensorRT has types that no layer here computes in. FP32 stands in for them, as it does in a
+/// bfloat16 model.
+std::string_view layer_precision_for(std::string_view pattern, std::string_view type) {
+  constexpr auto absent = std::to_array<std::string_view>(
+      {"bf16", "fp8", "fp4", "int4", "uint8", "int32", "int64", "bool"});
+  if (std::ranges::count(absent, type) == 0) return type;
+  tell("warning",
+       fmt::format("--layerPrecisions: no layer runs in {}, so '{}' is fp32", type, pattern));
+  return "fp32";
 }
 
 /// Scripts for TensorRT also name softmaxes, norms and layers of other exports, and trtexec allows
@@ -139,7 +72,8 @@ void choose_layer_precisions(TrtexecFlags& flags, ModelArguments& model) {
       return quantize::precision_by_name(graph, graph.layers[layer], scheme).has_value();
     };
     if (std::ranges::any_of(layers, is_named)) {
-      model.options.set("layer-precision", fmt::format("{}={}", pattern, name));
+      model.options.set("layer-precision",
+                        fmt::format("{}={}", pattern, layer_precision_for(pattern, name)));
     } else {
       idle.push_back(pattern);
     }
@@ -193,25 +127,23 @@ TrtexecModel read_trtexec_model(TrtexecFlags& flags) {
                           "from its model");
   }
 
-  const std::vector<GraphPort> inputs =
-      builds ? outline_model(model.path).inputs
-             : Internals::state(load(model.path))->model->graph.inputs;
+  const ModelOutline outline = builds ? outline_model(model.path) : outline_of_engine(model.path);
+  result.input_names = port_names(outline.inputs);
+  result.output_names = builds && flags.has("output") ? flags.items("output") : outline.outputs;
   result.implicit_batch = flags.count("batch");
-  model.shapes = shapes_in(flags, flags.has("shapes") ? "shapes" : "optShapes", inputs);
-  if (result.implicit_batch) expect_batch(model.shapes, *result.implicit_batch);
   if (!result.implicit_batch && (source == "deploy" || source == "uff")) result.implicit_batch = 1;
-  if (source == "uff")
-    add_uff_inputs(flags, inputs, result.implicit_batch.value_or(1), model.shapes);
-  complete_with_ones(inputs, result.implicit_batch, model.shapes);
+  model.shapes = read_trtexec_shapes(flags, outline.inputs, result.implicit_batch, source == "uff");
   if (!builds) return result;
 
-  if (source != "onnx" || !(flags.has("minShapes") || flags.has("maxShapes"))) {
+  const bool serves_other_shapes =
+      flags.has("minShapes") || flags.has("maxShapes") || flags.has("profile");
+  if (source != "onnx" || !serves_other_shapes) {
     for (const auto& [name, shape] : model.shapes) model.options.set_shape(name, shape);
   }
   if (source == "deploy" && flags.has("model"))
     model.options.set("weights", flags.text("model").value_or(""));
   if (flags.has("output"))
-    model.options.set("output-names", fmt::to_string(fmt::join(flags.items("output"), ",")));
+    model.options.set("output-names", fmt::to_string(fmt::join(result.output_names, ",")));
   choose_precision(flags, model);
   return result;
 }

@@ -93,6 +93,86 @@ def test_shapes_inputs_and_outputs() -> None:
     assert "expected 24 bytes" in trtexec(*flags, "--shapes=x:0:2x3", status=1).stderr
 
 
+PROFILES = "--profile=1 --optShapes=*:5x3 --profile=0 --minShapes=*:1x3 --maxShapes=*:4x3"
+
+
+def two_late_inputs() -> Path:
+    model = Model()
+    a, b = model.input("a", ("m", 3)), model.input("b", ("n", 3))
+    return model.save(model.add("Concat", a, b, name="y", axis=0))
+
+
+@pytest.mark.parametrize(
+    ("flags", "batches"),
+    [
+        ("--maxShapes=*:4x3", [4, 4]),
+        ("--minShapes=*:2x3", [2, 2]),
+        ("--minShapes=*:2x3 --maxShapes=*:4x3", [4, 4]),
+        ("--minShapes=*:1x3 --optShapes=a:2x3,b:3x3 --maxShapes=*:8x3 --shapes=a:6x3", [6, 3]),
+        (PROFILES, [4, 4]),
+        (PROFILES + " --useProfile=1 --shapes=b:2x3", [5, 2]),
+    ],
+)
+def test_shapes_follow_trtexecs_rules(flags: str, batches: list[int]) -> None:
+    result = trtexec(f"--onnx={two_late_inputs()}", *flags.split())
+    assert re.findall(r"inference shape: [ab]=(\d)x3", result.stdout) == [str(n) for n in batches]
+    assert "late sizes and no --shapes" not in result.stderr
+
+
+def test_inputs_may_be_named_by_a_pattern() -> None:
+    np.float32([1, 2, 3]).tofile("all.bin")
+    np.float32([4, 5, 6]).tofile("a.bin")
+    for files, values in [
+        ("'*':all.bin", [1, 2, 3] * 2),
+        ("a:a.bin,*:all.bin", [4, 5, 6, 1, 2, 3]),
+    ]:
+        trtexec(f"--onnx={two_late_inputs()}", f"--loadInputs={files}", "--exportOutput=y.json")
+        assert exported("y.json")[0]["values"] == values
+
+
+def checked_relu(reference: list[float]) -> list[str]:
+    """The flags that hold the output [0, 3, 4, 0] against a reference."""
+    model = Model()
+    np.float32([-1, 3, 4, 0]).tofile("x.bin")
+    np.float32(reference).tofile("y.bin")
+    path = model.save(model.add("Relu", model.input("x", (4,)), name="y"))
+    return [f"--onnx={path}", "--loadInputs=x:x.bin", "--loadRefOutputs=y:y.bin"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "loss"),
+    [
+        ("", 2 / 4),
+        ("--atol=0.5 --rtol=0.25", 1 / 4),
+        ("--accuracyAlgorithm=l1", (1 + 4) / 4),
+        ("--accuracyAlgorithm=l2", (1 + 16) / 4),
+        ("--accuracyAlgorithm=lInf", 4),
+        ("--accuracyAlgorithm=cos", 1 - 12 / (5 * 4)),
+    ],
+)
+def test_outputs_are_held_against_references(flags: str, loss: float) -> None:
+    call = [*checked_relu([0, 4, 0, 0]), *flags.split()]
+    log = trtexec(*call, f"--accuracyThreshold={1.01 * loss}").stdout
+    assert figure(log, "Accuracy loss for tensor y: #") == pytest.approx(loss)
+    assert "y.bin" in trtexec(*call, f"--accuracyThreshold={0.99 * loss}", status=1).stderr
+    checked_relu([np.nan] * 4)
+    trtexec(*call, "--accuracyThreshold=0.9", status=1)
+
+
+def test_every_pair_of_references_is_checked() -> None:
+    model, *right = checked_relu([0, 3, 4, 0])
+    call = [model, "--accuracyThreshold=0.1", "--refPair=0", *right, "--refPair=1"]
+    trtexec(*call, *right)
+    trtexec(*call, right[0], "--loadRefOutputs=y:x.bin", status=1)
+    assert "reads that file" in trtexec(*call, *right, "--exportOutput=y.bin", status=1).stderr
+
+
+def test_a_duration_without_end_has_the_most_runs() -> None:
+    model = checked_relu([])[0]
+    log = command("trtexec", model, "--warmUp=0", "--duration=-1", "--avgRuns=100000").stdout
+    assert "Timing trace has 100000 queries" in log
+
+
 @pytest.mark.parametrize(("flag", "precision"), [("true", "fp16"), ("false", "fp32")])
 def test_a_call_of_giexec(flag: str, precision: Any) -> None:
     conv = layer(
@@ -153,6 +233,25 @@ def test_layer_precisions_may_name_layers_without_weights() -> None:
     assert Path("a.engine").read_bytes() == same.serialize()
 
 
+@pytest.mark.parametrize("absent", ["bf16", "fp8", "int32"])
+def test_a_type_that_no_layer_has_becomes_fp32(absent: str) -> None:
+    path = single_conv(name="conv")
+    flags = ["--fp16", f"--layerPrecisions=conv:{absent}", "--saveEngine=a.engine"]
+    assert f"no layer runs in {absent}" in trtexec(f"--onnx={path}", *flags).stderr
+    same = tachy.build(path, precision="fp16", layer_precision={"conv": "fp32"})
+    assert Path("a.engine").read_bytes() == same.serialize()
+
+
+def test_the_flags_of_recent_versions_are_known() -> None:
+    flags = """--adjustForDLA --uint8AsymmetricQuantizationDLA --reportCapabilityDLA --cpuOnly --pi
+        --enablePluginOverride --distributiveIndependence --refitFromOnnx=a --atol=1 --rtol=1
+        --accuracyAlgorithm=l2 --accuracyThreshold=1 --setBuildRoute=-a=on --tuneBuildRoutes=-a=on
+        --tuningSearch=full --tuningTimeOut=-1 --tuningCacheFile=a --saveAllEngines
+        --useProfile=1"""
+    messages = trtexec(f"--onnx={single_conv()}", *flags.split()).stderr
+    assert set(re.findall(r"--\w+", messages)) >= set(re.findall(r"--\w+", flags))
+
+
 def test_a_quantized_model_keeps_its_precisions() -> None:
     model = Model()
     grid = [model.constant(0.1), model.constant(0, np.int8)]
@@ -181,6 +280,12 @@ def test_every_flag_without_effect_is_reported() -> None:
         ("--onnx=model.onnx --shapes=x:1,3", 2, "NAME:VALUE"),
         ("--onnx=model.onnx --shapes=z:1x3", 1, "there is no input 'z'"),
         ("--onnx=model.onnx --shapes=x:1x3x8x8 --batch=12", 2, "--batch is 12, but 'x'"),
+        ("--onnx=model.onnx --profile=0 --optShapes=x:1x3x8x8 --useProfile=1", 2, "no --profile=1"),
+        ("--onnx=model.onnx --optShapes=x:1x3x8x8 --profile=0", 2, "has to follow its --profile"),
+        ("--onnx=model.onnx --profile=0 --profile=0", 2, "--profile=0 is given twice"),
+        ("--onnx=model.onnx --duration=-2", 2, "--duration: expected"),
+        ("--onnx=model.onnx --loadInputs=x:a --loadRefOutputs=out:b", 2, "--accuracyThreshold"),
+        ("--onnx=model.onnx --loadInputs=x:a --loadRefOutputs=z:b", 1, "there is no output 'z'"),
         ("--onnx=model.onnx --exportTimes=model.onnx", 1, "reads that file"),
         ("--onnx=model.onnx --exportTimes=a --exportProfile=./a", 1, "two flags name this file"),
         ("--onnx=model.onnx --plugins=absent.so", 1, "absent.so"),
