@@ -1,7 +1,5 @@
 #include "cli/bench.hpp"
 
-#include <fmt/core.h>
-
 #include "api/internals.hpp"
 #include "cli/console.hpp"
 #include "cli/destinations.hpp"
@@ -10,17 +8,10 @@
 #include "cli/tactics.hpp"
 #include "measure/memory.hpp"
 #include "measure/stand_in.hpp"
+#include "report/warnings.hpp"
 #include "runtime/executor.hpp"
 
 namespace tachy::cli {
-
-void warn_if_unsteady(const Latency& latency) {
-  if (!latency.is_steady()) {
-    tell("warning", fmt::format("timings are unsteady (min {:.3f}, median {:.3f}, p90 {:.3f} ms); "
-                                "stop other work, or use fewer --threads",
-                                latency.min, latency.median, latency.p90));
-  }
-}
 
 BenchRun run_bench(const BenchArguments& arguments) {
   const Stopwatch opening;
@@ -62,7 +53,7 @@ BenchRun run_bench(const BenchArguments& arguments) {
     report.benchmark->device_ms = summarize_latency(std::move(device_ms)).median;
   }
 
-  warn_if_unsteady(latency);
+  for (const std::string& warning : timing_warnings(report)) tell("warning", warning);
   return {engine, inputs, latency, report};
 }
 

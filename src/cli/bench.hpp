@@ -12,8 +12,6 @@ struct BenchRun {
   Report report;  ///< With its benchmark.
 };
 
-void warn_if_unsteady(const Latency& latency);
-
 /// Opens or builds one engine and times it. It prints only notes and warnings.
 BenchRun run_bench(const BenchArguments& arguments);
 

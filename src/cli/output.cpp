@@ -1,24 +1,12 @@
 #include "cli/output.hpp"
 
 #include "base/error.hpp"
-#include "base/numbers.hpp"
 #include "cli/console.hpp"
 #include "cli/destinations.hpp"
 #include "media/text_file.hpp"
+#include "report/warnings.hpp"
 
 namespace tachy::cli {
-namespace {
-
-void warn_of_impossible_latency(const Report& report) {
-  if (!report.analysis || report.analysis->device.cores) return;
-  const std::optional<double> utilisation = report.analysis->roofline.utilisation;
-  if (utilisation <= 1.0) return;
-  tell("warning", fmt::format("this latency needs {} of the dense peak; check the device, the "
-                              "precision, the input's shape, and that it is in milliseconds",
-                              format_percent(utilisation)));
-}
-
-}  // namespace
 
 void check_output(const OutputArguments& output, std::span<const std::filesystem::path> sources) {
   for (const auto& file : {output.html, output.trace}) {
@@ -39,7 +27,7 @@ void emit(const Report& report, const OutputArguments& output, std::string_view 
   } else {
     print((report.analysis ? format_analysis : format_ledger)(report, console_width()));
   }
-  warn_of_impossible_latency(report);
+  for (const std::string& warning : timing_warnings(report)) tell("warning", warning);
 }
 
 }  // namespace tachy::cli

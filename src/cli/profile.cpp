@@ -1,6 +1,6 @@
 #include "api/internals.hpp"
 #include "base/error.hpp"
-#include "cli/bench.hpp"
+#include "cli/commands.hpp"
 #include "cli/destinations.hpp"
 #include "cli/inputs.hpp"
 #include "cli/model.hpp"
@@ -27,7 +27,6 @@ void execute(const ProfileArguments& arguments) {
   Session session(engine, arguments.session);
   const Report report = Internals::profile(session, inputs, shapes, arguments.schedule);
   print_warnings(session);
-  if (report.benchmark) warn_if_unsteady(report.benchmark->latency);
   emit(report, arguments.output, model.path.filename().string());
   save_tactics_if_asked(engine, model);
 }

@@ -113,4 +113,13 @@ TEST(Summary, KeepsNaNsOutOfTheRange) {
   EXPECT_EQ(format_summary("y", Tensor(DataType::int64, {0})), "y: int64 0\n  []\n");
 }
 
+TEST(Page, WarnsOfUnsteadyTimings) {
+  Report report = report_on("conv");
+  report.analysis = analyze(report.ledger, {.latency_ms = 10});
+  report.benchmark = {.latency = {.runs = 9, .min = 10, .median = 10, .p90 = 10}};
+  EXPECT_THAT(format_html(report, "model"), testing::Not(HasSubstr("unsteady")));
+  report.benchmark->latency.p90 = 20;
+  EXPECT_THAT(format_html(report, "model"), HasSubstr("<b>Warning:</b> timings are unsteady"));
+}
+
 }  // namespace tachy::test

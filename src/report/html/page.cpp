@@ -6,6 +6,7 @@
 #include "report/html/markup.hpp"
 #include "report/labels.hpp"
 #include "report/page_files.hpp"
+#include "report/warnings.hpp"
 
 namespace tachy::html {
 namespace {
@@ -76,10 +77,13 @@ std::string page_body(const AnalysisTables& tables) {
   std::string notes;
   for (const std::string& note : tables.notes()) notes += fmt::format("<p>{}</p>", escape(note));
   std::string warnings;
+  const auto warn = [&](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts)
+      warnings += fmt::format("<p><b>Warning:</b> {}.</p>", escape(text));
+  };
+  warn(timing_warnings(tables.report()));
   if (const std::optional<Origin>& origin = tables.report().origin) {
-    for (const std::string& warning : origin->warnings) {
-      warnings += fmt::format("<p><b>Warning:</b> {}.</p>", escape(warning));
-    }
+    warn(origin->warnings);
     if (!origin->command.empty())
       notes += fmt::format("<p><code>{}</code></p>", escape(origin->command));
   }
