@@ -51,6 +51,18 @@ TEST_F(Advising, RanksBySavingAndLeavesOutTrifles) {
   EXPECT_THAT(rules, ElementsAre("unfused-batch-norms", "conversions"));
 }
 
+TEST_F(Advising, OnlyConversionsBetweenTwoPrecisionsCanBeSaved) {
+  add("input", RowKind::conversion, 0, 0, 1);
+  add("first", RowKind::product, 1'000'000, 0, 1).precision = "int8";
+  add("layout", RowKind::conversion, 0, 0, 2);
+  add("second", RowKind::product, 1'000'000, 0, 1).precision = "int8";
+  EXPECT_THAT(on("conversions").layers, ElementsAre("layout", "input"));
+  EXPECT_EQ(on("conversions").saving_ms, std::nullopt);
+  add("widen", RowKind::conversion, 0, 0, 4);
+  add("plugin", RowKind::other, 0, 0, 1).precision = "fp32";
+  EXPECT_THAT(on("conversions").saving_ms, saves(4));
+}
+
 TEST_F(Advising, ALowerPrecisionShortensEverythingButOverhead) {
   add("conv", RowKind::product, 4'000'000, 0, 8);
   add("tiny", RowKind::product, 400'000, 0, 8);
@@ -116,9 +128,10 @@ TEST_F(Advising, ALatencyFarAboveTheFloorIsNotBlamedOnMacs) {
   EXPECT_EQ(on("latency-gap").rule, "");
   circumstances.latency_ms = 200;
   EXPECT_THAT(on("latency-gap").message, HasSubstr("100 times the fp32 floor of 2.00 ms"));
+  EXPECT_EQ(on("latency-gap").saving_ms, std::nullopt);
+  EXPECT_EQ(analyze(ledger, circumstances).advice.front().rule, "precision");
   ledger.omitted = {{"mystery"}};
   EXPECT_THAT(on("latency-gap").message, HasSubstr("Those that are unknown may be."));
-  EXPECT_EQ(on("latency-gap").saving_ms, std::nullopt);
 }
 
 TEST_F(Advising, AWidenedPrecisionHelpsOnlyLayersThatWaitForWeights) {
@@ -139,6 +152,18 @@ TEST_F(Advising, HandOversSaveNoMoreThanTheLatencyHasAboveTheFloor) {
   ledger.dla = {.parts = 20, .hand_overs = 40};
   circumstances.latency_ms = 3;
   EXPECT_THAT(on("fallbacks").saving_ms, saves(2));
+}
+
+TEST_F(Advising, TheRemediesAreThoseOfTheFallbacksFound) {
+  circumstances.device.processor = "dla";
+  LedgerRow& pool = add("pool", RowKind::other, 0, 1'000);
+  pool.op = "GlobalAveragePool";
+  pool.fallback = {"operator"};
+  ledger.dla = {.parts = 1, .hand_overs = 1};
+  EXPECT_EQ(on("fallbacks").next_step,
+            "To stay on the DLA, replace GlobalAveragePool. Or run it all on the GPU.");
+  add("attention", RowKind::product, 1'000'000, 0).fallback = {"computed-weights"};
+  EXPECT_THAT(on("fallbacks").next_step, HasSubstr("replace attention"));
 }
 
 }  // namespace tachy::test

@@ -1,4 +1,5 @@
-// A latency, without times for its layers, that the floor does not explain.
+// A latency, without times for its layers, that the floor does not explain. Its cause is still to
+// be found, so there is no change to name, and no saving.
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -7,12 +8,6 @@
 #include "ledger/totals.hpp"
 
 namespace tachy::advice {
-namespace {
-
-/// Good runtimes reach about a third of a device's peak on whole networks.
-constexpr double attainable_factor = 3;
-
-}  // namespace
 
 Findings on_latency_gap(const Evidence& evidence) {
   const Roofline& roofline = evidence.roofline;
@@ -43,9 +38,7 @@ Findings on_latency_gap(const Evidence& evidence) {
                is_counted ? "" : " Those that are unknown may be."),
            .next_step = "Time each layer on the device. Look for a low power mode or clock, layers "
                         "that run on the CPU, copies and preprocessing inside the timing, and the "
-                        "fixed cost of starting each of many small layers.",
-           .saving_ms =
-               is_counted ? std::optional(latency - attainable_factor * least) : std::nullopt}};
+                        "fixed cost of starting each of many small layers."}};
 }
 
 }  // namespace tachy::advice
