@@ -103,11 +103,13 @@ Report report_on_sheet(const Engine& engine, const NamedShapes& input_shapes,
   Ledger ledger = graph_ledger(state.model->graph, shapes, device, assumed);
   const std::string own = roofline_of(ledger, device, std::nullopt).precision;
   if (!assumed && !own.empty() && std::ranges::count(precisions, own) == 0) {
+    if (question.latency_ms) {
+      fail_invalid("{} has no {}; say with --precision which of {} that latency is of", device.name,
+                   own, fmt::join(precisions, ", "));
+    }
     notes.push_back(fmt::format("{} has no {}, so {} is assumed; --precision chooses among {}",
                                 device.name, own, precisions.back(), fmt::join(precisions, ", ")));
     ledger = graph_ledger(state.model->graph, shapes, device, precisions.back());
-  } else if (!assumed && question.latency_ms && own == "fp32") {
-    notes.emplace_back("--latency is taken to be of fp32; give --precision if it is not");
   }
   ledger.omitted = state.record.omitted;
 

@@ -28,7 +28,8 @@ struct SheetQuestion {
   std::optional<double> latency_ms;    ///< As the user measured it there.
 };
 
-/// Every input has a shape. Says in `notes` if the device made it assume another precision.
+/// Every input has a shape. Says in `notes` if the device made it assume another precision, which
+/// it never does for a latency.
 Report report_on_sheet(const Engine& engine, const NamedShapes& input_shapes,
                        const SheetQuestion& question, std::vector<std::string>& notes);
 

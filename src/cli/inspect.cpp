@@ -3,6 +3,7 @@
 #include "api/internals.hpp"
 #include "api/profile.hpp"
 #include "base/numbers.hpp"
+#include "cli/command_line.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/destinations.hpp"
@@ -20,7 +21,19 @@ void emit_inspection(const Report& report, const InspectArguments& arguments) {
                               count_of(std::ssize(report.ledger.omitted), "node")));
 }
 
+/// A vendor's compiler chooses the precision, whatever the model's own, and the peaks of two lie up
+/// to 64 times apart.
+void expect_precision_of_latency(const InspectArguments& arguments) {
+  const BuildOptions::State options = Internals::settings(arguments.model.options);
+  if (!arguments.sheet.latency_ms || options.is_precision_given || options.tidl ||
+      names_engine(arguments.model))
+    return;
+  throw UsageError(
+      "--latency needs --precision, to say what the model ran in: fp32, fp16, int16 or int8");
+}
+
 void inspect_on_sheet(const InspectArguments& arguments, const std::string& sheet) {
+  expect_precision_of_latency(arguments);
   SheetQuestion question{.device = open_sheet(sheet), .latency_ms = arguments.sheet.latency_ms};
   // A precision alone is the device's, and needs no quantizer.
   ModelArguments model = arguments.model;

@@ -37,11 +37,13 @@ Engine build_model(const ModelArguments& model, Unsupported unsupported) {
   return engine;
 }
 
-Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
+bool names_engine(const ModelArguments& model) {
   // The name counts too, so that an engine whose first bytes are damaged is reported as that.
-  if (model.path.extension() != ".engine" && !is_engine_file(model.path)) {
-    return build_model(model, unsupported);
-  }
+  return model.path.extension() == ".engine" || is_engine_file(model.path);
+}
+
+Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
+  if (!names_engine(model)) return build_model(model, unsupported);
   const BuildOptions::State options = Internals::settings(model.options);
   if (options.is_precision_given || !options.quantization.is_empty()) {
     fail_invalid("{}: --precision and calibration need a model to build, but this is an engine",

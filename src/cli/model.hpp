@@ -12,6 +12,9 @@ enum class Unsupported : std::uint8_t { refuse, leave_out };
 /// Builds the model, and prints the notes of the build.
 Engine build_model(const ModelArguments& model, Unsupported unsupported = Unsupported::refuse);
 
+/// Whether the file is an engine, and no model to build.
+bool names_engine(const ModelArguments& model);
+
 /// Loads an engine or builds a model, whichever the file is. Options for pictures apply to both.
 Engine open_engine(const ModelArguments& model, Unsupported unsupported = Unsupported::refuse);
 

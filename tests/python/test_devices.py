@@ -162,7 +162,8 @@ def test_a_widened_precision_does_not_raise_the_peak_of_its_path():
         [[memory]]
         gigabytes_per_second = 1
         """)
-    report = command_json("inspect", single_conv(), "--device", "board.toml", "--latency", 1)
+    flags = ["--device", "board.toml", "--precision", "fp32", "--latency", 1]
+    report = command_json("inspect", single_conv(), *flags)
     assert report["utilisation"] == pytest.approx(2 * 108 * 64 / 1e9)
 
 
@@ -177,8 +178,20 @@ def test_on_pascal_int8_helps_and_fp16_does_not():
 
 
 def test_an_impossible_latency_gets_a_warning():
-    result = command("inspect", wide_conv(), "--device", ORIN, "--latency", 0.002)
-    assert "that it is in milliseconds" in result.stderr
+    flags = ["--device", ORIN, "--precision", "fp32", "--latency", 0.002, "--html", "page.html"]
+    assert "that it is in milliseconds" in command("inspect", wide_conv(), *flags).stderr
+    assert "that it is in milliseconds" in Path("page.html").read_text()
+
+
+def test_the_precision_of_a_latency_is_never_assumed():
+    model = single_conv()
+    for flags in ([], ["--layer-precision", "*=fp16"]):
+        message = refusal("inspect", model, "--device", ORIN, "--latency", 2, *flags, status=2)
+        assert "--latency needs --precision" in message
+    tachy.build(model, precision="fp16").save("m.engine")
+    report = command_json("inspect", "m.engine", "--device", ORIN, "--latency", 2)
+    assert report["utilisation"] == pytest.approx(2 * 108 * 64 / 2 / 42.6e9)
+    assert "--precision" in refusal("inspect", "m.engine", "--device", "am62a", "--latency", 2)
 
 
 def test_a_figure_says_what_it_leaves_out():
@@ -186,7 +199,9 @@ def test_a_figure_says_what_it_leaves_out():
     x = model.add("Conv", model.input("x", (1, 3, 8, 8)), model.weight(4, 3, 1, 1))
     places = model.add("Cast", model.add("NonZero", x), to=TensorProto.FLOAT)
     path = model.save(model.add("MatMul", model.weight(2, 4), places))
-    text = words(command("inspect", path, "--device", "p100", "--latency", 0.0008))
+    text = words(
+        command("inspect", path, "--device", "p100", "--precision", "fp32", "--latency", 0.0008)
+    )
     # 2 x 768 MACs in 0.8 microseconds, of 9.5 TOPS.
     assert "0.00192 at least, since some MACs are unknown" in text
     assert "0.02% of the dense fp32 gpu peak of 9.50 TOPS (published), leaving out 1 layer" in text
@@ -198,7 +213,8 @@ def test_a_product_of_integers_is_held_against_the_int8_peak(flags):
     model = Model()
     x = model.input("x", (64, 64), TensorProto.UINT8)
     path = model.save(model.add("MatMulInteger", x, model.constant(np.eye(64), np.int8)))
-    report = command_json("inspect", path, "--device", ORIN, "--latency", 1, *flags)
+    tachy.build(path).save("m.engine")
+    report = command_json("inspect", "m.engine", "--device", ORIN, "--latency", 1, *flags)
     assert report["utilisation"] == pytest.approx(2 * 64**3 / 85e9)
 
 

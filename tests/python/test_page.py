@@ -55,7 +55,8 @@ class Markup(HTMLParser):
 
 
 @pytest.mark.parametrize(
-    "call", ["profile --runs 5", "inspect --device jetson-agx-orin-64gb --latency 1"]
+    "call",
+    ["profile --runs 5", "inspect --device jetson-agx-orin-64gb --precision fp16 --latency 1"],
 )
 def test_the_page_is_whole_and_names_stay_text(call):
     page = write_page(*call.split())
