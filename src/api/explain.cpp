@@ -70,7 +70,10 @@ SourceModel read_source_model(const std::filesystem::path& path, const NamedShap
                           if (!imported.stand_ins.inputs.contains(port.name))
                             bind_reported_shape(imported.graph, port, reported);
                         }
-                        return source_model_of(std::move(imported.graph));
+                        SourceModel model = source_model_of(std::move(imported.graph));
+                        for (const LeftOutNode& node : imported.left_out)
+                          model.other_names.insert(node.name);
+                        return model;
                       });
 }
 
@@ -139,7 +142,7 @@ void add_rates(Explanation& result, std::optional<double> time_ms) {
   if (!result.origin.counts_executed_ops || !ops.value() || !time_ms || *time_ms <= 0) return;
   const double tops = static_cast<double>(ops.known) / (*time_ms * 1e9);
   facts.push_back({"executed_tops", tops, "executed TOPS", format_measure(tops),
-                   ops.complete ? "" : "(incomplete)"});
+                   ops.complete && !result.origin.has_gaps ? "" : "(incomplete)"});
 }
 
 /// The floor of each precision is for the device's own processor, wherever this run had the layers.
@@ -192,10 +195,12 @@ std::vector<std::pair<std::string, std::string>> ways_to_collect(const Device& d
   }
   if (!has_processor(device, "gpu")) fail_invalid("{} runs neither TensorRT nor TIDL", device.name);
   const std::string counters = nsight::collection_command(device.compute_capability);
-  return {{"The layers of an engine, and their times", tensorrt::build_command()},
-          {counters.empty() ? "Nsight Compute does not support this GPU"
-                            : "The operations of each kernel",
-           counters}};
+  const bool is_dla = device.processor == "dla";
+  std::string purpose = is_dla ? "The operations of each kernel that is left to the GPU"
+                               : "The operations of each kernel";
+  if (counters.empty()) purpose = "Nsight Compute does not support this GPU";
+  return {{"The layers of an engine, and their times", tensorrt::build_command(is_dla)},
+          {purpose, counters}};
 }
 
 }  // namespace tachy

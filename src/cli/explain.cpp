@@ -13,7 +13,8 @@
 namespace tachy::cli {
 namespace {
 
-void show_engine_file(const tensorrt::EngineFile& engine, const ExplainArguments& arguments) {
+void show_engine_file(tensorrt::EngineFile engine, const ExplainArguments& arguments,
+                      bool is_for_dla) {
   const ExplainRequest& request = arguments.request;
   if (arguments.output.csv || arguments.output.html) {
     fail_invalid(
@@ -22,9 +23,10 @@ void show_engine_file(const tensorrt::EngineFile& engine, const ExplainArguments
         engine.path.string());
   }
   if (request.model || request.precision || request.run || !request.shapes.empty() ||
-      arguments.sheet.device || arguments.sheet.latency_ms) {
+      (arguments.sheet.device && !is_for_dla) || arguments.sheet.latency_ms) {
     tell("note", "the options apply to an engine's reports, and not to the engine");
   }
+  engine.is_for_dla |= is_for_dla;
   print(arguments.output.json ? format_json(engine) : format_engine_file(engine, console_width()));
 }
 
@@ -63,7 +65,7 @@ void execute(const ExplainArguments& arguments) {
   const std::vector<tensorrt::EngineFile> engines = take_engine_files(request.reports);
   for (const tensorrt::EngineFile& engine : engines) {
     if (request.reports.empty() && &engine == &engines.front()) {
-      show_engine_file(engine, arguments);
+      show_engine_file(engine, arguments, device.processor == "dla");
     } else {
       tell("note",
            fmt::format("{} is an opaque TensorRT engine, and was left out", engine.path.string()));

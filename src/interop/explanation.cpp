@@ -46,11 +46,19 @@ std::int64_t rows_of_unknown_macs(const Ledger& ledger) {
   return std::ranges::count_if(ledger.rows, [](const LedgerRow& row) { return !row.model_macs; });
 }
 
-void warn_of_surplus_products(Origin& origin, const std::vector<std::string>& names) {
-  origin.lacks_products = true;
-  origin.warnings.push_back(fmt::format(
-      "the totals leave out {} that the model lacks, from '{}' on; is it the whole network?",
-      count_of(std::ssize(names), "product"), names.front()));
+void warn_of_gap(Origin& origin, std::string warning) {
+  origin.has_gaps = true;
+  origin.warnings.push_back(std::move(warning));
+}
+
+void leave_out_surplus(Explanation& result, std::span<const std::size_t> rows) {
+  if (rows.empty()) return;
+  for (const std::size_t row : rows) result.ledger.rows[row].model_macs.reset();
+  warn_of_gap(
+      result.origin,
+      fmt::format("the totals leave out {} that the model lacks, from '{}' on; is it the "
+                  "whole network?",
+                  count_of(std::ssize(rows), "layer"), result.ledger.rows[rows.front()].name));
 }
 
 std::optional<double> time_of_rows(const Ledger& ledger) {

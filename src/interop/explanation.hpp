@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,8 +50,11 @@ Fact time_fact(std::string key, std::string label, double time_ms, double total_
 
 std::int64_t rows_of_unknown_macs(const Ledger& ledger);
 
-/// For products of the report that the model lacks, which count as nothing. There is at least one.
-void warn_of_surplus_products(Origin& origin, const std::vector<std::string>& names);
+/// For whatever a total leaves out. No result that has such a warning passes for complete.
+void warn_of_gap(Origin& origin, std::string warning);
+
+/// For rows of the report that may have MACs, but that the model lacks: theirs become unknown.
+void leave_out_surplus(Explanation& result, std::span<const std::size_t> rows);
 
 /// The sum of the rows' times; `nullopt` if none has one.
 std::optional<double> time_of_rows(const Ledger& ledger);

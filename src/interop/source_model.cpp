@@ -51,13 +51,16 @@ void add_work(SourceNode& node, const Layer& layer, const Graph& graph) {
 
 SourceModel source_model_of(Graph graph) {
   const FloatMode mode(FloatMode::Denormals::keep);
+  SourceModel model{.parameters = graph.parameters};
+  for (const Value& value : graph.values) model.other_names.insert(value.name);
+  for (const GraphPort& port : graph.outputs) model.other_names.insert(port.name);
+
   passes::widen_short_floats(graph);
   const std::vector<Layer> layers = graph.layers;
   const Connections connections(graph);
   // Only for the shapes that it reveals: values keep their ids.
   passes::fold_constants(graph);
 
-  SourceModel model{.parameters = graph.parameters};
   for (const GraphPort& port : graph.inputs)
     model.input_shapes.push_back(graph.values[port.value].type.value_or(TensorType()).shape);
   if (!graph.inputs.empty() && model.input_shapes.front().size() > 1)

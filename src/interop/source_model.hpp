@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct SourceNode {
 
 struct SourceModel {
   std::vector<SourceNode> nodes;  ///< A node comes after its producers.
+  /// Those of its tensors, constants too, and of the nodes that could not be imported.
+  std::set<std::string, std::less<>> other_names;
   std::vector<Shape> input_shapes;
   std::int64_t parameters = 0;
   std::int64_t batch = 1;  ///< The first size of its first input.

@@ -30,7 +30,7 @@ struct Origin {
   std::string tool;                  ///< "trtexec", "Nsight Compute" or "TIDL".
   std::string device;                ///< As the reports name it, if they do.
   bool counts_executed_ops = false;  ///< Hardware counters do; the others count the model's MACs.
-  bool lacks_products = false;       ///< The reports have some that the given model does not.
+  bool has_gaps = false;             ///< A total leaves something out, which a warning names.
   std::optional<ReportedLatency> latency;
   std::string time_basis;  ///< Which time the rates are of: "the sum of the layers".
   std::vector<Fact> facts;

@@ -231,6 +231,7 @@ void AnalysisTables::add_origin(std::vector<SummaryLine>& lines, const Origin& o
   for (const Fact& fact : origin.facts) {
     if (!fact.label.empty()) lines.push_back({fact.label, fact.text, fact.remark});
   }
+  if (origin.has_gaps) lines.push_back({"complete", "no", "(the warnings say what is left out)"});
   lines.push_back({"reported by", origin.tool, origin.device.empty() ? "" : "on " + origin.device});
 }
 

@@ -129,9 +129,10 @@ void add_analysis(Json& document, const Ledger& ledger, const Analysis& analysis
 
 void add_origin(Json& document, const Ledger& ledger, const Origin& origin) {
   const Totals totals = add_up(ledger);
-  document["complete"] = origin.counts_executed_ops
-                             ? totals.executed_ops.complete && totals.other_ops.complete
-                             : totals.model_macs.complete && !origin.lacks_products;
+  const bool is_counted = origin.counts_executed_ops
+                              ? totals.executed_ops.complete && totals.other_ops.complete
+                              : totals.model_macs.complete;
+  document["complete"] = is_counted && !origin.has_gaps;
   if (!origin.counts_executed_ops) document["executed_macs"] = document["executed_ops"] = nullptr;
   for (std::size_t index = 0; index < ledger.rows.size(); ++index) {
     const LedgerRow& row = ledger.rows[index];

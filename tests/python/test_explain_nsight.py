@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ TENSOR = "sm__ops_path_tensor_{}.sum".format
 CUDA = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum".format
 PIPE = "sm__inst_executed_pipe_tensor.sum"
 TIME = "gpu__time_duration.sum"
+IDLE = {CUDA(name): 0 for name in ("fadd", "fmul", "ffma", "hadd", "hmul", "hfma")} | {PIPE: 0}
 
 
 def table(rows, **dialect):
@@ -97,9 +99,43 @@ def test_tensor_counters_that_overlap_count_once(counters, expected):
     assert paths(details(metrics)) == {("gpu.tensor", *key): ops for key, ops in expected.items()}
 
 
+def cutlass(shape, factors, sums, space="cutlass::", cast="(int)", instruction="Mma"):
+    """A name in which the tiles of the block and the warp come before the instruction."""
+
+    def sizes(*values):
+        return f"{space}GemmShape<{', '.join(f'{cast}{value}' for value in values)}>"
+
+    operands = f"{factors}, RowMajor, {factors}, ColumnMajor, {sums}, RowMajor"
+    policy = f"Policy<{space}{instruction}<{sizes(*shape)}, {cast}32, {operands}, OpMultiplyAdd>>"
+    tiles = f"{sizes(128, 128, 32)}, Tile<{cast}16864>, MmaTensorOp<{sizes(64, 64, 32)}, {policy}>"
+    return f"void Kernel<DefaultMma<{tiles}>>(Params)"
+
+
 @pytest.mark.parametrize(
     ("kernel", "capability", "types", "each"),
     [
+        (cutlass((16, 8, 8), "cutlass::half_t", "float"), "8.0", ("fp16", "fp32"), 2 * 16 * 8 * 8),
+        (
+            cutlass((16, 8, 16), "half_t", "half_t", "", ""),
+            "9.0",
+            ("fp16", "fp16"),
+            2 * 16 * 8 * 16,
+        ),
+        (cutlass((16, 8, 4), "tfloat32_t", "float"), "8.0", ("tf32", "fp32"), 2 * 16 * 8 * 4),
+        (cutlass((8, 8, 16), "signed char", "int"), "8.6", ("int8", "int32"), 2 * 8 * 8 * 16),
+        (cutlass((8, 8, 4), "double", "double"), "8.0", ("fp64", "fp64"), 2 * 8 * 8 * 4),
+        (cutlass((16, 16, 4), "half_t", "float"), "7.0", ("fp16", "fp32"), 512),
+        (
+            cutlass((16, 8, 64), "integer_subbyte<(int)4, (bool)1>", "int"),
+            *("8.0", ("int4", "int32"), 2 * 16 * 8 * 64),
+        ),
+        (
+            cutlass((16, 16, 16), "half_t", "float", instruction="Wmma"),
+            *("7.5", ("fp16", "fp32"), 2 * 16 * 8 * 8),
+        ),
+        ("k<MMA_Atom<SM75_16x8x8_F32F16F16F32_TN>>", "8.0", ("fp16", "fp32"), 2 * 16 * 8 * 8),
+        ("k<cute::SM80_16x8x16_S32S8U8S32_TN>", "8.9", ("int8", "int32"), 2 * 16 * 8 * 16),
+        ("_gemm_mha_v2_0xd884ab1688", "8.7", ("fp16", "fp32"), 2 * 16 * 8 * 16),
         ("sm80_xmma_i8i8_i8i32_tensor16x8x32", "8.6", ("int8", "int32"), 2 * 16 * 8 * 32),
         ("cutlass_tensorop_s1688fprop_tf32", "8.0", ("tf32", "fp32"), 2 * 16 * 8 * 8),
         ("turing_h1688gemm", "7.5", ("fp16", "fp16"), 2 * 16 * 8 * 8),
@@ -117,6 +153,8 @@ def test_what_the_counters_cannot_size_is_not_guessed():
     for text in (
         details({PIPE: 10, CUDA("fadd"): 3}, kernel="sm90_xmma_warpgroupsize1", capability="9.0"),
         details({CUDA("fadd"): 3}, kernel="ampere_s16816gemm"),
+        details({CUDA("fadd"): 3}, kernel=cutlass((16, 8, 8), "half_t", "float")),
+        details({PIPE: 10, CUDA("fadd"): 3}, kernel="Kernel<Gemm<GemmShape<128, 128, 32>, Predica"),
     ):
         report = command_json("explain", write(text))
         assert (report["executed_ops"], report["complete"]) == (3, False)
@@ -126,16 +164,24 @@ def test_what_the_counters_cannot_size_is_not_guessed():
 
 
 def test_a_counter_that_failed_for_one_launch_is_not_zero():
-    launches = [{CUDA("fadd"): 3, CUDA("ffma"): count} for count in (10, "nan")]
+    launches = [IDLE | {CUDA("ffma"): count} for count in (10, "nan")]
     assert command_json("explain", write(details(launches[0])))["complete"]
     assert not command_json("explain", write(details(*launches)))["complete"]
 
 
-def test_launches_that_are_missing_get_a_warning():
-    rows = [[index, "k", "15", "7"] for index in (0, 1, 4)]
-    warnings = command("explain", write(table(RAW + rows))).stderr
-    assert "leave out 2 kernels; the first has ID 2" in warnings
-    assert "leave out" not in command("explain", write(table(RAW + rows[:2]))).stderr
+def test_launches_that_are_missing_make_it_incomplete():
+    whole = details(*[IDLE | {CUDA("ffma"): 7}] * 5)
+    assert command_json("explain", write(whole))["complete"]
+    report = command_json("explain", write(re.sub('(?m)^"[23]".*\n', "", whole)))
+    assert "leave out 2 kernels; the first has ID 2" in report["warnings"][0]
+    assert (report["executed_ops"], report["complete"]) == (2 * 3 * 7, False)
+    assert re.search("(?m)^complete +no", command("explain", "counters.csv").stdout)
+
+
+def test_counters_that_were_not_collected_are_not_zero():
+    report = command_json("explain", write(details({CUDA("ffma"): 5, PIPE: 0})))
+    assert (report["executed_ops"], report["complete"]) == (10, False)
+    assert command_json("explain", write(details({TENSOR("src_int8"): 0})))["executed_ops"] is None
 
 
 def test_the_kernels_name_tells_apart_the_types_of_one_counter():
@@ -150,6 +196,67 @@ def test_a_roofline_section_has_only_rates():
         "Duration": ("usecond", "3"),
     }
     assert paths(details(metrics)) == {("gpu.cuda", "fp32", "fp32"): 2 * 2.5 * 6000}
+
+
+RATE = "Predicated-On {} Thread Instructions Executed Per Cycle".format
+WEIGHTED = "Predicated-On {} Operations Per Cycle".format
+CLOCK = ("", "SM Frequency", "Ghz", 2)
+
+
+def section(*rows):
+    """Each row has the item of the chart, a label, its unit and its value."""
+    header = ["ID", "Kernel Name", "Body Item Label", "Metric Name", "Metric Unit", "Metric Value"]
+    return table([header, *([0, "k", *row] for row in rows)])
+
+
+@pytest.mark.parametrize(
+    ("rows", "per_cycle"),
+    [
+        (
+            [
+                ("", "Theoretical " + RATE("FFMA"), "inst/cycle", 4096),
+                ("", RATE("FFMA"), "inst/cycle", 2.5),
+                ("Achieved Value", WEIGHTED("FFMA"), "inst", 5),
+                ("Achieved Value", RATE("FADD"), "inst/cycle", 0.5),
+            ],
+            {("gpu.cuda", "fp32", "fp32"): 5.5},
+        ),
+        ([("Achieved Value", WEIGHTED("DFMA"), "inst", 5)], {("gpu.cuda", "fp64", "fp64"): 5}),
+        # This chart has one label for an instruction's rate, and for twice that.
+        (
+            [("Achieved Value", RATE("HADD"), "inst", 6), ("", RATE("HADD"), "inst/cycle", 3)],
+            {("gpu.cuda", "fp16", "fp16"): 6},
+        ),
+        (
+            [("L2", RATE("HMUL"), "inst", 6), ("L2", WEIGHTED("HFMA"), "inst", 8)],
+            {("gpu.cuda", "fp16", "fp16"): 14},
+        ),
+        (
+            [
+                (f"{level} Achieved Value ({path})", "Tensor Operations Per Cycle", "", rate)
+                for level in ("DRAM", "L2 Cache")
+                for path, rate in [
+                    ("Op:hmma Src:bf16 Dst:fp32 Sparsity:off", 100),
+                    ("Src:fp16,bf16,tf32 Dst:fp32", 100),
+                    ("Src:int8", 7),
+                ]
+            ],
+            {("gpu.tensor", "bf16", "fp32"): 100, ("gpu.tensor", "int8", "int32"): 7},
+        ),
+    ],
+)
+def test_sections_give_labels_for_names(rows, per_cycle):
+    text = section(*rows, CLOCK, ("", "Duration", "us", 3))
+    assert paths(text) == {path: 6000 * rate for path, rate in per_cycle.items()}
+
+
+def test_rates_take_their_duration_from_another_file():
+    rates = write(section(("", RATE("FFMA"), "inst/cycle", 2.5), CLOCK))
+    alone = command_json("explain", rates)
+    assert alone["executed_ops"] is None
+    assert "without a duration" in alone["warnings"][0]
+    Path("times.csv").write_text(details({TIME: ("us", 3)}, kernel="k"))
+    assert command_json("explain", "times.csv", rates)["executed_ops"] == 2 * 2.5 * 6000
 
 
 def launch(count="1,275,000", time="1,500.25", unit="us"):
@@ -224,6 +331,8 @@ def test_the_command_suits_the_device():
     assert "dram__" not in orin
     assert "ops_path" not in commands("v100")
     assert "ncu --csv" not in commands("gtx-1080-ti")
+    assert "--useDLACore" not in commands("jetson-agx-orin-64gb")
+    assert "--useDLACore=0 --allowGPUFallback" in commands("jetson-agx-orin-64gb-dla")
     refusal("explain", status=2)
 
 

@@ -104,9 +104,64 @@ def test_a_latency_is_held_against_both_bit_widths():
     assert wide["layers"][4]["bytes"] == 2 * 3 * 2048
 
 
-def test_subgraphs_add_up():
-    report = command_json("explain", write(pipe_table() + pipe_table(suffix="_1")))
-    assert report["model_macs"] == 2 * TRUE_MACS
+def macs_and_completeness(*words):
+    report = command_json("explain", *words)
+    return report["model_macs"], report["complete"]
+
+
+def test_subgraphs_add_up_without_what_runs_between_them():
+    first, second = pipe_table(), pipe_table(suffix="_1")
+    log = write(
+        "Final number of subgraphs created are : 2, - Offloaded Nodes - 9\n" + first + second
+    )
+    assert macs_and_completeness(log) == (2 * TRUE_MACS, False)
+    files = write(first, "subgraph_0_netLog.txt"), write(second, "subgraph_1_netLog.txt")
+    assert macs_and_completeness(*files) == (2 * TRUE_MACS, False)
+
+
+@pytest.mark.parametrize(("nodes", "is_complete"), [(9, True), (10, False)])
+def test_a_log_tells_of_nodes_on_the_arm_core(nodes, is_complete):
+    line = (
+        f"Final number of subgraphs created are : 1, - Offloaded Nodes - 9, Total Nodes - {nodes}"
+    )
+    assert macs_and_completeness(write(f"{line}\n{pipe_table()}")) == (TRUE_MACS, is_complete)
+
+
+def test_subgraphs_that_a_tensor_links_are_whole():
+    slots, scores, none = "x " * 7, "1 1 1 10", "0 0 0 0"
+    tail = (
+        f"0|TIDL_DataLayer|y_original|0|-1|1|x {slots}|0|{none}|{scores}|0|\n"
+        f"1|TIDL_InnerProductLayer|z|0|1|1|0 {slots}|1|{scores}|{scores}|110|\n"
+        f"2|TIDL_DataLayer|z|0|1|-1|1 {slots}|0|{scores}|{none}|0|\n"
+    )
+    assert macs_and_completeness(write(tail, "tail"), write(pipe_table())) == (
+        TRUE_MACS + 100,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "other",
+    [pipe_table(suffix="_1"), pipe_table().replace("|y|", "|z|")],
+    ids=["unrelated", "overlapping"],
+)
+def test_tables_of_two_networks_do_not_add_up(other):
+    for files in [
+        (write(pipe_table()), write(other, "other")),
+        (write(pipe_table() + other, "both"),),
+    ]:
+        assert macs_and_completeness(*files) == (TRUE_MACS, False)
+        assert macs_and_completeness(*files, "--run", 2) == (TRUE_MACS, True)
+
+
+def test_overlapping_parts_of_a_table_are_joined():
+    lines = pipe_table().splitlines(keepends=True)
+    start, middle, end = (
+        write("".join(lines[part]), f"part{part.stop}")
+        for part in (slice(6), slice(4, 9), slice(7, 99))
+    )
+    assert macs_and_completeness(start, middle) == (CONV + DECONV, False)
+    assert macs_and_completeness(start, end, middle) == (TRUE_MACS, True)
 
 
 @pytest.mark.parametrize("form", ["TIDL_{}Layer", "{}"])
@@ -119,7 +174,7 @@ def test_a_table_without_macs_needs_the_model(form):
     x = model.add("Conv", model.input("x", INPUT), model.weight(8, 3, 3, 3), pads=[1] * 4)
     x = model.add("ConvTranspose", x, model.weight(8, 4, 2, 2), strides=[2, 2])
     headless = command_json("explain", table, "--model", model.save(x))
-    assert "leave out 1 product that the model lacks, from" in headless["warnings"][0]
+    assert "leave out 1 layer that the model lacks, from" in headless["warnings"][0]
     assert not headless["complete"]
     x = model.add("Flatten", model.add("GlobalAveragePool", x))
     path = model.save(model.add("MatMul", x, model.weight(4, 10)))

@@ -82,6 +82,21 @@ def test_a_layer_has_the_macs_of_its_own_entry(entry, macs):
     assert report["complete"] == (macs is not None)
 
 
+@pytest.mark.parametrize("order", ["qkmv", "qkmpv", "qkbv", "qskvs", "qkvm", "mqkv"])
+def test_attention_finds_its_factors_among_masks_and_scales(order):
+    inputs = {
+        "q": tensor("q", 6, 5, 8),
+        "k": tensor("k", 6, 8, 7),
+        "v": tensor("v", 6, 7, 4),
+        "m": tensor("mask", 1, 1, 5, 7),
+        "p": tensor("padding", -1, 1, 1, 7),
+        "b": tensor("causal", 5, 7, form="Bool"),
+        "s": tensor("scale", 1),
+    }
+    entry = layer("_gemm_mha_v2", "kgen", [inputs[key] for key in order], [tensor("y", 6, 5, 4)])
+    assert command_json("explain", layer_info([entry]))["model_macs"] == 6 * 5 * 7 * (8 + 4)
+
+
 def test_the_padding_of_a_first_layer_is_not_the_models():
     padded = {"Name": "p", "Dimensions": [-1, 32, 8, 8], "Datatype": "Int8"}
     weights = {"Name": "w", "Dimensions": [16, 32, 3, 3], "Datatype": "Int8"}
@@ -218,6 +233,63 @@ def test_a_profile_has_to_add_up():
         assert f"some are {cause}" in command("explain", write("profile", "".join(rows))).stderr
 
 
+LINK_MACS = 49 * 288
+
+
+def chain(name="conv{}"):
+    """Six convolutions in a row, from 't0' to 't6'."""
+    maps = [tensor(f"t{index}", 1, 4, 7, 7) for index in range(7)]
+    return [convolution(name.format(index), *maps[index : index + 2], 288) for index in range(6)]
+
+
+@pytest.mark.parametrize("name", ["conv{}", "conv_myl0_{}"])
+@pytest.mark.parametrize(
+    ("kept", "bindings"),
+    [
+        ([0, 1, 4, 5], ["t0", "t6"]),
+        ([0, 1, 4, 5], []),
+        ([2, 3, 4, 5], ["t0", "t6"]),
+        ([0, 1, 2, 3], ["t0", "t6"]),
+    ],
+)
+def test_a_list_that_lacks_layers_is_incomplete(name, kept, bindings):
+    layers = chain(name)
+    assert command_json("explain", layer_info(layers, bindings))["complete"]
+    report = command_json("explain", layer_info([layers[index] for index in kept], bindings))
+    assert (report["model_macs"], report["complete"]) == (4 * LINK_MACS, False)
+    assert "layers are missing" in report["warnings"][0]
+
+
+def test_the_bindings_of_every_form_show_a_missing_end():
+    ports = [{"Name": "t0"}, {"Name": "t6"}]
+    exported = json.dumps({"Layers": chain()[:4], "I/O Tensors": ports})
+    dumped = log_text(
+        "Layers:\nName: pool, LayerType: CaskPooling, Inputs: [ { Name: t0, Dimensions: [8] }], "
+        "Outputs: [ { Name: t1, Dimensions: [4] }]\n\nBindings:\nt0\nt6"
+    )
+    for text in (exported, dumped):
+        assert "the engine's 't6'" in command_json("explain", write("list", text))["warnings"][0]
+
+
+def test_what_real_lists_have_is_no_damage():
+    half = tensor("joined", 1, 4, 7, 7)
+    copy = layer("t6 copy", "Reformat", [tensor("t6", 1, 4, 7, 7)], [half])
+    last = layer("__myl_Mul_myl8_0", "kgen", [half, tensor("c_dconst", 1)], [tensor("y", 8)])
+    layers = layer_info([*chain(), copy, copy, last], ["t0", "unused", "y"])
+    report = command_json("explain", layers)
+    assert (len(report["layers"]), report["complete"]) == (9, True)
+
+
+@pytest.mark.parametrize("order", [[*range(6)] * 2, [*range(6)] * 3, [0, 1, 2, 3, 2, 3, 4, 5]])
+def test_layers_that_are_listed_again_count_once(order):
+    layers = layer_info([chain()[index] for index in order])
+    times = [(entry["Name"], 1) for entry in chain()]
+    for profile in (times, times * 2):
+        report = command_json("explain", layers, write("profile", profile_text(profile)))
+        assert (report["model_macs"], report["layers_ms"]) == (6 * LINK_MACS, 6)
+        assert not report["complete"]
+
+
 def test_only_the_optimisation_profile_that_ran_counts():
     second = [entry | {"Name": entry["Name"] + " [profile 1]"} for entry in TIMED]
     layers = layer_info(TIMED + second)
@@ -237,6 +309,19 @@ def test_an_engine_is_opaque_but_for_its_header():
     answer = command_json("explain", "bare")
     assert answer["header"] is None
     assert answer["command"].startswith("trtexec --loadEngine=bare ")
+
+
+def test_the_commands_for_a_dla_use_it():
+    dla = "--device", "jetson-agx-orin-64gb-dla"
+    header = json.dumps({"dla": "0"}).encode()
+    Path("yolo.engine").write_bytes(struct.pack("<i", len(header)) + header + b"ftrt\0\0")
+    Path("bare").write_bytes(b"ftrt\0\0")
+    log = log_text(*summary(2))
+    write("gpu.log", log)
+    write("dla.log", log.replace("# trtexec", "# trtexec --useDLACore=1"))
+    for words in [("yolo.engine",), ("bare", *dla), ("gpu.log", *dla), ("dla.log",)]:
+        assert "--useDLACore=0" in command_json("explain", *words)["command"]
+    assert "DLA" not in command_json("explain", "gpu.log")["command"]
 
 
 def test_names_stay_text_in_every_form():

@@ -85,6 +85,8 @@ def test_macs_and_time_are_split_between_dla_and_gpu(first):
     assert (report["dla"]["hand_over_ms"], report["dla"]["wait_ms"]) == (4.25, 4)
     assert report["reformat_ms"] == 0.75
     assert report["layers"][1]["effective_tops"] is None
+    (advice,) = [each for each in report["advice"] if each["rule"] == "fallbacks"]
+    assert (advice["layers"], advice["saving_ms"]) == (["qk", "av"], None)
 
 
 def test_a_build_log_says_which_foreign_nodes_are_the_dlas():
@@ -156,7 +158,8 @@ def test_a_model_with_other_names_has_to_match_in_every_size():
     path = model.save(model.add("Conv", model.input("x", [1, 8, 9, 9]), model.weight(4, 8, 3, 3)))
     report = command_json("explain", layer_info(TIMED), "--model", path)
     assert column(report, "sources") == [[], ["conv0"], [], []]
-    assert "not built from" in refusal("explain", layer_info(TIMED * 2), "--model", path)
+    second = convolution("second", tensor("r", 1, 8, 9, 9), tensor("z", 1, 4, 7, 7), 288)
+    assert "not built from" in refusal("explain", layer_info([*TIMED, second]), "--model", path)
 
 
 def test_an_implicit_batch_multiplies_the_counts():
@@ -172,10 +175,41 @@ def test_the_batch_of_a_prototxt_is_ignored(batch):
     assert report["model_macs"] == batch * 36 * 108
 
 
-@pytest.mark.parametrize("head", ["/head/Conv", layer("head", "gemm")])
-def test_a_model_without_the_engines_head_gets_a_warning(head):
+@pytest.mark.parametrize(
+    "head",
+    [
+        "/head/Conv",
+        "fc6 + relu6",
+        "head.weight + classifier",
+        "{ForeignNode[/m.5/Relu.../head/Softmax]}",
+        "{fc6,fc7}",
+        layer("head", "gemm"),
+        layer("head", "PluginV2"),
+    ],
+)
+def test_a_model_without_the_engines_head_is_incomplete(head):
     words = "--model", branching_model()
-    body = [*FOREIGN, "(Unnamed Layer* 3) [Shuffle]", "m.0.conv.weight"]
-    assert command_json("explain", layer_info(body), *words)["warnings"] == []
-    (warning,) = command_json("explain", layer_info([*body, head]), *words)["warnings"]
-    assert "leave out 1 product that the model lacks" in warning
+    body = [*FOREIGN, "(Unnamed Layer* 3) [Shuffle]", "m.0.conv.weight", "constant0", "rows_1"]
+    whole = command_json("explain", layer_info(body), *words)
+    assert (whole["warnings"], whole["complete"]) == ([], True)
+    report = command_json("explain", layer_info([*body, head]), *words)
+    (warning,) = report["warnings"]
+    assert "leave out 1 layer that the model lacks" in warning
+    assert (column(report, "model_macs")[-1], report["complete"]) == (None, False)
+
+
+@pytest.mark.parametrize(("output", "is_complete"), [("/m.5/Relu", True), ("logits", False)])
+def test_a_model_has_to_have_the_outputs_of_a_log(output, is_complete):
+    bindings = [
+        "Input binding for x with dimensions 1x8x4x4 is created.",
+        f"Output binding for {output} with dimensions 1x8x4x4 is created.",
+    ]
+    log = write("log", log_text(*bindings, *summary(2)))
+    assert command_json("explain", log, "--model", branching_model())["complete"] == is_complete
+
+
+def test_layers_that_lack_a_part_of_the_model_are_incomplete():
+    report = command_json(
+        "explain", layer_info([FOREIGN[0], "qk", "av"]), "--model", branching_model()
+    )
+    assert (report["model_macs"], report["complete"]) == (TOTAL, False)

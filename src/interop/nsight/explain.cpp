@@ -5,6 +5,8 @@
 
 #include "base/arithmetic.hpp"
 #include "base/numbers.hpp"
+#include "interop/nsight/kernel_name.hpp"
+#include "interop/nsight/metric_names.hpp"
 #include "interop/nsight/operations.hpp"
 #include "interop/number_reader.hpp"
 #include "interop/report_text.hpp"
@@ -28,8 +30,8 @@ LedgerRow row_of_launch(const Launch& launch, const Operations& operations) {
                 .bytes = memory_traffic(launch),
                 .counted = operations.paths};
   if (const std::optional<double> seconds = seconds_of(launch)) row.time_ms = *seconds * 1e3;
-  const bool is_counted = operations.has_cuda_counters || operations.has_tensor_counters ||
-                          operations.is_from_instructions;
+  // Idle tensor cores do not show that the CUDA cores were idle too.
+  const bool is_counted = operations.has_cuda_counters || !operations.paths.empty();
   if (is_counted && !operations.misses_tensor_work) row.executed_macs = operations.macs;
   if (operations.has_cuda_counters) row.other_ops = operations.other_ops;
   const auto main = std::ranges::max_element(row.counted, {}, &CountedOps::ops);
@@ -67,13 +69,14 @@ bool say_what_is_missing(Origin& origin, const std::vector<Operations>& all) {
         count_of(estimated, "kernel")));
   }
   if (uncounted != 0) {
-    origin.warnings.push_back(fmt::format(
-        "the totals leave out the work on tensor cores of {}, for which there is no counter",
-        count_of(uncounted, "kernel")));
+    warn_of_gap(
+        origin,
+        fmt::format(
+            "the totals leave out the work on tensor cores of {}, for which there is no counter",
+            count_of(uncounted, "kernel")));
   }
   if (!has_cuda_cores)
-    origin.warnings.emplace_back(
-        "the totals leave out the CUDA cores, for which there are no counters");
+    warn_of_gap(origin, "the totals leave out the CUDA cores, for which there are no counts");
   if (launches_with(&Operations::is_sparse) != 0) {
     origin.notes.emplace_back(
         "Sparse operations are as the counter gives them, which may include the skipped zeros.");
@@ -104,16 +107,33 @@ bool name_uncollected(Origin& origin, std::span<const Launch> launches) {
   for (const char* name : {"fadd", "fmul", "ffma", "hadd", "hmul", "hfma"})
     expect(fmt::format("_op_{}_", name), name);
   expect("_tensor", "tensor cores");
-  if (!missing.empty())
-    origin.notes.push_back(fmt::format("Not collected, and so not counted: {}.", missing));
-  return !missing.empty();
+  if (missing.empty()) return false;
+  warn_of_gap(origin, fmt::format("not collected, and so not counted: {}", missing));
+  return true;
+}
+
+/// A roofline section has rates for each cycle, and another section the duration.
+void warn_of_bare_rates(Origin& origin, std::span<const Launch> launches) {
+  const auto is_rate = [](const auto& metric) {
+    return counts_operations(metric.first) && contains_any(metric.first, {"per_cycle", "derived"});
+  };
+  const auto count = std::ranges::count_if(launches, [&](const Launch& launch) {
+    return !cycles_of(launch) && std::ranges::any_of(launch.metrics, is_rate);
+  });
+  if (count == 0) return;
+  warn_of_gap(origin, fmt::format("the rates of {} give no totals without a duration; add the "
+                                  "section SpeedOfLight, or the file that has it",
+                                  count_of(count, "kernel")));
 }
 
 /// A counter that a GPU lacks is missing from every launch. One that is missing from some failed.
 void mark_failed_counters(Explanation& result, std::span<const Launch> launches) {
   const auto counters_of = [](const Launch& launch) {
-    return std::ranges::count_if(
-        launch.metrics, [](const auto& metric) { return metric.second.count.has_value(); });
+    return std::ranges::count_if(launch.metrics, [](const auto& metric) {
+      // The chart of the tensor cores leaves out the paths that were idle.
+      return counts_operations(metric.first) &&
+             (metric.second.count || !contains(metric.first, "_tensor"));
+    });
   };
   const auto most = counters_of(*std::ranges::max_element(launches, {}, counters_of));
   std::int64_t failed = 0;
@@ -123,20 +143,22 @@ void mark_failed_counters(Explanation& result, std::span<const Launch> launches)
     ++failed;
   }
   if (failed == 0) return;
-  result.origin.warnings.push_back(
+  warn_of_gap(
+      result.origin,
       fmt::format("the totals are too low: counters that other kernels have are missing for {}",
                   count_of(failed, "kernel")));
 }
 
 /// ncu numbers the launches that it profiles from 0, whatever it skips.
-void warn_of_gaps(Origin& origin, std::span<const Launch> launches) {
+void warn_of_missing_launches(Origin& origin, std::span<const Launch> launches) {
   std::set<std::int64_t> ids;
   for (const Launch& launch : launches) ids.insert(launch.id);
   const std::int64_t missing = *ids.rbegin() - (std::ssize(ids) - 1);
   if (missing == 0) return;
   std::int64_t first = 0;
   while (ids.contains(first)) ++first;
-  origin.warnings.push_back(
+  warn_of_gap(
+      origin,
       fmt::format("the table is cut or filtered, so the totals leave out {}; the first has ID {}",
                   count_of(missing, "kernel"), first));
 }
@@ -184,7 +206,8 @@ Explanation explain(std::span<const Launch> launches, const Question& question, 
                  command);
   }
   mark_failed_counters(result, launches);
-  warn_of_gaps(result.origin, launches);
+  warn_of_missing_launches(result.origin, launches);
+  warn_of_bare_rates(result.origin, launches);
   const bool lacks_counters = name_uncollected(result.origin, launches);
   if ((say_what_is_missing(result.origin, all) || lacks_counters) && !command.empty()) {
     result.origin.notes.emplace_back(

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "interop/nsight/metric_names.hpp"
 #include "interop/number_reader.hpp"
 #include "interop/report_text.hpp"
 #include "media/text_file.hpp"
@@ -74,25 +75,6 @@ std::vector<Table> find_tables(std::string_view text) {
   return tables;
 }
 
-/// Sections show a metric under a label.
-std::string metric_named(std::string_view label) {
-  const std::string name = lower_case(label);
-  if (name == "duration") return "gpu__time_duration.sum";
-  return name == "elapsed cycles" ? "gpc__cycles_elapsed.max" : name;
-}
-
-bool counts_operations(std::string_view name) {
-  return contains_any(name, {"__sass_thread_inst_executed_op_", "__ops_path_tensor",
-                             "__inst_executed_pipe_tensor"}) &&
-         contains(name, ".sum") && !contains_any(name, {"peak", "derived"});
-}
-
-bool is_wanted(std::string_view name) {
-  return counts_operations(name) || name == "gpu__time_duration.sum" ||
-         (name.starts_with("dram__bytes") && name.ends_with(".sum")) ||
-         (contains(name, "__cycles_elapsed.") && !contains(name, "peak"));
-}
-
 /// What turns a number into base units. Prefixes are decimal, for bytes too.
 double scale_of(std::string_view unit) {
   if (const std::optional<std::string_view> divisor = text_after(unit, "/")) {
@@ -127,6 +109,7 @@ class TableReader {
         metric_name_(table.header.column("Metric Name")),
         metric_unit_(table.header.column("Metric Unit")),
         metric_value_(table.header.column("Metric Value")),
+        chart_item_(table.header.column("Body Item Label")),
         capability_(table.header.column("CC")) {
     if (metric_name_ && !metric_value_) {
       fail_invalid("the table has no column 'Metric Value'; write it without --print-summary");
@@ -177,7 +160,8 @@ class TableReader {
     read_capability(launch, row.cell(capability_));
     if (metric_name_) {
       if (!row.cell(metric_name_).empty()) names_[*id].emplace_back(row.cell(metric_name_));
-      read_metric(launch, row.cell(metric_name_), row.cell(metric_unit_), row.cell(metric_value_));
+      read_metric(launch, row.cell(metric_name_), row.cell(metric_unit_), row.cell(metric_value_),
+                  row.cell(chart_item_));
       return;
     }
     for (std::size_t column = 0; column < needed; ++column) {
@@ -206,8 +190,8 @@ class TableReader {
   }
 
   void read_metric(Launch& launch, std::string_view label, std::string_view unit,
-                   std::string_view cell) {
-    const std::string name = metric_named(label);
+                   std::string_view cell, std::string_view item = "") {
+    const std::string name = metric_named(label, unit, item);
     if (name == "device__attribute_display_name") launch.device = cell;
     cell = text_before(text_before(cell, " {"), " (");  // the instances, or their number
     if (name.starts_with("device__attribute_compute_capability_") && !capability_) {
@@ -250,6 +234,7 @@ class TableReader {
   std::optional<std::size_t> metric_name_;
   std::optional<std::size_t> metric_unit_;
   std::optional<std::size_t> metric_value_;
+  std::optional<std::size_t> chart_item_;
   std::optional<std::size_t> capability_;
   Record units_;
   std::vector<Launch> launches_;

@@ -4,12 +4,12 @@
 #include <array>
 #include <iterator>
 #include <map>
-#include <tuple>
 
 #include "base/arithmetic.hpp"
+#include "interop/nsight/kernel_name.hpp"
+#include "interop/nsight/metric_names.hpp"
 #include "interop/number_reader.hpp"
 #include "interop/report_text.hpp"
-#include "ledger/device.hpp"
 
 namespace tachy::nsight {
 namespace {
@@ -24,15 +24,6 @@ const Metric* find_metric(const Launch& launch, std::string_view name) {
     if (found != launch.metrics.end()) return &found->second;
   }
   return nullptr;
-}
-
-std::optional<double> cycles_of(const Launch& launch) {
-  if (const Metric* cycles = find_metric(launch, "cycles_elapsed.avg")) return cycles->value;
-  const Metric* const clock = find_metric(launch, "cycles_elapsed.avg.per_second");
-  const std::optional<double> seconds = seconds_of(launch);
-  if (clock != nullptr && seconds) return clock->value * *seconds;
-  if (const Metric* cycles = find_metric(launch, "cycles_elapsed.max")) return cycles->value;
-  return std::nullopt;
 }
 
 struct Count {
@@ -63,8 +54,15 @@ void add_to_path(Operations& operations, const ExecutionPath& path, Count ops) {
 }
 
 std::optional<Count> cuda_instructions(const Launch& launch, std::string_view instruction) {
-  return count_of_events(launch,
-                         fmt::format("sass_thread_inst_executed_op_{}_pred_on", instruction));
+  const std::string counter = fmt::format("sass_thread_inst_executed_op_{}_pred_on", instruction);
+  if (const std::optional<Count> count = count_of_events(launch, counter)) return count;
+  const std::optional<double> cycles = cycles_of(launch);
+  for (const int weight : {2, 4}) {
+    const auto rate = launch.metrics.find(weighted_rate_of(instruction, weight));
+    if (rate != launch.metrics.end() && cycles)
+      return Count{rounded_count(rate->second.value / weight * *cycles), true};
+  }
+  return std::nullopt;
 }
 
 void add_cuda_cores(Operations& operations, const Launch& launch) {
@@ -166,24 +164,6 @@ std::string_view family_of(std::string_view types) {
   return contains_any(types, {"fp4", "fp6", "fp8"}) ? "fp8" : types;
 }
 
-std::string_view source_in_name(std::string_view kernel) {
-  if (contains(kernel, "tf32")) return "tf32";
-  if (contains_any(kernel, {"bf16", "bfloat16"})) return "bf16";
-  if (contains_any(kernel, {"e4m3", "e5m2"})) return "fp8";
-  if (contains_any(kernel, {"d884", "f64f64"})) return "fp64";
-  if (contains_any(kernel, {"i8i8", "i8f", "int8", "imma", "i8816", "i16832", "_s8_"}))
-    return "int8";
-  return contains(kernel, "s1688gemm") && !contains_any(kernel, {"f16", "fp16"}) ? "tf32" : "fp16";
-}
-
-std::string accumulator_for(std::string_view source, std::string_view kernel) {
-  if (source.starts_with("int")) return "int32";
-  if (source == "fp64") return "fp64";
-  const bool sums_in_half =
-      contains_any(kernel, {"h884", "h1688", "h16816", "h161616", "f16f16_f16f16"});
-  return source == "fp16" && sums_in_half ? "fp16" : "fp32";
-}
-
 void add_tensor_ops(Operations& operations, std::string_view source, std::string_view accumulator,
                     Count ops) {
   add_to_path(operations, {std::string(tensor_unit), std::string(source), std::string(accumulator)},
@@ -198,7 +178,6 @@ bool add_tensor_counters(Operations& operations, const Launch& launch) {
     const std::string_view name = text_before(text_after(metric, "__").value_or(""), ".");
     if (!name.starts_with("ops_path_tensor") || !contains(name, "_src_")) continue;
     const std::optional<Count> ops = count_of_events(launch, name);
-    operations.has_tensor_counters |= ops.has_value();
     if (!ops || ops->value == 0) continue;
     const TensorCounter counter = tensor_counter(name, *ops);
     families[family_of(counter.source_types)].push_back(counter);
@@ -212,36 +191,11 @@ bool add_tensor_counters(Operations& operations, const Launch& launch) {
         source = contains(source, likely) ? likely : "fp16";
       const std::string_view named = counter.values[TensorCounter::accumulator];
       add_tensor_ops(operations, source,
-                     named.empty() ? accumulator_for(source, launch.kernel) : std::string(named),
-                     counter.ops);
+                     named.empty() ? accumulator_for(source, launch.kernel) : named, counter.ops);
       operations.is_sparse |= counter.values[TensorCounter::sparsity] == "on";
     }
   }
   return !families.empty();
-}
-
-/// 2 x m x n x k of one warp's instruction: the shape in the kernel's name, or else the GPU's
-/// usual.
-std::optional<std::int64_t> ops_per_instruction(std::string_view kernel, std::string_view source,
-                                                int capability) {
-  // Hopper's own instructions vary in shape.
-  if (contains_any(kernel, {"gmma", "warpgroup", "tensor64x", "nvjet"})) return std::nullopt;
-  constexpr std::array<std::tuple<std::string_view, std::string_view, std::int64_t>, 8> shapes{
-      {{"tensor16x8x64", "16864", 16384},
-       {"tensor16x8x32", "16832", 8192},
-       {"tensor16x8x16", "16816", 4096},
-       {"tensor8x8x32", "i8832", 4096},
-       {"tensor16x8x8", "1688", 2048},
-       {"tensor8x8x16", "i8816", 2048},
-       {"tensor16x8x4", "1684", 1024},
-       {"tensor8x8x4", "884", 512}}};
-  for (const auto& [spelt, packed, ops] : shapes) {
-    if (contains_any(kernel, {spelt, packed})) return ops;
-  }
-  if (capability >= 90 && !contains(kernel, "wmma")) return std::nullopt;
-  if (source == "fp64") return 512;
-  if (capability == 0 || capability >= 80) return 4096 * 16 / bits_of(source).value_or(16);
-  return source == "int8" || capability == 75 ? 2048 : 512;
 }
 
 void add_tensor_instructions(Operations& operations, const Launch& launch, int capability) {
@@ -256,9 +210,7 @@ void add_tensor_instructions(Operations& operations, const Launch& launch, int c
     by_kind[kind] = std::max(by_kind[kind], count->value);
   }
   if (by_kind.empty()) {
-    operations.misses_tensor_work = contains_any(
-        launch.kernel, {"tensorop", "_tensor1", "_tensor8", "tensor64x", "tf32", "mma_gemm_f16",
-                        "gmma", "884", "1688", "16816", "8816", "16832", "fmha", "flash_"});
+    operations.misses_tensor_work = names_tensor_cores(launch.kernel);
     return;
   }
   std::int64_t unsorted = by_kind[""];
@@ -303,11 +255,13 @@ std::optional<double> seconds_of(const Launch& launch) {
   return cycles->value / clock->value;
 }
 
-int capability_for(std::string_view kernel) {
-  if (contains_any(kernel, {"sm90_", "hopper_"})) return 90;
-  if (contains_any(kernel, {"sm80_", "sm86_", "sm89_", "cutlass_80", "ampere_"})) return 80;
-  if (contains_any(kernel, {"sm75_", "cutlass_75", "turing_"})) return 75;
-  return contains_any(kernel, {"sm70_", "sm72_", "cutlass_70", "volta_"}) ? 70 : 0;
+std::optional<double> cycles_of(const Launch& launch) {
+  if (const Metric* cycles = find_metric(launch, "cycles_elapsed.avg")) return cycles->value;
+  const Metric* const clock = find_metric(launch, "cycles_elapsed.avg.per_second");
+  const std::optional<double> seconds = seconds_of(launch);
+  if (clock != nullptr && seconds) return clock->value * *seconds;
+  if (const Metric* cycles = find_metric(launch, "cycles_elapsed.max")) return cycles->value;
+  return std::nullopt;
 }
 
 }  // namespace tachy::nsight

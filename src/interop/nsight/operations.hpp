@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "interop/nsight/launches.hpp"
@@ -16,7 +15,6 @@ struct Operations {
   std::int64_t macs = 0;          ///< Fused multiply-adds, and half the tensor cores' operations.
   std::int64_t other_ops = 0;     ///< Lone additions and multiplications.
   bool has_cuda_counters = false;
-  bool has_tensor_counters = false;
   /// Its name or its instructions show work on tensor cores that the counters do not size.
   bool misses_tensor_work = false;
   bool is_from_instructions = false;
@@ -27,8 +25,6 @@ struct Operations {
 Operations operations_of(const Launch& launch, int capability);
 
 std::optional<double> seconds_of(const Launch& launch);
-
-/// The least compute capability that runs a kernel of this name, or 0.
-int capability_for(std::string_view kernel);
+std::optional<double> cycles_of(const Launch& launch);
 
 }  // namespace tachy::nsight

@@ -39,7 +39,8 @@ std::optional<EngineFile> read_engine_file(const std::filesystem::path& path) {
   std::memcpy(&length, bytes.data(), sizeof length);
   const std::string_view header = bytes.substr(sizeof length, length);
   if (header.size() == length && header.starts_with('{') && nlohmann::json::accept(header)) {
-    return EngineFile{path, std::string(header), sizeof length + length};
+    const bool is_for_dla = !nlohmann::json::parse(header)["dla"].is_null();
+    return EngineFile{path, std::string(header), sizeof length + length, is_for_dla};
   }
   // The first bytes of a plan are not documented, and may change.
   const std::filesystem::path ending = path.extension();
@@ -50,12 +51,19 @@ std::optional<EngineFile> read_engine_file(const std::filesystem::path& path) {
 
 std::string commands_for(const EngineFile& engine) {
   const std::string file = shell_word(engine.path.string());
-  if (engine.header.empty()) return fmt::format("trtexec --loadEngine={} {}", file, report_flags);
+  const std::string flags =
+      fmt::format("{}{}", engine.is_for_dla ? "--useDLACore=0 " : "", report_flags);
+  if (engine.header.empty()) return fmt::format("trtexec --loadEngine={} {}", file, flags);
   const std::string plan = shell_word(engine.path.stem().string() + "-bare.plan");
   return fmt::format("tail -c +{} < {} > {}\ntrtexec --loadEngine={} {}", engine.plan_offset + 1,
-                     file, plan, plan, report_flags);
+                     file, plan, plan, flags);
 }
 
-std::string build_command() { return fmt::format("trtexec --onnx=MODEL.onnx {}", report_flags); }
+std::string build_command(bool is_for_dla) {
+  // A DLA has no FP32, and without the fallback one layer that it lacks fails the build.
+  return fmt::format("trtexec --onnx=MODEL.onnx {}{}",
+                     is_for_dla ? "--useDLACore=0 --allowGPUFallback --int8 --fp16 " : "",
+                     report_flags);
+}
 
 }  // namespace tachy::tensorrt

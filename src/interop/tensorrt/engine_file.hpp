@@ -13,6 +13,7 @@ struct EngineFile {
   std::filesystem::path path;
   std::string header;           ///< The JSON that Ultralytics puts first, if any.
   std::size_t plan_offset = 0;  ///< Where the plan starts.
+  bool is_for_dla = false;
 };
 
 std::optional<EngineFile> read_engine_file(const std::filesystem::path& path);
@@ -21,6 +22,6 @@ std::optional<EngineFile> read_engine_file(const std::filesystem::path& path);
 std::string commands_for(const EngineFile& engine);
 
 /// The command that builds an engine whose layer info is detailed, and writes its reports.
-std::string build_command();
+std::string build_command(bool is_for_dla);
 
 }  // namespace tachy::tensorrt

@@ -156,6 +156,7 @@ RunSettings joined_settings(std::span<const Reports> files, const Question& ques
       }
     }
     joined.implicit_batch = std::max(joined.implicit_batch, own.implicit_batch);
+    joined.outputs.insert(own.outputs.begin(), own.outputs.end());
     joined.uses_dla |= own.uses_dla;
     joined.dla_layers.insert(own.dla_layers.begin(), own.dla_layers.end());
     if (joined.device.empty()) joined.device = own.device;
@@ -278,6 +279,7 @@ EngineRun join_reports(std::span<const Reports> files, const Question& question,
     runs = std::max({runs, file.layer_lists.size(), file.profiles.size(), file.timings.size()});
     for (const std::string& warning : file.warnings)
       origin.warnings.push_back(file.path + ": " + warning);
+    for (const std::string& gap : file.gaps) warn_of_gap(origin, file.path + ": " + gap);
   }
   if (question.run > runs) fail_invalid("--run: the last run in the reports is {}", runs);
 

@@ -176,26 +176,9 @@ void add_untraced(Explanation& result, const std::vector<const SourceNode*>& nod
     live += node->is_constant ? 0 : 1;
   }
   if (live == 0 || run.layers.empty()) return;
-  result.origin.warnings.push_back(fmt::format(
-      "no layer of the engine could be found for {} of the model; see the rows marked 'untraced'",
-      count_of(live, "product")));
-}
-
-/// Of a layer that has only its name, that is all there is to go by.
-bool is_likely_product(const EngineLayer& layer) {
-  const Role role = role_of(layer);
-  if (role != Role::opaque) return role == Role::product;
-  const std::string name = lower_case(layer.name);
-  return contains_any(name, {"conv", "gemm", "matmul"}) && !contains_any(name, {"weight", "bias"});
-}
-
-void check_for_surplus_products(Origin& origin, const Layers& layers, const NodeOwners& owners) {
-  std::vector<std::string> surplus;
-  for (std::size_t index = 0; index < layers.size(); ++index) {
-    if (!owners.is_in_model[index] && is_likely_product(layers[index]))
-      surplus.push_back(layers[index].name);
-  }
-  if (!surplus.empty()) warn_of_surplus_products(origin, surplus);
+  warn_of_gap(result.origin, fmt::format("no layer of the engine could be found for {} of the "
+                                         "model; see the rows marked 'untraced'",
+                                         count_of(live, "product")));
 }
 
 LayerNodes trace_to_model(Explanation& result, const EngineRun& run, const SourceModel& model,
@@ -226,7 +209,7 @@ LayerNodes trace_to_model(Explanation& result, const EngineRun& run, const Sourc
   for (std::size_t index = 0; index < rows.size(); ++index)
     take_nodes(rows[index], nodes_of_row[index]);
   if (!rows.empty()) expect_same_sizes(own, rows, owners.named_nodes != 0);
-  check_for_surplus_products(result.origin, run.layers, owners);
+  leave_out_surplus(result, owners.surplus_layers);
   add_untraced(result, untraced, run, question);
   result.ledger.parameters = model.parameters;
   if (owners.guessed_products != 0) {
@@ -253,6 +236,22 @@ void expect_same_input(const SourceModel& model, const InputShapes& reported) {
       "the engine was not built from this model at these sizes: the model has no input like '{}' "
       "of {}; give the model that was built, and its --shape",
       reported.begin()->first, format_shape(reported.begin()->second));
+}
+
+/// Without layers, only the engine's outputs can show that the model stops short. A model that has
+/// other names throughout shows nothing.
+void warn_of_surplus_outputs(Origin& origin, const SourceModel& model,
+                             const RunSettings& settings) {
+  const auto is_known = [&](std::string_view name) {
+    return model.other_names.contains(text_before(name, " [profile "));
+  };
+  const auto surplus = std::ranges::find_if_not(settings.outputs, is_known);
+  if (surplus == settings.outputs.end() ||
+      std::ranges::none_of(settings.input_shapes, is_known, &InputShapes::value_type::first))
+    return;
+  warn_of_gap(origin, fmt::format("the totals leave out what computes the engine's output '{}', "
+                                  "which the model lacks; is it the whole network?",
+                                  *surplus));
 }
 
 /// How many times the model runs.
@@ -312,7 +311,11 @@ void add_timing(Explanation& result, const Timing& timing) {
       "inferences are given beside it.");
 }
 
-void warn_of_unknown_macs(Explanation& result, const EngineRun& run) {
+std::string command_for(const EngineRun& run, const Question& question) {
+  return build_command(run.settings.uses_dla || question.is_meant_for_dla);
+}
+
+void warn_of_unknown_macs(Explanation& result, const EngineRun& run, const Question& question) {
   const auto is_dynamic = [](const EngineLayer& layer) {
     return std::ranges::any_of(layer.outputs, [](const EngineTensor& tensor) {
       return tensor.shape && !elements_of(tensor);
@@ -324,7 +327,7 @@ void warn_of_unknown_macs(Explanation& result, const EngineRun& run) {
     notes.emplace_back(
         "The reports have no layers. --model gives the MACs, and the command below gives the "
         "layers too.");
-    result.origin.command = build_command();
+    result.origin.command = command_for(run, question);
     result.ledger.omitted.push_back({"the engine", "", "the reports have no layers"});
   } else if (unknown != 0) {
     const char* cause = "opaque, or without a size";
@@ -349,7 +352,7 @@ Explanation explain(std::span<const Reports> files, const Question& question) {
   const EngineRun run = join_reports(files, question, result.origin);
   if (run.layers.empty() && !run.timing) {
     fail_invalid("{}: the log has no layers, profile or times. This writes them:\n{}",
-                 files.front().path, build_command());
+                 files.front().path, command_for(run, question));
   }
   result.origin.device = run.settings.device;
   for (std::size_t index = 0; index < run.layers.size(); ++index) {
@@ -362,11 +365,14 @@ Explanation explain(std::span<const Reports> files, const Question& question) {
   LayerNodes nodes(run.layers.size());
   if (question.read_model) {
     model = question.read_model(run.settings.input_shapes);
-    if (run.layers.empty()) expect_same_input(model, run.settings.input_shapes);
+    if (run.layers.empty()) {
+      expect_same_input(model, run.settings.input_shapes);
+      warn_of_surplus_outputs(result.origin, model, run.settings);
+    }
     batches = batches_of(model, run, result.origin);
     nodes = trace_to_model(result, run, model, question);
   } else {
-    warn_of_unknown_macs(result, run);
+    warn_of_unknown_macs(result, run, question);
   }
   multiply_by_batch(result, batches);
   split_between_units(result, run, nodes, question);

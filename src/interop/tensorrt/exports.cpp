@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "interop/report_text.hpp"
+#include "interop/tensorrt/list_damage.hpp"
 #include "interop/tensorrt/reports.hpp"
 #include "media/json_depth.hpp"
 #include "media/text_file.hpp"
@@ -89,7 +90,7 @@ double time_at(const json& object, const std::string& key) {
   return time;
 }
 
-Profile read_profile(const json& rows, std::vector<std::string>& warnings) {
+Profile read_profile(const json& rows, std::vector<std::string>& gaps) {
   Profile profile;
   double runs = 1;
   double percent = 0;
@@ -105,10 +106,9 @@ Profile read_profile(const json& rows, std::vector<std::string>& warnings) {
   if (profile.layers.empty()) {
     fail_invalid("the profile has no layers; with --useCudaGraph, add --separateProfileRun");
   }
-  if (percent > 0 && std::abs(percent - 100) > 1) {
-    warnings.push_back(
-        fmt::format("the profile's rows add up to {:.1f}% of its time, so some are {}", percent,
-                    percent < 100 ? "missing" : "repeated"));
+  if (!drop_repeats(profile.layers, gaps) && percent > 0 && std::abs(percent - 100) > 1) {
+    gaps.push_back(fmt::format("the profile's rows add up to {:.1f}% of its time, so some are {}",
+                               percent, percent < 100 ? "missing" : "repeated"));
   }
   return profile;
 }
@@ -147,6 +147,16 @@ bool is_noise(const json& document) {
                               [&](const char* key) { return document.front().contains(key); });
 }
 
+/// Version 11 has objects under another key.
+void read_bindings(const json& document, std::set<std::string>& bindings) {
+  for (const char* key : {"Bindings", "I/O Tensors"}) {
+    for (const json& entry : document.value(key, json())) {
+      const json name = entry.is_object() ? entry.value("Name", json()) : entry;
+      if (name.is_string()) bindings.insert(name.get<std::string>());
+    }
+  }
+}
+
 void add_document(Reports& reports, const json& document) {
   const bool has_layers = document.contains("Layers");
   const json& rows = has_layers ? document.at("Layers") : document;
@@ -154,13 +164,11 @@ void add_document(Reports& reports, const json& document) {
   if (has_layers || rows.front().contains("LayerType")) {
     Layers& layers = reports.layer_lists.emplace_back();
     for (const json& layer : rows) layers.push_back(read_layer(layer));
-    for (const json& binding : has_layers ? document.value("Bindings", json()) : json()) {
-      if (binding.is_string()) reports.bindings.insert(binding.get<std::string>());
-    }
+    if (has_layers) read_bindings(document, reports.bindings);
   } else if (rows.front().contains("computeMs")) {
     reports.timings.push_back(read_times(rows));
   } else {
-    reports.profiles.push_back(read_profile(rows, reports.warnings));
+    reports.profiles.push_back(read_profile(rows, reports.gaps));
   }
 }
 
@@ -292,6 +300,7 @@ Reports read_export(std::string_view text) {
     std::erase_if(documents, is_noise);
     if (documents.empty()) fail_invalid("expected a list of layers or runs");
     for (const json& document : documents) add_document(reports, document);
+    check_layer_lists(reports);
     return reports;
   });
 }

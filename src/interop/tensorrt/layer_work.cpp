@@ -1,6 +1,7 @@
 #include "interop/tensorrt/layer_work.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/arithmetic.hpp"
 #include "interop/report_text.hpp"
@@ -141,23 +142,33 @@ std::optional<ProductWork> matrix_work(const EngineLayer& layer) {
   return ProductWork{macs, ProductChannels{depth, output->back()}};
 }
 
-/// Fused attention reads queries [..., S, D], keys [..., D, T] and values [..., T, E].
+/// Fused attention reads queries [..., S, D], keys [..., D, T] and values [..., T, E] in that
+/// order, with any masks, biases and scales among them. Its output is [..., S, E].
 std::optional<ProductWork> attention_work(const EngineLayer& layer) {
-  std::vector<Shape> factors;
+  using Matrix = std::array<std::int64_t, 2>;
+  std::vector<Matrix> matrices;
   for (const EngineTensor& tensor : layer.inputs) {
-    if (!tensor.shape || !elements_of(tensor) || tensor.shape->size() < 2) break;
-    factors.emplace_back(tensor.shape->end() - 2, tensor.shape->end());
+    const Shape shape = tensor.shape.value_or(Shape());
+    if (shape.size() > 1 && tensor.precision != "bool")
+      matrices.push_back({shape[shape.size() - 2], shape.back()});
   }
   const Shape* const output = first_shape(layer.outputs);
-  if (factors.size() < 3 || output == nullptr || output->size() < 2) return std::nullopt;
-  const std::int64_t depth = factors[0][1];
-  const std::int64_t keys = factors[1][1];
-  const std::int64_t width = factors[2][1];
-  if (factors[1][0] != depth || factors[2][0] != keys || output->back() != width)
-    return std::nullopt;
-  const std::int64_t queries = element_count(std::span(*output).first(output->size() - 1));
-  return ProductWork{element_count(Shape{queries, keys, checked_add(depth, width)}),
-                     ProductChannels{depth, width}};
+  if (output == nullptr || output->size() < 2) return std::nullopt;
+  const std::int64_t rows = element_count(std::span(*output).first(output->size() - 1));
+  const std::int64_t width = output->back();
+  for (auto queries = matrices.begin(); queries != matrices.end(); ++queries) {
+    for (auto keys = queries + 1; keys != matrices.end(); ++keys) {
+      const auto [depth, length] = *keys;
+      // A late size is -1, and would match any other.
+      if (depth < 1 || length < 1) return std::nullopt;
+      if (depth != queries->back() ||
+          std::count(keys + 1, matrices.end(), Matrix{length, width}) == 0)
+        continue;
+      return ProductWork{element_count(Shape{rows, length, checked_add(depth, width)}),
+                         ProductChannels{depth, width}};
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "interop/number_reader.hpp"
 #include "interop/report_text.hpp"
+#include "interop/tensorrt/list_damage.hpp"
 #include "interop/tensorrt/reports.hpp"
 #include "media/text_file.hpp"
 
@@ -101,6 +102,7 @@ class LogReader {
     const auto [message, has_prefix] = without_prefix(whole);
     if (contains(message, "&&&& RUNNING")) start_run(message);
     if (contains(message, "&&&& FAILED")) warn("the log says that trtexec failed");
+    if (is_in_bindings_ && read_binding(message, has_prefix)) return;
     if (is_in_layers_ && read_layer(message, has_prefix)) return;
     if (table_) {
       if (std::optional<Profile> profile = table_->read(message)) {
@@ -123,13 +125,15 @@ class LogReader {
 
   Reports finish() {
     expect_whole_tables();
-    if (ends_in_built_layer_) warn("the log ends in its list of layers, which may be cut off");
+    if (ends_in_built_layer_)
+      reports_.gaps.emplace_back("the log ends in its list of layers, which may be cut off");
     // In a detailed list, a line that is no entry is noise.
     const auto is_bare = [](const EngineLayer& layer) { return layer.type.empty(); };
     for (Layers& layers : reports_.layer_lists) {
       if (!std::ranges::all_of(layers, is_bare)) std::erase_if(layers, is_bare);
     }
     std::erase_if(reports_.layer_lists, [](const Layers& layers) { return layers.empty(); });
+    check_layer_lists(reports_);
     return std::move(reports_);
   }
 
@@ -157,11 +161,19 @@ class LogReader {
   /// The list has no prefix on its lines, so those that have one are noise.
   bool read_layer(std::string_view message, bool has_prefix) {
     is_in_layers_ = message != "Bindings:" && message != "I/O Tensors:";
+    is_in_bindings_ = message == "Bindings:";
     const bool is_noise = has_prefix || message.starts_with("==") || message.starts_with("&&&&");
     if (is_in_layers_ && !is_noise && !message.empty()) {
       reports_.layer_lists.back().push_back(read_dumped_layer(message));
     }
     return is_in_layers_;
+  }
+
+  /// A name a line, up to the log's next message.
+  bool read_binding(std::string_view message, bool has_prefix) {
+    is_in_bindings_ = !has_prefix && !message.empty() && !message.starts_with("&&&&");
+    if (is_in_bindings_) reports_.bindings.emplace(message);
+    return is_in_bindings_;
   }
 
   void read_setting(std::string_view message) {
@@ -181,6 +193,10 @@ class LogReader {
     for (const std::string_view start : {"Input binding for ", "Created input binding for "}) {
       if (message.starts_with(start))
         read_input_shape(message.substr(start.size()), " with dimensions ");
+    }
+    for (const std::string_view start : {"Output binding for ", "Created output binding for "}) {
+      if (message.starts_with(start) && contains(message, " with dimensions "))
+        settings().outputs.emplace(text_before(message.substr(start.size()), " with dimensions "));
     }
   }
 
@@ -256,6 +272,7 @@ class LogReader {
   Reports reports_{.is_log = true, .settings = {RunSettings()}};
   std::size_t results_before_ = 0;
   bool is_in_layers_ = false;
+  bool is_in_bindings_ = false;
   bool ends_in_built_layer_ = false;
   std::optional<double> profiled_runs_;
   std::optional<ProfileTable> table_;

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <limits>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "interop/report_text.hpp"
@@ -27,9 +28,16 @@ std::string_view without_number(std::string_view name) {
   return at != std::string_view::npos && is_digits(name.substr(at + 1)) ? name.substr(0, at) : "";
 }
 
+/// The name of a constant, or of a shuffle, copy or signal that TensorRT added.
+bool is_made_up(std::string_view name) {
+  return contains_any(
+      name, {"weight", "bias", "Constant", "Unnamed Layer", "ONNXTRT", "[Shuffle]", "_before_",
+             "_after_", "_between_", "HostCopy", "HostToDevice", "trainStation", "__my", "^"});
+}
+
 class NodeNames {
  public:
-  explicit NodeNames(const SourceModel& model) {
+  explicit NodeNames(const SourceModel& model) : other_names_(model.other_names) {
     for (std::size_t index = 0; index < model.nodes.size(); ++index) {
       const SourceNode& node = model.nodes[index];
       for (const std::string& output : node.outputs) by_output_.emplace(output, index);
@@ -71,6 +79,20 @@ class NodeNames {
     return nodes;
   }
 
+  /// Whether each part of "a + b || c" is something of the model's, or of TensorRT's own making.
+  [[nodiscard]] bool explains(std::string_view name) const {
+    const auto is_known = [&](std::string_view part) {
+      return !part.empty() && (other_names_.contains(part) || !nodes_in(part).empty());
+    };
+    // One node may become several layers, which are then numbered.
+    const auto is_explained = [&](std::string_view part) {
+      return is_known(part) || is_known(without_number(part)) || is_made_up(part);
+    };
+    return std::ranges::all_of(split_at(name, " || "), [&](std::string_view branch) {
+      return std::ranges::all_of(split_at(branch, " + "), is_explained);
+    });
+  }
+
  private:
   using Index = std::map<std::string, std::size_t, std::less<>>;
 
@@ -94,6 +116,7 @@ class NodeNames {
     return shorter.empty() ? std::nullopt : look_up(by_identifier_, as_identifier(shorter));
   }
 
+  const std::set<std::string, std::less<>>& other_names_;
   Index by_name_;
   Index by_output_;
   Index by_identifier_;
@@ -116,9 +139,9 @@ class OwnerSearch {
         claims_(nodes_.size()),
         spans_(layers.size()),
         products_(layers.size()),
-        has_named_nodes_(layers.size()) {
+        has_named_nodes_(layers.size()),
+        is_in_model_(layers.size()) {
     owners_.layer_of_node.resize(nodes_.size());
-    owners_.is_in_model.resize(layers.size());
     for (const EngineLayer& layer : layers) roles_.push_back(role_of(layer));
   }
 
@@ -136,12 +159,15 @@ class OwnerSearch {
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
       if (!owners_.layer_of_node[node] && !nodes_[node].is_constant) place(node, windows[node]);
     }
+    for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
+      if (is_surplus(layer)) owners_.surplus_layers.push_back(layer);
+    }
     return std::move(owners_);
   }
 
  private:
   void claim(std::size_t node, std::size_t layer, int evidence) {
-    owners_.is_in_model[layer] = true;
+    is_in_model_[layer] = true;
     // A kernel that pads or quantizes a product's input names that product too.
     if (nodes_[node].may_have_macs()) {
       if (roles_[layer] < Role::generated) return;
@@ -252,10 +278,24 @@ class OwnerSearch {
       if (score <= best) continue;
       std::tie(best, rivals, owner) = std::tuple(score, 0, layer);
     }
-    if (owner) owners_.is_in_model[*owner] = true;
+    if (owner) is_in_model_[*owner] = true;
     if (!owner || !nodes_[node].may_have_macs()) return;
     ++products_[*owner];
     if (rivals != 0) ++owners_.guessed_products;
+  }
+
+  [[nodiscard]] bool is_surplus(std::size_t layer) const {
+    if (roles_[layer] != Role::opaque)
+      return roles_[layer] == Role::product && !is_in_model_[layer];
+    const std::string_view name = text_before(layers_[layer].name, " [profile ");
+    if (!is_foreign(name)) return !is_in_model_[layer] && !names_.explains(name);
+    // A foreign node may start inside the model and end beyond it.
+    const std::optional<std::string_view> range = text_after(name, "{ForeignNode[");
+    const std::vector<std::string_view> members =
+        range ? split_at(range->substr(0, range->rfind("]}")), "...")
+              : split_at(name.substr(1, name.rfind('}') - 1), ",");
+    return !std::ranges::all_of(members,
+                                [&](std::string_view member) { return names_.explains(member); });
   }
 
   const Layers& layers_;
@@ -266,6 +306,7 @@ class OwnerSearch {
   std::vector<std::optional<Interval>> spans_;  ///< The nodes between a foreign node's ends.
   std::vector<int> products_;                   ///< How many each layer owns.
   std::vector<bool> has_named_nodes_;
+  std::vector<bool> is_in_model_;  ///< Whether each layer names or owns a node.
   NodeOwners owners_;
 };
 

@@ -17,7 +17,7 @@ namespace tachy::tensorrt {
 
 struct NodeOwners {
   std::vector<std::optional<std::size_t>> layer_of_node;
-  std::vector<bool> is_in_model;  ///< For each layer, whether it names or owns a node.
+  std::vector<std::size_t> surplus_layers;  ///< They may have MACs that the model lacks.
   std::size_t named_nodes = 0;
   std::int64_t guessed_products = 0;  ///< More than one layer could have run each of these.
 };

@@ -65,6 +65,7 @@ struct Timing {
 /// What a log says of the run.
 struct RunSettings {
   std::map<std::string, Shape> input_shapes;
+  std::set<std::string> outputs;
   std::int64_t implicit_batch = 1;
   std::string device;
   bool uses_dla = false;
@@ -83,6 +84,7 @@ struct Reports {
   std::vector<Timing> timings;
   std::vector<RunSettings> settings;
   std::vector<std::string> warnings;
+  std::vector<std::string> gaps;  ///< Warnings of what the file lacks.
 };
 
 /// A tensor's format is a phrase or a bare word, and differs between versions.

@@ -185,8 +185,8 @@ void add_rows(Explanation& result, const Net& net, const Question& question) {
   }
   if (net.missing.empty()) return;
   result.ledger.omitted.push_back({net.missing, "", "the table is cut off"});
-  result.origin.warnings.push_back(
-      fmt::format("the table is cut off, so the totals leave out {}", net.missing));
+  warn_of_gap(result.origin,
+              fmt::format("the table is cut off, so the totals leave out {}", net.missing));
 }
 
 /// A table has no names of nodes, and an old one no kernels, so products are matched by their
@@ -225,15 +225,16 @@ void trace_to_model(Explanation& result, const SourceModel& model, const Questio
         matched, products);
   }
   // Each node counts once, whatever TIDL made of it.
-  std::vector<std::string> surplus;
-  for (LedgerRow& row : rows) {
-    if (!row.sources.empty()) continue;
-    if (row.kind == RowKind::product) surplus.push_back(row.name);
-    row.model_macs = 0;
+  std::vector<std::size_t> surplus;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    if (!rows[index].sources.empty()) continue;
+    if (rows[index].kind == RowKind::product) surplus.push_back(index);
+    rows[index].model_macs = 0;
   }
-  if (!surplus.empty()) warn_of_surplus_products(result.origin, surplus);
+  leave_out_surplus(result, surplus);
   if (!elsewhere.empty() && products != 0) {
-    result.origin.warnings.push_back(
+    warn_of_gap(
+        result.origin,
         fmt::format("the table lacks {} of the model, which TIDL rewrote or leaves to the Arm "
                     "core; see the rows marked 'untraced'",
                     count_of(std::ssize(elsewhere), "product")));

@@ -157,40 +157,16 @@ std::optional<std::string_view> number_labelled(std::string_view text, std::stri
   return number;
 }
 
-std::string missing_layers(const FoundTable& table, bool has_total) {
-  const std::vector<NetLayer>& layers = table.net.layers;
-  const auto declared =
-      number_in<std::int64_t>(number_labelled(table.before, "Num of Layer Detected").value_or(""));
-  std::string missing;
-  std::int64_t next = 0;
-  const auto skip_to = [&](std::int64_t number) {
-    if (number <= next) return;
-    missing += missing.empty() ? "" : ", ";
-    missing += number == next + 1 ? fmt::format("layer {}", next)
-                                  : fmt::format("layers {} to {}", next, number - 1);
-  };
-  for (const NetLayer& layer : layers) {
-    skip_to(layer.number);
-    next = checked_add(layer.number, 1);
-  }
-  if (declared) {
-    skip_to(*declared);
-  } else if (!has_total && layers.back().output_id != -1) {
-    missing += fmt::format("{}the layers after {}", missing.empty() ? "" : ", ", next - 1);
-  }
-  return missing;
-}
-
-void check_total(Net& net, std::string printed) {
+void check_total(const Net& net, std::string printed) {
   std::ranges::replace(printed, ',', '.');
-  net.giga_macs = number_in<double>(printed);
-  if (!net.giga_macs || !net.missing.empty()) return;
+  const std::optional<double> giga_macs = number_in<double>(printed);
+  if (!giga_macs || !net.missing.empty()) return;
   std::int64_t sum = 0;
   for (const NetLayer& layer : net.layers) sum = checked_add(sum, layer.tidl_macs.value_or(0));
   const std::size_t decimals = text_after(printed, ".").value_or("").size();
-  const double slack = std::pow(10.0, -static_cast<double>(decimals)) + 1e-6 * *net.giga_macs;
+  const double slack = std::pow(10.0, -static_cast<double>(decimals)) + 1e-6 * *giga_macs;
   if (net.layers.front().tidl_macs &&
-      std::abs(static_cast<double>(sum) / 1e9 - *net.giga_macs) > slack) {
+      std::abs(static_cast<double>(sum) / 1e9 - *giga_macs) > slack) {
     fail_invalid(
         "the table's rows add up to {} MACS, but its total is {} G: a number is damaged, or the "
         "rows are from two tables",
@@ -204,6 +180,28 @@ std::string short_type(std::string_view type) {
   if (type.starts_with("TIDL_")) type.remove_prefix(5);
   if (type.ends_with("Layer")) type.remove_suffix(5);
   return std::string(type);
+}
+
+std::string missing_layers(const Net& table) {
+  const std::vector<NetLayer>& layers = table.layers;
+  std::string missing;
+  std::int64_t next = 0;
+  const auto skip_to = [&](std::int64_t number) {
+    if (number <= next) return;
+    missing += missing.empty() ? "" : ", ";
+    missing += number == next + 1 ? fmt::format("layer {}", next)
+                                  : fmt::format("layers {} to {}", next, number - 1);
+  };
+  for (const NetLayer& layer : layers) {
+    skip_to(layer.number);
+    next = checked_add(layer.number, 1);
+  }
+  if (table.declared_layers) {
+    skip_to(*table.declared_layers);
+  } else if (!table.has_total && layers.back().output_id != -1) {
+    missing += fmt::format("{}the layers after {}", missing.empty() ? "" : ", ", next - 1);
+  }
+  return missing;
 }
 
 std::vector<Net> read_tables(std::string_view text) {
@@ -238,7 +236,10 @@ std::vector<Net> read_tables(std::string_view text) {
   std::vector<Net> nets;
   for (FoundTable& table : tables) {
     const std::optional<std::string_view> total = number_labelled(table.after, "Total Giga Macs");
-    table.net.missing = missing_layers(table, total.has_value());
+    table.net.declared_layers = number_in<std::int64_t>(
+        number_labelled(table.before, "Num of Layer Detected").value_or(""));
+    table.net.has_total = total.has_value();
+    table.net.missing = missing_layers(table.net);
     if (total) check_total(table.net, std::string(*total));
     nets.push_back(std::move(table.net));
   }

@@ -5,83 +5,15 @@
 
 #include "base/error.hpp"
 #include "base/numbers.hpp"
+#include "interop/report_text.hpp"
+#include "interop/tidl/subgraphs.hpp"
+#include "media/text_file.hpp"
 
 namespace tachy::tidl {
 namespace {
 
 /// Of the C7x, on every device that TI gives a figure for.
 constexpr double cycles_per_ms = 1e6;
-
-bool is_same_layer(const NetLayer& a, const NetLayer& b) {
-  const bool has_both = a.tidl_macs && b.tidl_macs;
-  return a.type == b.type && a.output == b.output &&
-         (!has_both || (a.tidl_macs == b.tidl_macs && a.name == b.name));
-}
-
-bool is_same_net(const Net& a, const Net& b) {
-  return std::ranges::equal(a.layers, b.layers, is_same_layer);
-}
-
-/// Some rows of `whole`, as a reply quotes them, or a copy that was cut off.
-bool is_excerpt(const Net& part, const Net& whole) {
-  return !part.missing.empty() && part.layers.size() < whole.layers.size() &&
-         std::ranges::all_of(
-             part.layers,
-             [&](const NetLayer& layer) {
-               const auto own = std::ranges::find(whole.layers, layer.number, &NetLayer::number);
-               return own != whole.layers.end() && is_same_layer(layer, *own);
-             });
-}
-
-bool is_excerpt_of_any(const Net& part, std::span<const Reports> files) {
-  return std::ranges::any_of(files, [&](const Reports& file) {
-    return std::ranges::any_of(file.tables,
-                               [&](const Net& whole) { return is_excerpt(part, whole); });
-  });
-}
-
-/// Subgraphs have different outputs, and two imports of one model have the same.
-bool is_same_model(const Net& a, const Net& b) {
-  return a.layers.back().name == b.layers.back().name &&
-         a.layers.front().name == b.layers.front().name;
-}
-
-/// A log prints a table again at each step, and a post may quote several imports.
-std::vector<Net> distinct_subgraphs(std::span<const Reports> files, const Question& question,
-                                    Origin& origin) {
-  std::vector<std::vector<const Net*>> imports_of_subgraph;
-  for (const Reports& file : files) {
-    for (const Net& table : file.tables) {
-      if (is_excerpt_of_any(table, files)) continue;
-      auto imports =
-          std::ranges::find_if(imports_of_subgraph, [&](const std::vector<const Net*>& known) {
-            return is_same_model(*known.front(), table) || is_same_net(*known.front(), table);
-          });
-      if (imports == imports_of_subgraph.end()) imports = imports_of_subgraph.emplace(imports);
-      const auto same = std::ranges::find_if(
-          *imports, [&](const Net* known) { return is_same_net(*known, table); });
-      if (same == imports->end()) {
-        imports->push_back(&table);
-      } else if (table.layers.front().tidl_macs) {
-        *same = &table;
-      }
-    }
-  }
-  std::vector<Net> nets;
-  std::size_t most = 1;
-  for (const std::vector<const Net*>& imports : imports_of_subgraph) {
-    std::vector<std::string> descriptions;
-    descriptions.reserve(imports.size());
-    for (const Net* net : imports) {
-      descriptions.push_back(fmt::format("{} on {}", count_of(std::ssize(net->layers), "layer"),
-                                         format_shape(net->layers.front().output)));
-    }
-    nets.push_back(*imports[choose_run("The text", descriptions, question, origin.notes)]);
-    most = std::max(most, imports.size());
-  }
-  if (question.run > most) fail_invalid("--run: the last run in the reports is {}", most);
-  return nets;
-}
 
 NetLayer* layer_numbered(Net& net, std::int64_t number) {
   const auto found = std::ranges::find(net.layers, number, &NetLayer::number);
@@ -114,8 +46,8 @@ void add_simulation(std::vector<Net>& nets, const Net& simulation, const std::st
                                            stranger.type, format_shape(stranger.output)));
   }
   if (!simulation.missing.empty())
-    origin.warnings.push_back(
-        fmt::format("{} is cut off, so times are missing for {}", path, simulation.missing));
+    warn_of_gap(origin, fmt::format("{} is cut off, so times are missing for {}", path,
+                                    simulation.missing));
   for (const NetLayer& simulated : simulation.layers) {
     NetLayer* const own = layer_numbered(*net, simulated.number);
     if (own == nullptr) continue;
@@ -125,21 +57,6 @@ void add_simulation(std::vector<Net>& nets, const Net& simulation, const std::st
     own->weight_bytes = simulated.weight_bytes;
     own->time_ms = simulated.time_ms;
     if (!own->tidl_macs) own->tidl_macs = simulated.tidl_macs;
-  }
-}
-
-void expect_one_simulation_each(std::span<const Reports> files) {
-  std::vector<const Net*> earlier;
-  for (const Reports& file : files) {
-    if (!file.simulation) continue;
-    const Net& net = *file.simulation;
-    if (std::ranges::any_of(earlier, [&](const Net* other) {
-          return is_same_net(net, *other) || is_excerpt(net, *other) || is_excerpt(*other, net);
-        })) {
-      fail_invalid("{} is a second simulation of the same layers; explain one at a time",
-                   file.path);
-    }
-    earlier.push_back(&net);
   }
 }
 
@@ -221,10 +138,34 @@ void add_names(std::vector<Net>& nets, const std::map<std::int64_t, std::string>
   }
 }
 
+/// "Final number of subgraphs created are : 2, - Offloaded Nodes - 120, Total Nodes - 124".
+void read_split(std::string_view text, Reports& reports) {
+  const std::string_view line =
+      text_before(text_after(text, "Final number of subgraphs").value_or(""), "\n");
+  const auto count_after = [&](std::string_view label) {
+    const std::string_view rest = trim(text_after(line, label).value_or(""), " -");
+    return number_in<std::uint32_t>(rest.substr(0, rest.find_first_not_of("0123456789")))
+        .value_or(0);
+  };
+  reports.subgraphs = count_after(":");
+  reports.has_arm_nodes = count_after("Offloaded Nodes") < count_after("Total Nodes");
+}
+
+/// The times of some subgraphs are not those of an inference.
+void warn_of_untimed_subgraphs(const std::vector<Net>& nets, Origin& origin) {
+  const auto untimed = std::ranges::count_if(nets, [](const Net& net) {
+    return std::ranges::none_of(net.layers,
+                                [](const NetLayer& layer) { return layer.time_ms.has_value(); });
+  });
+  if (untimed == 0 || untimed == std::ssize(nets)) return;
+  warn_of_gap(origin, fmt::format("the times leave out {}", count_of(untimed, "subgraph")));
+}
+
 }  // namespace
 
 std::optional<Reports> read_reports(std::string_view text) {
   Reports reports{.simulation = read_simulation(text), .trace = read_trace(text)};
+  read_split(text, reports);
   if (!reports.simulation) reports.tables = read_tables(text);
   if (reports.simulation || reports.trace || !reports.tables.empty()) return reports;
   reports.names = read_layer_names(text);
@@ -234,28 +175,27 @@ std::optional<Reports> read_reports(std::string_view text) {
 
 std::vector<Net> join_reports(std::span<const Reports> files, const Question& question,
                               Origin& origin) {
-  std::vector<Net> nets = distinct_subgraphs(files, question, origin);
-  const bool has_tables = !nets.empty();
-  expect_one_simulation_each(files);
+  std::vector<Net> timed;
+  for (const Reports& file : files) {
+    if (!file.trace) continue;
+    if (!timed.empty()) fail_invalid("{} is a second trace; explain one run at a time", file.path);
+    timed = timed_subgraphs(*file.trace);
+  }
+  std::vector<Net> nets = choose_subgraphs(files, timed.size(), question, origin);
+  const bool has_tables =
+      std::ranges::any_of(files, [](const Reports& file) { return !file.tables.empty(); });
   std::string source_of_times;
   for (const Reports& file : files) {
     if (!file.simulation) continue;
-    if (has_tables) {
-      add_simulation(nets, *file.simulation, file.path, origin);
-    } else {
-      nets.push_back(*file.simulation);
-    }
+    if (has_tables) add_simulation(nets, *file.simulation, file.path, origin);
     source_of_times = "Times are those of TI's simulator, and were not measured.";
   }
-  bool is_traced = false;
   for (const Reports& file : files) {
     if (!file.trace) continue;
-    if (std::exchange(is_traced, true))
-      fail_invalid("{} is a second trace; explain one run at a time", file.path);
     if (nets.empty()) {
-      nets = timed_subgraphs(*file.trace);
+      nets = timed;
     } else {
-      add_trace(nets, timed_subgraphs(*file.trace), file.path);
+      add_trace(nets, timed, file.path);
     }
     for (const std::string& warning : file.trace->warnings)
       origin.warnings.push_back(file.path + ": " + warning);
@@ -271,6 +211,7 @@ std::vector<Net> join_reports(std::span<const Reports> files, const Question& qu
   for (const Reports& file : files) {
     if (file.names) add_names(nets, *file.names, file.path);
   }
+  warn_of_untimed_subgraphs(nets, origin);
   if (!source_of_times.empty()) origin.notes.push_back(source_of_times);
   return nets;
 }

@@ -1,6 +1,7 @@
 // What TI's importer, simulator and runtime write, as plain data.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -35,8 +36,9 @@ struct NetLayer {
 /// A network, or one subgraph of it.
 struct Net {
   std::vector<NetLayer> layers;
-  std::optional<double> giga_macs;  ///< The total as TIDL printed it.
-  std::string missing;              ///< What was cut off, such as "layers 8 to 70"; else empty.
+  std::optional<std::int64_t> declared_layers;  ///< By the line above a table.
+  bool has_total = false;                       ///< The line below it is there.
+  std::string missing;  ///< What was cut off, such as "layers 8 to 70"; else empty.
 };
 
 /// The cycles of each layer in one inference of one subgraph, in running order.
@@ -47,8 +49,22 @@ struct Trace {
   std::vector<std::string> warnings;
 };
 
+/// The content of one file; a log may have both tables and a trace.
+struct Reports {
+  std::string path;
+  std::vector<Net> tables;
+  std::optional<Net> simulation;
+  std::optional<Trace> trace;
+  std::optional<std::map<std::int64_t, std::string>> names;
+  std::size_t subgraphs = 0;   ///< How many a log says that the model was split into.
+  bool has_arm_nodes = false;  ///< The log says that some nodes are in none of them.
+};
+
 /// Every layer table in a text, in any of its forms.
 std::vector<Net> read_tables(std::string_view text);
+
+/// What a table lacks, as for `Net::missing`.
+std::string missing_layers(const Net& table);
 
 /// The per-layer CSV of the performance simulator, if the text is one.
 std::optional<Net> read_simulation(std::string_view text);
