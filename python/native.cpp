@@ -27,7 +27,6 @@
 #include "base/error.hpp"
 #include "base/interruption.hpp"
 #include "base/shape.hpp"
-#include "media/picture_options.hpp"
 #include "media/pixels.hpp"
 #include "tachy/tachy.hpp"
 
@@ -159,7 +158,6 @@ void bind_picture(nb::module_& module) {
       .def_prop_ro("box", [](const Prediction& self) {
         return self.box ? Corners(std::bit_cast<Corners::value_type>(*self.box)) : std::nullopt;
       });
-  module.attr("DEFAULT_PREPROCESSING") = default_preprocessing_notice;
   module.def("read_picture", &read_picture, WithoutGil());
   module.def("write_picture", &write_picture, WithoutGil());
   module.def(
@@ -200,6 +198,7 @@ void bind_engine(nb::module_& module) {
              return metadata;
            })
       .def("notes", [](const Engine& engine) { return decode_all(engine.notes()); })
+      .def("warnings", [](const Engine& engine) { return decode_all(engine.warnings()); })
       .def("preprocessing", &Engine::preprocessing)
       .def("class_names", [](const Engine& engine) { return decode_all(engine.class_names()); })
       .def("save", &Engine::save, WithoutGil())
@@ -254,15 +253,16 @@ void bind_session(nb::module_& module) {
           "__init__",
           [](SessionOptions* self, std::optional<int> threads, std::string backend,
              const std::vector<std::string>& exclusions, bool strict,
-             const std::vector<std::string>& exposed) {
+             const std::vector<std::string>& exposed, bool allow_placeholders) {
             SessionOptions options;
             options.set_backend(std::move(backend));
             if (threads) options.set_threads(*threads);
             for (const std::string& pattern : exclusions) options.exclude_tactics(pattern);
             for (const std::string& tensor : exposed) options.expose(tensor);
+            options.set_allow_placeholders(allow_placeholders);
             new (self) SessionOptions(options.set_strict_tactics(strict));
           },
-          nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+          nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
   module.def("tune", &tune, WithoutGil());
   nb::class_<Session>(module, "Session")
       .def(nb::init<const Engine&, const SessionOptions&>())

@@ -110,8 +110,8 @@ class TACHY_API Engine {
   /// The source model's own key-value pairs.
   [[nodiscard]] const std::map<std::string, std::string>& metadata() const;
 
-  /// How pictures are prepared, as the options that make it so. It is the default if nothing said
-  /// how, and empty if no input takes pictures.
+  /// How pictures are prepared, as the options that make it so. It is empty if nothing said how,
+  /// and then pictures are refused.
   [[nodiscard]] std::map<std::string, std::string> preprocessing() const;
 
   /// Empty if nothing named the classes.
@@ -120,6 +120,9 @@ class TACHY_API Engine {
   /// What `build` decided on the user's behalf. One that starts with "warning: " says why the
   /// results may be wrong. A loaded engine notes only that its weights or ranges are made up.
   [[nodiscard]] const std::vector<std::string>& notes() const;
+
+  /// Those of the notes that are warnings, without the word.
+  [[nodiscard]] std::vector<std::string> warnings() const;
 
   /// The file appears whole or not at all.
   void save(const std::filesystem::path& path) const;

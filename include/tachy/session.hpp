@@ -32,6 +32,9 @@ class TACHY_API SessionOptions {
   /// Makes planning throw, rather than warn, where a pin of the engine does not apply.
   SessionOptions& set_strict_tactics(bool strict);
 
+  /// Lets a loaded engine run although its weights are random or its ranges are placeholders.
+  SessionOptions& set_allow_placeholders(bool allow);
+
   /// Makes an inner tensor a further output. Only the fusions that hide it are given up.
   SessionOptions& expose(std::string tensor);
 

@@ -63,11 +63,16 @@ void tachy_engine_free(tachy_engine* engine);
 const tachy_array* tachy_engine_input(const tachy_engine* engine, size_t index);
 const tachy_array* tachy_engine_output(const tachy_engine* engine, size_t index);
 
+/* Why the engine's results may be wrong. It lasts as long as the engine; null after the last one.
+ */
+const char* tachy_engine_warning(const tachy_engine* engine, size_t index);
+
 typedef struct tachy_session_options {
   size_t size;            /* sizeof(tachy_session_options) */
   const char* backend;    /* By default "cpu". */
   int32_t threads;        /* By default as many as the process may use. */
   int32_t strict_tactics; /* Fail, rather than warn, where a pin of the engine does not apply. */
+  int64_t allow_placeholders; /* Run even an engine whose weights or ranges are made up. */
 } tachy_session_options;
 
 /* Runs an engine on its own threads and memory. It belongs to one thread at a time, and stays
@@ -91,7 +96,8 @@ tachy_status tachy_session_run(tachy_session* session, const tachy_array* const*
  * failed. It lasts until the next run has ended, and so may be an input or a buffer of that. */
 const tachy_array* tachy_session_output(const tachy_session* session, size_t index);
 
-/* What the latest run had to say, such as that a pin does not apply; null after the last one. */
+/* What the latest run had to say, such as that a pin does not apply; null after the last one.
+ * A session's first run also gives the engine's warnings. */
 const char* tachy_session_warning(const tachy_session* session, size_t index);
 
 #pragma GCC visibility pop

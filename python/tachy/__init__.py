@@ -6,7 +6,7 @@
 """
 
 from tachy import _native
-from tachy._engine import Engine, Port, build, deserialize, load
+from tachy._engine import Engine, EngineWarning, Port, build, deserialize, load
 from tachy._error import Error
 from tachy._pictures import Prediction, PreprocessingWarning, draw, read_picture, write_picture
 from tachy._plugins import load_plugin, register_plugin
@@ -15,6 +15,7 @@ from tachy._tactics import TacticWarning
 
 __all__ = [
     "Engine",
+    "EngineWarning",
     "Error",
     "Port",
     "Prediction",

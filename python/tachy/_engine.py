@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +17,10 @@ from tachy._pictures import Order
 from tachy._tactics import Patterns, plain_patterns
 
 Precision = Literal["fp32", "fp16", "int16", "int8"]
+
+
+class EngineWarning(UserWarning):
+    """The results of an engine that was just built or loaded may be wrong."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Engine:
     def preprocessing(self) -> dict[str, str]:
         """How pictures are prepared, as the options that make it so.
 
-        It is the default if nothing said how, and empty if no input takes pictures.
+        It is empty if nothing said how, and then pictures are refused.
         """
         return self._native.preprocessing()
 
@@ -103,7 +108,7 @@ class Engine:
             if progress is not None:
                 progress(done)
 
-        options = _native.SessionOptions(threads, backend, [], False, [])
+        options = _native.SessionOptions(threads, backend, [], False, [], False)
         return Engine(_native.tune(self._native, options, plain_shapes(shapes), report))
 
     def save_tactics(self, path: str | os.PathLike[str]) -> None:
@@ -125,6 +130,7 @@ def build(
     model: str | os.PathLike[str] | None = None,
     *,
     weights: str | os.PathLike[str] | None = None,
+    allow_placeholders: bool | None = None,
     output_names: str | Sequence[str] | None = None,
     shapes: Shapes | None = None,
     input_values: Mapping[str, ArrayLike] | None = None,
@@ -158,6 +164,7 @@ def build(
     scale: PerChannel | None = None,
     task: Literal["classify", "detect", "segment", "pose", "none"] | None = None,
     head: Literal["yolov5", "yolov8", "end-to-end", "rt-detr"] | None = None,
+    multi_label: bool | None = None,
     answers_from: str | None = None,
     names: Names | None = None,
 ) -> Engine:
@@ -166,6 +173,7 @@ def build(
     `weights` is the caffemodel of a prototxt, and `output_names` are the tensors to end the model
     at. `shapes` fixes or overrides the shapes of inputs, by name. `input_values` builds for one
     value of an input, such as `{"sr": 16000}`; with "any", calibration does not fix it either.
+    `allow_placeholders` makes up missing weights and ranges, for counts and times alone.
 
     INT8 and INT16 need `calibration`: the path of pictures, NumPy files, a saved calibration or a
     TensorRT cache; one stacked array; or any iterable of paths, pictures, arrays, dicts of inputs
@@ -192,6 +200,7 @@ def build(
         raise Error("'order' is for calibration pictures that come as arrays; a file knows its own")
     given = {
         "weights": weights,
+        "allow_placeholders": allow_placeholders,
         "output_names": output_names,
         "precision": precision,
         "calibration": path,
@@ -216,6 +225,7 @@ def build(
         "scale": scale,
         "task": task,
         "head": head,
+        "multi_label": multi_label,
         "answers_from": answers_from,
         "names": names,
     }
@@ -231,19 +241,26 @@ def build(
             progress(activity, done)
 
     sizes = plain_shapes(shapes)
-    return Engine(_native.build(model or "", sizes, config, settings, feeds, threads, tune, report))
+    native = _native.build(model or "", sizes, config, settings, feeds, threads, tune, report)
+    return _with_warnings(native)
 
 
 def load(path: str | os.PathLike[str]) -> Engine:
     """Map and validate an engine file."""
-    return Engine(_native.load(path))
+    return _with_warnings(_native.load(path))
 
 
 def deserialize(data: bytes | bytearray | memoryview) -> Engine:
     """The inverse of `Engine.serialize`."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise Error(f"expected the bytes of an engine, found {type(data).__name__}")
-    return Engine(_native.deserialize(bytes(data)))
+    return _with_warnings(_native.deserialize(bytes(data)))
+
+
+def _with_warnings(native: _native.Engine) -> Engine:
+    for message in native.warnings():
+        warnings.warn(message, EngineWarning, stacklevel=3)
+    return Engine(native)
 
 
 def _port(port: _native.Port) -> Port:

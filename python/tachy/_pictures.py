@@ -17,7 +17,7 @@ Order = Literal["rgb", "bgr", "rgba", "bgra", "grey"]
 
 
 class PreprocessingWarning(UserWarning):
-    """Nothing said how to prepare pictures, so a session uses the default."""
+    """Nothing gives it, since there is no default preprocessing. Filters may still name it."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from tachy._pictures import (
     Order,
     PictureLike,
     Prediction,
-    PreprocessingWarning,
     native_picture,
     prediction_of,
 )
@@ -38,7 +37,8 @@ class Session:
     It uses no tactic that a shell pattern in `exclude_tactics` matches. A pin of the engine that
     does not apply gives a `TacticWarning`, or with `strict_tactics` an `Error`.
 
-    The inner tensors named in `expose` become further outputs.
+    The inner tensors named in `expose` become further outputs. A loaded engine with random weights
+    or placeholder ranges runs only with `allow_placeholders`.
     """
 
     def __init__(
@@ -50,6 +50,7 @@ class Session:
         exclude_tactics: Patterns = (),
         strict_tactics: bool = False,
         expose: str | Iterable[str] = (),
+        allow_placeholders: bool = False,
     ) -> None:
         if not isinstance(engine, Engine):
             raise Error(f"expected an engine from tachy.build or tachy.load, found {engine!r}")
@@ -58,7 +59,7 @@ class Session:
         self._output_names = list(dict.fromkeys([port.name for port in engine.outputs] + exposed))
         exclusions = plain_patterns(exclude_tactics)
         options = _native.SessionOptions(
-            threads, backend, exclusions, bool(strict_tactics), exposed
+            threads, backend, exclusions, bool(strict_tactics), exposed, bool(allow_placeholders)
         )
         self._native = _native.Session(engine._native, options)
 
@@ -118,9 +119,7 @@ class Session:
 
     def preprocess(self, picture: PictureLike, *, order: Order | None = None) -> Array:
         """The input that `predict` makes of the picture."""
-        tensor = self._native.preprocess(native_picture(picture, order))
-        self._warn()
-        return array_of(tensor)
+        return array_of(self._native.preprocess(native_picture(picture, order)))
 
     def prepare(self, shapes: Shapes | None = None) -> None:
         """Plan and pack weights now, so that the first run is as fast as the rest."""
@@ -160,6 +159,4 @@ class Session:
 
     def _warn(self) -> None:
         for message in self._native.take_warnings():
-            on_pictures = message.startswith(_native.DEFAULT_PREPROCESSING)
-            category = PreprocessingWarning if on_pictures else TacticWarning
-            warnings.warn(message, category, stacklevel=3)
+            warnings.warn(message, TacticWarning, stacklevel=3)

@@ -17,6 +17,7 @@
 #include "engine/engine_file.hpp"
 #include "import/advice.hpp"
 #include "media/class_names.hpp"
+#include "media/hub_config.hpp"
 #include "media/ultralytics.hpp"
 #include "passes/pipeline.hpp"
 #include "tachy/plugins.hpp"
@@ -40,6 +41,24 @@ bool keeps_outputs(const std::filesystem::path& model, const BuildOptions::State
   return options.output_names.empty() || options.output_names == outline_model(model).outputs;
 }
 
+/// From what comes with the model. Once it is cut, its outputs are not those that this describes.
+void apply_own_settings(const std::filesystem::path& path, const BuildOptions::State& options,
+                        CompiledModel& model, std::vector<std::string>& notes) {
+  const bool is_whole = keeps_outputs(path, options);
+  const PictureOptions::Input& given = options.pictures.input;
+  if (is_whole && apply_ultralytics_metadata(model, given.size.value_or(Extent{}), notes)) return;
+  if (options.tidl) return;
+  apply_hub_config(path, {.pictures = !given.preset, .answers = is_whole}, model, notes);
+}
+
+[[noreturn]] void refuse_random_weights(const std::filesystem::path& path) {
+  fail_invalid(
+      "{}: a prototxt holds no weights; give --weights FILE.caffemodel. For counts and times "
+      "alone, "
+      "--allow-placeholders makes them up",
+      path.string());
+}
+
 Engine compile(const std::filesystem::path& given, BuildOptions::State options,
                bool allow_unsupported) {
   const std::filesystem::path path = model_to_build(given, options);
@@ -59,6 +78,8 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
                                                .allow_unsupported = allow_unsupported,
                                                .outputs = options.output_names,
                                                .weights = options.weights});
+  record.allows_placeholders = options.quantization.allows_placeholders;
+  if (imported.has_random_weights && !record.allows_placeholders) refuse_random_weights(path);
   const ModelForm form = form_of(imported.graph);
   const auto optimize = [&](Graph& graph) {
     const auto advice = [&] { return imported.size_advice; };
@@ -78,7 +99,7 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
                       .is_made_up = imported.has_random_weights};
   // A graph that was cut has other outputs than those which the settings are about.
   if (record.omitted.empty()) {
-    if (keeps_outputs(path, options)) apply_ultralytics_metadata(model, record.notes);
+    apply_own_settings(path, options, model, record.notes);
     if (config)
       apply_tidl_pictures(*config, tidl_inputs(*config, model.graph), model, pictures.input);
     with_context([&] { return path.string(); },

@@ -93,6 +93,17 @@ std::vector<float> parse_per_channel(std::string_view text) {
   return values;
 }
 
+bool parse_toggle(std::string_view text) {
+  constexpr std::array<std::string_view, 2> words{"false", "true"};
+  return position_of_word(words, lower_case(trim(text))) == 1;
+}
+
+void set_allow_placeholders(BuildOptions& options, std::string_view text) {
+  Internals::change(options, [&](BuildOptions::State& next) {
+    next.quantization.allows_placeholders = parse_toggle(text);
+  });
+}
+
 template <auto Member, auto Parse>
 void set_input(BuildOptions& options, std::string_view text) {
   Internals::change(options,
@@ -122,6 +133,9 @@ constexpr auto graph_table = std::to_array<BuildSetting>({
        Internals::change(options, [&](BuildOptions::State& next) { next.weights = path; });
      },
      SettingKind::file},
+    {"allow-placeholders", "",
+     "Make up missing weights and ranges; counts and times are right, results are not",
+     set_allow_placeholders, SettingKind::toggle},
     {"output-names", "TENSOR,...", "End the model at these, instead of at its own outputs",
      set_output_names_from},
     {"precision", "NAME",
@@ -169,6 +183,8 @@ constexpr auto picture_table = std::to_array<BuildSetting>({
      set_answer<&AnswerSettings::task, parse_setting_word<ModelTask>>},
     {"head", "NAME", "yolov5, yolov8, end-to-end or rt-detr",
      set_answer<&AnswerSettings::head, parse_setting_word<Head>>},
+    {"multi-label", "", "A classifier's scores are independent: a sigmoid each, and no softmax",
+     set_answer<&AnswerSettings::is_multi_label, parse_toggle>, SettingKind::toggle},
     {"answers-from", "OUTPUT", "The output that holds the scores or boxes", set_answers_from},
     {"names", "FILE", R"(The classes' names, one a line; or the list itself, as ["cat", "dog"])",
      set_names_from, SettingKind::file},

@@ -3,6 +3,7 @@
 #include <deque>
 #include <exception>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <new>
 #include <string>
@@ -161,6 +162,7 @@ SessionOptions session_options_from(const tachy_session_options* given) {
   const auto read = read_sized_struct(*given, "tachy_session_options", first_size);
   if (read.backend != nullptr) options.set_backend(read.backend);
   if (read.threads != 0) options.set_threads(read.threads);
+  options.set_allow_placeholders(read.allow_placeholders != 0);
   return options.set_strict_tactics(read.strict_tactics != 0);
 }
 
@@ -169,20 +171,23 @@ SessionOptions session_options_from(const tachy_session_options* given) {
 
 // NOLINTBEGIN(readability-identifier-naming): the names are C's.
 struct tachy_engine {
-  explicit tachy_engine(const tachy::Engine& loaded) : engine(loaded) {
+  explicit tachy_engine(const tachy::Engine& loaded) : engine(loaded), warnings(loaded.warnings()) {
     for (const tachy::Port& port : engine.inputs()) inputs.add(port);
     for (const tachy::Port& port : engine.outputs()) outputs.add(port);
   }
 
   tachy::Engine engine;
+  std::vector<std::string> warnings;
   tachy::ArrayList inputs;
   tachy::ArrayList outputs;
 };
 
 struct tachy_session {
-  explicit tachy_session(tachy::Session made) : session(std::move(made)) {}
+  tachy_session(const tachy_engine& engine, const tachy::SessionOptions& options)
+      : session(engine.engine, options), untold(engine.warnings) {}
 
   tachy::Session session;
+  std::vector<std::string> untold;  ///< The engine's warnings, until a run has passed them on.
   std::unique_ptr<const tachy::RunResults> latest;
 };
 // NOLINTEND(readability-identifier-naming)
@@ -217,11 +222,16 @@ const tachy_array* tachy_engine_output(const tachy_engine* engine, size_t index)
   return engine == nullptr ? nullptr : engine->outputs.find(index);
 }
 
+const char* tachy_engine_warning(const tachy_engine* engine, size_t index) {
+  if (engine == nullptr || index >= engine->warnings.size()) return nullptr;
+  return engine->warnings[index].c_str();
+}
+
 tachy_status tachy_session_create(const tachy_engine* engine, const tachy_session_options* options,
                                   tachy_session** session) {
   return tachy::create_handle(session, [&] {
-    return tachy::Session(tachy::non_null(engine, "the engine")->engine,
-                          tachy::session_options_from(options));
+    return tachy_session(*tachy::non_null(engine, "the engine"),
+                         tachy::session_options_from(options));
   });
 }
 
@@ -245,7 +255,8 @@ tachy_status tachy_session_run(tachy_session* session, const tachy_array* const*
         results->owners.push_back(*owner);
       }
     }
-    results->warnings = session->session.take_warnings();
+    results->warnings = std::exchange(session->untold, {});
+    std::ranges::move(session->session.take_warnings(), std::back_inserter(results->warnings));
     session->latest = std::move(results);
   });
 }

@@ -121,7 +121,6 @@ CalibrationData open_calibration_data(const QuantizationRequest& request,
   PeekedSamples samples(SampleStream(request, model.graph.inputs, record));
   if (!samples.holds_pictures())
     return {shared_stream(TensorRuns(std::move(samples), model.graph))};
-  if (!model.preprocessing) record.notes.push_back(note_on_default(required_preprocessing(model)));
   return {shared_stream(PictureRuns(std::move(samples), model)), true};
 }
 

@@ -106,10 +106,11 @@ InputFlags input_flags(const NamedShapes& shapes, const CompiledModel& model,
 
 void warn_of_outgrown_ranges(const CompiledModel& built, const CompiledModel& amended,
                              std::vector<std::string>& notes) {
-  if (!built.is_calibrated_on_pictures) return;
-  const auto now = spell_out(required_preprocessing(amended));
+  if (!built.is_calibrated_on_pictures || !amended.preprocessing) return;
+  const auto now = spell_out(*amended.preprocessing);
   std::string lost;
-  for (const auto& option : spell_out(required_preprocessing(built))) {
+  for (const auto& option :
+       spell_out(built.preprocessing ? *built.preprocessing : picture_form(built))) {
     if (changes_range(option.first) && std::ranges::count(now, option) == 0) {
       lost += fmt::format(" --{} {}", option.first, option.second);
     }

@@ -8,12 +8,15 @@
 #include "api/tactics_file.hpp"
 #include "base/error.hpp"
 #include "engine/engine_file.hpp"
+#include "media/answer_options.hpp"
 #include "media/text_file.hpp"
+#include "report/warnings.hpp"
 
 namespace tachy {
 namespace {
 
 Engine engine_from_stored(CompiledModel model) {
+  complete_stored_answers(model);
   BuildRecord record;
   if (model.is_made_up) {
     record.notes.emplace_back(
@@ -45,7 +48,7 @@ const std::map<std::string, std::string>& Engine::metadata() const {
 }
 
 std::map<std::string, std::string> Engine::preprocessing() const {
-  const std::optional<Preprocessing> settings = preprocessing_of(*state_->model);
+  const std::optional<Preprocessing>& settings = state_->model->preprocessing;
   if (!settings) return {};
   std::map<std::string, std::string> options;
   for (auto [name, value] : spell_out(*settings)) {
@@ -60,6 +63,8 @@ const std::vector<std::string>& Engine::class_names() const {
 }
 
 const std::vector<std::string>& Engine::notes() const { return state_->record.notes; }
+
+std::vector<std::string> Engine::warnings() const { return warnings_among(notes()); }
 
 void Engine::save(const std::filesystem::path& path) const { save_engine(*state_->model, path); }
 

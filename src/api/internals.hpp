@@ -65,6 +65,7 @@ struct SessionOptions::State {
   std::string backend = "cpu";
   TacticPolicy tactics;
   std::vector<std::string> exposed;
+  bool allows_placeholders = false;
 };
 
 /// What a build knows and an engine file does not keep.
@@ -74,6 +75,7 @@ struct BuildRecord {
   std::vector<Omission> omitted;  ///< Only an engine from `build_known_part` has any.
   StandInPorts stand_ins;         ///< Likewise.
   std::shared_ptr<const CalibrationFile> calibration;  ///< Null without calibration data.
+  bool allows_placeholders = false;  ///< The build was asked to, so its sessions need not be.
 };
 
 struct Engine::State {

@@ -127,6 +127,10 @@ SessionOptions& SessionOptions::set_strict_tactics(bool strict) {
   return Internals::change(*this, [&](State& next) { next.tactics.strict = strict; });
 }
 
+SessionOptions& SessionOptions::set_allow_placeholders(bool allow) {
+  return Internals::change(*this, [&](State& next) { next.allows_placeholders = allow; });
+}
+
 SessionOptions& SessionOptions::expose(std::string tensor) {
   return Internals::change(*this, [&](State& next) { next.exposed.push_back(std::move(tensor)); });
 }

@@ -116,7 +116,8 @@ Report report_on_sheet(const Engine& engine, const NamedShapes& input_shapes,
   Report report{.inputs = std::move(planned.inputs),
                 .outputs = std::move(planned.outputs),
                 .preprocessing = std::move(planned.preprocessing),
-                .ledger = std::move(ledger)};
+                .ledger = std::move(ledger),
+                .warnings = engine.warnings()};
   report.analysis = analyze(report.ledger, {device, question.latency_ms, report.inputs});
   return report;
 }

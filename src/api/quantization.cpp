@@ -103,8 +103,8 @@ void note_speed(const Graph& before, const Graph& after, const Quantizer& quanti
   for (const Precision precision : {Precision::fp16, Precision::int16, Precision::int8}) {
     if (!quantizer.uses(precision) || backend.is_native(quantize::code_of(precision))) continue;
     notes.push_back(fmt::format(
-        "{} is not native on this CPU ({}): its numbers are widened to be multiplied, so it saves "
-        "memory, but little or no time",
+        "Tachy's kernels for this CPU ({1}) widen {0} to multiply it, so it saves memory, but "
+        "little or no time",
         quantize::title_of(precision), backend.instruction_set()));
   }
   const std::optional<std::vector<Shape>> shapes = fixed_shapes(before.inputs);

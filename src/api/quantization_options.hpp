@@ -40,7 +40,7 @@ struct QuantizationRequest {
   NextItem feeds;
   std::optional<int> threads;
   BuildProgress progress;
-  /// Without data, make up ranges. Such an engine has the right speed, and wrong results.
+  /// Make up missing ranges and weights. Such an engine has the right speed, and wrong results.
   bool allows_placeholders = false;
   bool may_run_on_cpu = true;  ///< If not, this CPU's speed is not worth a note.
 

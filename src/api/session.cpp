@@ -18,6 +18,7 @@
 #include "media/answers.hpp"
 #include "media/preprocessor.hpp"
 #include "passes/fixed_inputs.hpp"
+#include "report/warnings.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/probe.hpp"
 
@@ -28,14 +29,26 @@ struct Session::State {
       : engine(std::move(shared)),
         backend(backend_named(options.backend)),
         threads(options.threads ? *options.threads : available_cpus()),
-        executor(engine->model, engine->weights, backend, threads, options.tactics) {}
+        executor(engine->model, engine->weights, backend, threads, options.tactics),
+        gives_results(!engine->model->is_made_up || engine->record.allows_placeholders ||
+                      options.allows_placeholders) {}
+
+  void expect_results() const {
+    if (gives_results) return;
+    fail_invalid(
+        "the engine has random weights or placeholder ranges, so its results are wrong; to run it "
+        "all the same, give the session the option 'allow_placeholders'");
+  }
+
+  /// All that this session has had to say.
+  const std::vector<std::string>& gather_warnings() {
+    std::ranges::move(executor.take_warnings(), std::back_inserter(warnings));
+    return warnings;
+  }
 
   Preprocessor::Result prepare_picture(const Picture& picture) {
     const CompiledModel& model = *engine->model;
-    if (!preprocessor) {
-      preprocessor.emplace(required_preprocessing(model), model.graph);
-      if (!model.preprocessing) warnings.push_back(note_on_default(required_preprocessing(model)));
-    }
+    if (!preprocessor) preprocessor.emplace(required_preprocessing(model), model.graph);
     return preprocessor->prepare({&picture, 1}, executor.pool());
   }
 
@@ -43,11 +56,13 @@ struct Session::State {
   std::shared_ptr<const Backend> backend;
   int threads;
   Executor executor;
+  bool gives_results;
   std::vector<Shape> latest_shapes;  ///< Empty before the first run.
   std::size_t model_outputs = 0;     ///< Those before the exposed ones.
   std::optional<Preprocessor> preprocessor;
   std::vector<Tensor> picture_outputs;  ///< Kept, so that `predict` need not allocate them.
   std::vector<std::string> warnings;
+  std::ptrdiff_t warnings_taken = 0;
   std::atomic_flag busy;
 };
 
@@ -164,6 +179,8 @@ Report report_of(const ExclusiveUse& state, const NamedShapes& input_shapes) {
                 .threads = state->threads,
                 .ledger = state->executor.ledger(shapes)};
   report.ledger.omitted = engine.record.omitted;
+  report.warnings = warnings_among(engine.record.notes);
+  std::ranges::copy(state->gather_warnings(), std::back_inserter(report.warnings));
   if (const auto& own = engine.model->preprocessing) report.preprocessing = spell_out(*own);
   for (std::size_t index = 0; index < shapes.size(); ++index) {
     const Port& port = engine.inputs[index];
@@ -200,6 +217,7 @@ int Session::threads() const { return state().threads; }
 
 NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffers) {
   const ExclusiveUse session(state());
+  session->expect_results();
   const Engine::State& engine = *session->engine;
 
   std::vector<Tensor> arguments = in_port_order(engine.inputs, inputs, "input");
@@ -242,12 +260,14 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
 std::vector<Prediction> Session::predict(const Picture& picture, const PredictOptions& options) {
   const ExclusiveUse session(state());
   const Engine::State& engine = *session->engine;
+  session->expect_results();
   const Preprocessor::Result prepared = session->prepare_picture(picture);
   const std::vector<GraphPort>& ports = engine.model->graph.inputs;
   if (passes::count_free_inputs(ports) != 1) {
     fail_invalid("a picture alone cannot feed a model of {} inputs; use preprocess and run",
                  engine.inputs.size());
   }
+  expect_answers(engine.model->answers);
   const std::vector<Tensor> inputs = passes::among_fixed_inputs(ports, prepared.tensor);
   session->latest_shapes = shapes_of(inputs);
   plan_outputs(session, session->latest_shapes);
@@ -258,7 +278,6 @@ std::vector<Prediction> Session::predict(const Picture& picture, const PredictOp
   Answers answers = read_answers(engine.model->answers,
                                  outputs_of_sample(outputs, 0, prepared.tensor.shape().front()),
                                  prepared.framings.front(), wanted.limits);
-  expect_answers(answers);
   if (answers.format.task == ModelTask::detect && wanted.limits_classes) {
     fail_invalid("'top' is for classifiers, but this model detects");
   }
@@ -305,9 +324,8 @@ std::string Session::profile(const NamedTensors& inputs, const NamedShapes& inpu
 
 std::vector<std::string> Session::take_warnings() {
   const ExclusiveUse session(state());
-  std::vector<std::string> warnings = std::exchange(session->warnings, {});
-  std::ranges::move(session->executor.take_warnings(), std::back_inserter(warnings));
-  return warnings;
+  const std::vector<std::string>& all = session->gather_warnings();
+  return {all.begin() + std::exchange(session->warnings_taken, std::ssize(all)), all.end()};
 }
 
 const Engine::State& Internals::engine(const Session& session) { return *session.state().engine; }

@@ -61,9 +61,10 @@ void execute(const BuildArguments& arguments) {
   for (const Port& port : engine.inputs()) summary += "\n  input  " + describe(port);
   for (const Port& port : engine.outputs()) summary += "\n  output " + describe(port);
   const CompiledModel& model = *Internals::state(engine)->model;
-  if (const std::optional<Preprocessing> settings = preprocessing_of(model)) {
-    summary += fmt::format("\n  pictures{}: {}", model.preprocessing ? "" : ", by default",
-                           format_as_flags(*settings));
+  if (model.preprocessing) {
+    summary += "\n  pictures: " + format_as_flags(*model.preprocessing);
+  } else if (preprocessing_of(model)) {
+    summary += "\n  pictures: refused, since nothing says how to prepare them";
   }
   if (model.answers.task) summary += fmt::format("\n  task: {}", word_for(*model.answers.task));
   if (const std::vector<std::string>& names = model.answers.class_names; !names.empty()) {

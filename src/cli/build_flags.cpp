@@ -57,10 +57,11 @@ void BuildFlags::settle(CLI::App& command, ModelArguments& model, SessionOptions
     model.shapes = state.shapes;
     state.quantization.threads = Internals::settings(session).threads;
     state.quantization.may_run_on_cpu = Internals::settings(session).backend == "cpu";
-    state.quantization.allows_placeholders = command.get_name() == "bench" ||
-                                             command.get_name() == "inspect" ||
-                                             command.get_name() == "profile";
+    state.quantization.allows_placeholders |= command.get_name() == "bench" ||
+                                              command.get_name() == "inspect" ||
+                                              command.get_name() == "profile";
     Internals::change(session, [&](SessionOptions::State& next) {
+      next.allows_placeholders = state.quantization.allows_placeholders;
       next.tactics.exclusions.insert(state.exclusions.begin(), state.exclusions.end());
     });
   });

@@ -35,6 +35,7 @@ BuildOptions input_options_of(const BuildOptions& options) {
     state.shapes = all.shapes;
     state.pictures = all.pictures;
     state.names_file = all.names_file;
+    state.quantization.allows_placeholders = all.quantization.allows_placeholders;
   });
 }
 
@@ -74,7 +75,7 @@ bool lend_preprocessing(const Contender& lender, const std::filesystem::path& pa
   if (!lender.model || !lender.model->preprocessing) return false;
   if (borrower.preprocessing || borrower.is_calibrated_on_pictures) return false;
   Preprocessing settings = required_preprocessing(*lender.model);
-  const Preprocessing usual = required_preprocessing(borrower);
+  const Preprocessing usual = picture_form(borrower);
   const bool is_open = usual.size == Extent{};
   const bool suits = usual.order == settings.order && (is_open || usual.size == settings.size) &&
                      channels_of(usual.colours) == channels_of(settings.colours) &&
@@ -167,9 +168,6 @@ void execute(const CompareArguments& arguments) {
   if (options.data && kind_of_file(options.data->items.front().path) != FileKind::tensors) {
     lend_preprocessing(reference, actual);
     lend_preprocessing(actual, reference);
-    for (const Contender* side : {&reference, &actual}) {
-      if (side->model) note_default_preprocessing(*side->model);
-    }
   } else if (reference.model || actual.model) {
     warn_of_unused_preprocessing(given);
     if (!options.data) {
@@ -184,7 +182,8 @@ void execute(const CompareArguments& arguments) {
       comparison.layers.size() <= 1) {
     tell("note", "the two share no inner tensor's name, so their layers are not compared");
   }
-  print(arguments.json ? format_json(comparison) : format_comparison(comparison, console_width()));
+  print(arguments.json ? format_json(comparison, told_warnings())
+                       : format_comparison(comparison, console_width()));
   if (arguments.tolerance) check_tolerance(comparison, *arguments.tolerance);
 }
 

@@ -7,14 +7,24 @@
 #include <cstdlib>
 #include <string>
 #include <system_error>
+#include <vector>
 
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
 #include "report/text.hpp"
+#include "report/warnings.hpp"
 
 namespace tachy::cli {
+namespace {
+
+std::vector<std::string>& warnings_so_far() {
+  static std::vector<std::string> warnings;
+  return warnings;
+}
+
+}  // namespace
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
@@ -23,6 +33,7 @@ void print(std::string_view text) {
 }
 
 void tell(std::string_view severity, std::string_view message) {
+  if (severity == "warning") warnings_so_far().emplace_back(message);
   std::string text = fmt::format("tachy: {}: ", severity);
   while (!message.empty()) {
     const std::string_view line = message.substr(0, message.find('\n'));
@@ -33,15 +44,16 @@ void tell(std::string_view severity, std::string_view message) {
 }
 
 void tell_notes(std::span<const std::string> notes) {
-  constexpr std::string_view grave = "warning: ";
   for (const std::string& note : notes) {
-    if (note.starts_with(grave)) {
-      tell("warning", note.substr(grave.size()));
+    if (note.starts_with(warning_prefix)) {
+      tell("warning", note.substr(warning_prefix.size()));
     } else {
       tell("note", note);
     }
   }
 }
+
+std::span<const std::string> told_warnings() { return warnings_so_far(); }
 
 std::size_t console_width() {
   if (const char* const variable = std::getenv("COLUMNS")) {

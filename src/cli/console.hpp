@@ -17,6 +17,9 @@ void tell(std::string_view severity, std::string_view message);
 /// One that starts with "warning: " is told as a warning.
 void tell_notes(std::span<const std::string> notes);
 
+/// Every warning that this command has told, for its JSON.
+std::span<const std::string> told_warnings();
+
 /// From COLUMNS, or else the terminal; 120 for a pipe or a file.
 std::size_t console_width();
 

@@ -15,10 +15,6 @@ DataListing list_with_notes(std::span<const std::filesystem::path> places) {
   return listing;
 }
 
-void note_default_preprocessing(const CompiledModel& model) {
-  if (!model.preprocessing) tell("note", note_on_default(required_preprocessing(model)));
-}
-
 void warn_of_unused_preprocessing(const BuildOptions& options) {
   if (Internals::settings(options).pictures.input == PictureOptions::Input{}) return;
   tell("warning",
@@ -32,11 +28,7 @@ DataRun::DataRun(const Engine& engine, const ModelArguments& model, const Sessio
       shapes_(model.shapes),
       session_(engine, session),
       source_(std::move(listing), *Internals::state(engine)->model) {
-  if (source_.holds_pictures()) {
-    note_default_preprocessing(*Internals::state(engine)->model);
-  } else {
-    warn_of_unused_preprocessing(model.options);
-  }
+  if (!source_.holds_pictures()) warn_of_unused_preprocessing(model.options);
 }
 
 std::span<const Tensor> DataRun::run(const Batch& batch) {

@@ -15,10 +15,7 @@ namespace tachy::cli {
 /// Prints what was skipped.
 DataListing list_with_notes(std::span<const std::filesystem::path> places);
 
-/// For when pictures are about to be prepared.
-void note_default_preprocessing(const CompiledModel& model);
-
-/// For when none are.
+/// For when no pictures are prepared.
 void warn_of_unused_preprocessing(const BuildOptions& options);
 
 /// An engine's session and data, batch by batch.

@@ -81,7 +81,7 @@ void execute(const EvalArguments& arguments) {
   DataRun data(engine, arguments.model, arguments.session, std::move(listing));
   const Accuracy accuracy = score(arguments, Internals::state(engine)->model->answers, data);
   const AnswerLimits limits = limits_from(arguments.answers, scoring_limits);
-  print(arguments.json ? format_json(accuracy, limits, engine.class_names())
+  print(arguments.json ? format_json(accuracy, limits, engine.class_names(), told_warnings())
                        : format_accuracy(accuracy, limits));
   save_tactics_if_asked(engine, arguments.model);
 

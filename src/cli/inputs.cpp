@@ -6,11 +6,11 @@
 #include "api/internals.hpp"
 #include "api/ports.hpp"
 #include "base/error.hpp"
-#include "cli/data.hpp"
 #include "measure/stand_in.hpp"
 #include "media/npy.hpp"
 #include "media/npz.hpp"
 #include "media/picture_file.hpp"
+#include "media/preprocessor.hpp"
 
 namespace tachy::cli {
 namespace {
@@ -51,7 +51,6 @@ NamedTensors read_as_picture(const Engine& engine, const InputFile& file) {
     fail_invalid("{}: the input that takes pictures is '{}', not '{}'", file.path.string(),
                  settings.input, *file.name);
   }
-  note_default_preprocessing(model);
   const std::vector pictures{read_picture(file.path)};
   ThreadPool this_thread(1);
   return {

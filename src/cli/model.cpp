@@ -60,6 +60,13 @@ Engine open_engine(const ModelArguments& model, Unsupported unsupported) {
                  options.tactics_file ? "--tactics" : "--input-value");
   }
   const Engine loaded = load(model.path);
+  if (Internals::state(loaded)->model->is_made_up && !options.quantization.allows_placeholders) {
+    fail_invalid(
+        "{}: the engine has random weights or placeholder ranges, so its results are wrong; build "
+        "it "
+        "with --weights or --calibration. To run it all the same, add --allow-placeholders",
+        model.path.string());
+  }
   Engine engine = with_context([&] { return model.path.string(); },
                                [&] { return with_picture_options(loaded, model.options); });
   std::vector<std::string> notes = engine.notes();

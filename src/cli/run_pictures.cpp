@@ -55,8 +55,8 @@ class RunResults {
                             : format_answers(path, sample.framing.picture, each));
     }
     if (arguments_.json || outputs_) return;
-    const bool has_answers = answers.front().format.task != ModelTask::none;
-    for (std::size_t port = has_answers ? own : 0; port < ports.size(); ++port) {
+    const bool is_answered = answers.front().format.task != ModelTask::none;
+    for (std::size_t port = is_answered ? own : 0; port < ports.size(); ++port) {
       print(format_summary(ports[port].name, outputs[port]));
     }
   }
@@ -68,7 +68,7 @@ class RunResults {
   }
 
   void finish() const {
-    print(document_.finish());
+    print(document_.finish(told_warnings()));
     if (failures_ != 0) {
       fail_invalid("{} picture{} could not be read", failures_, failures_ == 1 ? "" : "s");
     }
@@ -81,20 +81,18 @@ class RunResults {
     const AnswerSettings& settings = Internals::state(engine_)->model->answers;
     std::vector<Shape> feed;
     if (!sample.picture && !batch.inputs.empty()) feed.push_back(batch.inputs.front().shape());
-    std::vector<Answers> answers =
-        with_context([&] { return sample.item->path; },
-                     [&] {
-                       return read_batch_answers(settings, feed, outputs, sample.framing,
-                                                 limits_from(arguments_.answers));
-                     });
-    if (arguments_.json || arguments_.draw) expect_answers(answers.front());
+    if (arguments_.json || arguments_.draw) expect_answers(settings);
+    const auto read = [&] {
+      return read_batch_answers(settings, feed, outputs, sample.framing,
+                                limits_from(arguments_.answers));
+    };
+    std::vector<Answers> answers(1);
+    if (has_answers(settings)) answers = with_context([&] { return sample.item->path; }, read);
     if (!std::exchange(is_checked_, true)) {
       const OutputFormat& format = answers.front().format;
       check_limits_apply(arguments_.answers, format);
       const bool expects_answers = sample.picture && !outputs_ && !inputs_;
-      if (format.task == ModelTask::none && !settings.task && expects_answers) {
-        tell("note", no_answers_advice);
-      }
+      if (!settings.task && expects_answers) tell("note", no_answers_advice);
     }
     return answers;
   }

@@ -184,7 +184,7 @@ void carry_out(const TrtexecCall& call) {
     return std::ranges::count(engine.inputs(), entry.first, &Port::name) == 0;
   });
   const NamedShapes shapes = complete_shapes(engine, given);
-  Session session(engine, call.session);
+  Session session(engine, SessionOptions(call.session).set_allow_placeholders(true));
   const Report report = Internals::report(session, shapes);
   print_warnings(session);
   note_slow_products(report.ledger);

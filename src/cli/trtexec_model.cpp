@@ -99,9 +99,6 @@ void choose_precision(TrtexecFlags& flags, ModelArguments& model) {
   } else if (flags.is_either_on("fp16", "half2")) {
     model.options.set_precision(Precision::fp16);
   }
-  Internals::change(model.options, [](BuildOptions::State& next) {
-    next.quantization.allows_placeholders = true;
-  });
   choose_layer_precisions(flags, model);
 }
 
@@ -114,6 +111,7 @@ TrtexecModel read_trtexec_model(TrtexecFlags& flags) {
       .arguments = {.path = flags.text(source).value_or("")},
       .save_to = flags.text(builds && !flags.has("saveEngine") ? "engine" : "saveEngine")};
   ModelArguments& model = result.arguments;
+  model.options.set("allow-placeholders", "true");
   for (const std::string_view flag : {"plugins", "staticPlugins", "dynamicPlugins"}) {
     for (const std::string& library : flags.texts(flag)) {
       load_plugin(library);

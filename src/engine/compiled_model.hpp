@@ -19,6 +19,8 @@ struct CompiledModel {
   TacticRules tactics;
   std::optional<Preprocessing> preprocessing;  ///< Only if options or metadata said how.
   AnswerSettings answers;
+  /// It was stored by Tachy 0.1, which recorded the preprocessing and left the task to the shapes.
+  bool implies_task = false;
   bool is_made_up = false;  ///< Its weights are random, or its ranges are placeholders.
   bool is_calibrated_on_pictures = false;  ///< Its ranges hold only for its own preprocessing.
   std::shared_ptr<const MappedFile> file;  ///< Where the constants lie, once loaded.

@@ -53,6 +53,9 @@ class Decoder {
     model.answers.gives_logit = is_set(Field::gives_logit);
     model.is_made_up = is_set(Field::made_up);
     model.is_calibrated_on_pictures = is_set(Field::calibrated_on_pictures);
+    model.answers.gives_probability = is_set(Field::gives_probability);
+    model.answers.is_multi_label = is_set(Field::multi_label);
+    model.implies_task = !is_set(Field::task_unknown) && model.preprocessing && !model.answers.task;
     return model;
   }
 

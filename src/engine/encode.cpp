@@ -38,6 +38,11 @@ class Encoder {
     if (model.answers.gives_logit) writer.integer(Field::gives_logit, 1);
     if (model.is_made_up) writer.integer(Field::made_up, 1);
     if (model.is_calibrated_on_pictures) writer.integer(Field::calibrated_on_pictures, 1);
+    if (model.answers.gives_probability) writer.integer(Field::gives_probability, 1);
+    if (model.answers.is_multi_label) writer.integer(Field::multi_label, 1);
+    if (model.preprocessing && !model.answers.task && !model.implies_task) {
+      writer.integer(Field::task_unknown, 1);
+    }
     return writer;
   }
 

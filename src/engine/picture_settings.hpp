@@ -91,13 +91,16 @@ struct Preprocessing {
   bool operator==(const Preprocessing&) const = default;
 };
 
-/// What is not set is judged from the shapes of the outputs.
+/// How outputs are read. Without a task, users get them as tensors.
 struct AnswerSettings {
   std::optional<ModelTask> task;
-  std::optional<Head> head;
+  std::optional<Head> head;  ///< A detector without one has one of Ultralytics' layouts.
   std::vector<std::string> class_names;
   std::optional<std::size_t> output;  ///< The position of the one that holds the answers.
-  bool gives_logit = false;  ///< A classifier's lone score is a logit even between 0 and 1.
+  /// What the graph proves of a classifier's scores. If neither, their values decide.
+  bool gives_logit = false;
+  bool gives_probability = false;
+  bool is_multi_label = false;  ///< A classifier's scores are independent of each other.
 
   bool operator==(const AnswerSettings&) const = default;
 };

@@ -25,6 +25,9 @@ enum class Model : std::uint8_t {
   gives_logit,
   made_up,
   calibrated_on_pictures,
+  gives_probability,
+  multi_label,
+  task_unknown,
   end
 };
 enum class Subgraph : std::uint8_t { value = 1, layer, input, output, retired, end };

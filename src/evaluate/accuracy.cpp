@@ -15,6 +15,7 @@ std::vector<Metric> metrics_of(ModelTask task) {
 
 Scorer::Scorer(const AnswerSettings& settings, const DataListing& listing, Options options)
     : settings_(settings), listing_(listing), options_(std::move(options)) {
+  expect_answers(settings_);
   options_.limits.top = 5;
   if (options_.detections) detections_.emplace(*options_.detections).write("[");
 }
@@ -32,7 +33,6 @@ void Scorer::add(const Batch& batch, std::span<const Tensor> outputs) {
                        return read_answers(settings_, outputs_of_sample(outputs, slot, batch.size),
                                            sample.framing, options_.limits);
                      });
-    expect_answers(answers);
     if (format_.task == ModelTask::none) open_labels(answers.format);
     if (format_.task == ModelTask::classify) {
       add_classes(sample, answers.predictions);

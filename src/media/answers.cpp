@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/exact_math.hpp"
+#include "media/answer_checks.hpp"
 #include "media/class_names.hpp"
 #include "media/tensor_feeds.hpp"
 #include "ops/elements.hpp"
@@ -21,33 +22,48 @@ bool is_distribution(std::span<const double> scores) {
 
 void take_softmax(std::span<double> scores) {
   const double highest = std::ranges::max(scores);
-  for (double& score : scores) score = score == highest ? 1 : exact::exp(score - highest);
+  for (double& score : scores) score = exact::exp(score - highest);
   const double sum = std::accumulate(scores.begin(), scores.end(), 0.0);
   for (double& score : scores) score /= sum;
 }
 
-/// From the score of the second.
-std::vector<double> scores_of_two(double score, bool is_logit) {
-  if (!is_logit && score >= 0 && score <= 1) return {1 - score, score};
-  std::vector<double> scores{0, score};
-  take_softmax(scores);  // which is the sigmoid
+double sigmoid(double logit) { return 1 / (1 + exact::exp(-logit)); }
+
+/// A lone score becomes those of two classes.
+std::vector<double> probabilities_of(std::vector<double> scores, const AnswerSettings& settings) {
+  const auto is_probability = [](double score) { return score >= 0 && score <= 1; };
+  if (settings.gives_probability) {
+    for (double& score : scores) {
+      expect_score(static_cast<float>(score));
+      score = std::clamp(score, 0.0, 1.0);
+    }
+  } else if (settings.is_multi_label || scores.size() == 1) {
+    if (settings.gives_logit || !std::ranges::all_of(scores, is_probability)) {
+      std::ranges::transform(scores, scores.begin(), sigmoid);
+    }
+  } else if (settings.gives_logit || !is_distribution(scores)) {
+    take_softmax(scores);
+  }
+  if (scores.size() == 1) return {1 - scores.front(), scores.front()};
   return scores;
 }
 
-std::vector<Prediction> best_classes(const Tensor& output, bool gives_logit, std::int64_t top) {
-  std::vector<double> scores = ops::load_all<double>(output);
-  if (std::ranges::any_of(scores, [](double score) { return std::isnan(score); })) {
-    fail_invalid("the model's scores are NaN");
-  }
-  if (scores.size() == 1) scores = scores_of_two(scores.front(), gives_logit);
+std::vector<Prediction> best_classes(const Tensor& output, const AnswerSettings& settings,
+                                     std::int64_t top) {
+  const std::vector<double> given = ops::load_all<double>(output);
+  if (std::ranges::any_of(given, [](double score) { return std::isnan(score); })) fail_nan();
+  // Minus infinity is a logit that masks its class.
+  if (std::isinf(std::ranges::max(given))) fail_invalid("the model's scores are infinite");
+  const std::vector<double> scores = probabilities_of(given, settings);
+  // Logits tell apart what has been rounded to one probability.
+  const std::vector<double>& order = given.size() == scores.size() ? given : scores;
   std::vector<std::int64_t> ranking(scores.size());
   std::iota(ranking.begin(), ranking.end(), 0);
   const auto end = ranking.begin() + std::min(top, std::ssize(ranking));
   std::ranges::partial_sort(ranking, end, {},
-                            [&](std::int64_t id) { return std::pair(-scores[id], id); });
+                            [&](std::int64_t id) { return std::pair(-order[id], id); });
   ranking.erase(end, ranking.end());
 
-  if (!is_distribution(scores)) take_softmax(scores);
   std::vector<Prediction> predictions(ranking.size());
   std::ranges::transform(ranking, predictions.begin(), [&](std::int64_t id) {
     return Prediction{.class_id = id, .score = static_cast<float>(scores[id])};
@@ -76,7 +92,7 @@ Answers read_answers(const AnswerSettings& settings, std::span<const Tensor> out
     fail_invalid("expected the answer for one picture, found {}", format_shape(output.shape()));
   }
   answers.predictions = answers.format.task == ModelTask::classify
-                            ? best_classes(output, settings.gives_logit, limits.top)
+                            ? best_classes(output, settings, limits.top)
                             : detect_boxes(as_floats(output), answers.format, framing, limits);
   for (Prediction& prediction : answers.predictions) {
     prediction.name = name_of_class(settings.class_names, prediction.class_id);
@@ -112,8 +128,13 @@ std::vector<Tensor> outputs_of_sample(std::span<const Tensor> outputs, std::int6
   return parts;
 }
 
-void expect_answers(const Answers& answers) {
-  if (answers.format.task == ModelTask::none) fail_invalid("{}", no_answers_advice);
+bool has_answers(const AnswerSettings& settings) {
+  return settings.task.value_or(ModelTask::none) != ModelTask::none;
+}
+
+void expect_answers(const AnswerSettings& settings) {
+  if (!settings.task) fail_invalid("{}", no_answers_advice);
+  if (!has_answers(settings)) fail_invalid("the task is 'none', so the outputs are only tensors");
 }
 
 }  // namespace tachy

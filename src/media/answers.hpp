@@ -14,7 +14,7 @@ struct Answers {
   std::vector<Prediction> predictions;  ///< Best first; none if the task is `none`.
 };
 
-/// `outputs` are one sample's. Class scores that are no distribution yet go through a softmax.
+/// `outputs` are one sample's. Class scores become probabilities. Throws on results that cannot be.
 Answers read_answers(const AnswerSettings& settings, std::span<const Tensor> outputs,
                      const Framing& framing, const AnswerLimits& limits);
 
@@ -30,10 +30,14 @@ std::vector<Tensor> outputs_of_sample(std::span<const Tensor> outputs, std::int6
                                       std::int64_t batch_size);
 
 inline constexpr std::string_view no_answers_advice =
-    "the outputs are not known to be class scores or boxes; if they are, set the option 'task' to "
-    "classify or detect";
+    "nothing says what the outputs are; set the option 'task' to classify if they are the scores "
+    "of "
+    "classes, or to detect if they are boxes";
 
-/// Throws, with what to set, if the task is `none`.
-void expect_answers(const Answers& answers);
+/// Whether something has said what the outputs are, so that their answers are fit for a user.
+bool has_answers(const AnswerSettings& settings);
+
+/// Throws, with what to set, unless it has.
+void expect_answers(const AnswerSettings& settings);
 
 }  // namespace tachy

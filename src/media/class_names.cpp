@@ -1,6 +1,7 @@
 #include "media/class_names.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include <nlohmann/json.hpp>
@@ -61,6 +62,23 @@ std::string name_in(const nlohmann::json& value, std::size_t number) {
   return value[0].get<std::string>() + ' ' + value[1].get<std::string>();
 }
 
+/// Taken for a class, a heading would shift every name by one; but a class may be called "label".
+void refuse_heading(std::string_view line) {
+  constexpr auto words = std::to_array<std::string_view>(
+      {"categories", "category", "class", "classes", "classname", "display", "id", "idx", "index",
+       "label", "labels", "name", "names"});
+  const std::string lower = lower_case(line);
+  const auto is_heading_word = [&](std::string_view word) {
+    return std::ranges::count(words, word) != 0;
+  };
+  if (line.starts_with("# ") ||
+      std::ranges::all_of(split_fields(lower, ",;:\t _\"#"), is_heading_word)) {
+    fail_invalid(
+        R"(the first line, '{}', may be a heading; remove it, or list the names as ["a", "b"])",
+        line);
+  }
+}
+
 std::vector<std::string> names_in_file(std::string_view text, std::string_view extension) {
   if (text.empty()) fail_invalid("the file holds no names");
   if (text.starts_with('{') || (text.starts_with('[') && text.ends_with(']'))) {
@@ -72,6 +90,7 @@ std::vector<std::string> names_in_file(std::string_view text, std::string_view e
   for (const std::string_view line : split_lines(text)) {
     if (!trim(line).empty()) names.emplace_back(trim(line));
   }
+  if (!names.empty()) refuse_heading(names.front());
   return names;
 }
 

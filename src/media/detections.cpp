@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.hpp"
+#include "media/answer_checks.hpp"
+#include "media/box_table.hpp"
+
 namespace tachy {
 namespace {
 
@@ -12,37 +16,14 @@ struct BoxCandidate {
   std::int64_t class_id;
 };
 
-/// An output as a table of boxes and their fields.
-struct BoxTable {
-  const float* values;
-  std::int64_t boxes;
-  std::int64_t fields;
-  bool boxes_last;
-
-  [[nodiscard]] float at(std::int64_t box, std::int64_t field) const {
-    return values[boxes_last ? field * boxes + box : box * fields + field];
-  }
-
-  [[nodiscard]] std::int64_t best_class(std::int64_t box, std::int64_t first,
-                                        std::int64_t classes) const {
-    std::int64_t best = 0;
-    float highest = at(box, first);
-    for (std::int64_t id = 1; id < classes; ++id) {
-      if (const float score = at(box, first + id); score > highest) {
-        highest = score;
-        best = id;
-      }
-    }
-    return best;
-  }
-};
-
 /// Objectness bounds the score, so nearly every row costs one comparison.
 std::vector<BoxCandidate> by_objectness(const BoxTable& table, std::int64_t classes, float least) {
   std::vector<BoxCandidate> candidates;
   for (std::int64_t box = 0; box < table.boxes; ++box) {
     const float objectness = table.at(box, 4);
-    if (!(objectness > least)) continue;
+    expect_score(objectness);
+    if (objectness <= least) continue;
+    expect_scores(table.row(box).subspan(5, static_cast<std::size_t>(classes)));
     const std::int64_t id = table.best_class(box, 5, classes);
     const float score = objectness * table.at(box, 5 + id);
     if (score > least) candidates.push_back({score, box, id});
@@ -52,6 +33,7 @@ std::vector<BoxCandidate> by_objectness(const BoxTable& table, std::int64_t clas
 
 std::vector<BoxCandidate> by_class_scores(const BoxTable& table, std::int64_t classes,
                                           float least) {
+  expect_scores(table, 4, classes);
   // A class at a time, which reads a YOLOv8's output in order and in vectors.
   std::vector<float> highest(static_cast<std::size_t>(table.boxes), least);
   for (std::int64_t id = 0; id < classes; ++id) {
@@ -68,15 +50,15 @@ std::vector<BoxCandidate> by_class_scores(const BoxTable& table, std::int64_t cl
   return candidates;
 }
 
-std::vector<BoxCandidate> by_given_class(const BoxTable& table, float least) {
-  constexpr float most_classes = 1 << 24;
+std::vector<BoxCandidate> by_given_class(const BoxTable& table, std::int64_t named, float least) {
   std::vector<BoxCandidate> candidates;
   for (std::int64_t box = 0; box < table.boxes; ++box) {
     const float score = table.at(box, 4);
     const float id = table.at(box, 5);
-    if (score > least && id >= 0 && id < most_classes) {
-      candidates.push_back({score, box, std::lround(id)});
-    }
+    if (id == -1) continue;  // An NMS fills its unused rows so.
+    expect_score(score);
+    expect_class(id, named);
+    if (score > least) candidates.push_back({score, box, std::lround(id)});
   }
   return candidates;
 }
@@ -93,10 +75,10 @@ bool ends_in_two_scores(const BoxTable& table, std::int64_t classes) {
 std::vector<BoxCandidate> find_candidates(const BoxTable& table, const OutputFormat& format,
                                           float least) {
   if (format.head == Head::yolov5) return by_objectness(table, format.classes, least);
-  if (format.head == Head::end_to_end) return by_given_class(table, least);
+  if (format.head == Head::end_to_end) return by_given_class(table, format.classes, least);
   if (format.head == Head::rt_detr && table.fields == 6) {
     return ends_in_two_scores(table, format.classes) ? by_class_scores(table, 2, least)
-                                                     : by_given_class(table, least);
+                                                     : by_given_class(table, format.classes, least);
   }
   return by_class_scores(table, format.classes, least);
 }
@@ -128,6 +110,23 @@ Box in_picture(const Box& box, const Framing& framing) {
 
 float area_of(const Box& box) { return (box.right - box.left) * (box.bottom - box.top); }
 
+bool is_inside_out(const Box& box) { return box.left > box.right || box.top > box.bottom; }
+
+/// A detector may give a stray box, but most of those that it is sure of are boxes in its input.
+void expect_sound_boxes(const BoxTable& table, std::span<const BoxCandidate> candidates, Head head,
+                        Extent input) {
+  std::int64_t balance = 0;
+  for (const BoxCandidate& candidate : candidates) {
+    if (candidate.score <= AnswerLimits().confidence) break;
+    const Box box = box_at(table, candidate.index, head, input);
+    const bool is_outside = input != Extent{} && (box.right < 0 || box.bottom < 0 ||
+                                                  box.left > static_cast<float>(input.width) ||
+                                                  box.top > static_cast<float>(input.height));
+    balance += is_inside_out(box) || is_outside ? -1 : 1;
+  }
+  if (balance < 0) fail_layout("most boxes are inside out, or outside the input");
+}
+
 }  // namespace
 
 float overlap(const Box& a, const Box& b) {
@@ -144,6 +143,8 @@ std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& f
                        shape[format.boxes_last ? 1 : 2], format.boxes_last};
   std::vector<BoxCandidate> candidates = find_candidates(table, format, limits.confidence);
   std::ranges::stable_sort(candidates, std::greater(), &BoxCandidate::score);
+  expect_layout(table, format.head, framing.input);
+  expect_sound_boxes(table, candidates, format.head, framing.input);
 
   // A candidate meets only the boxes that were kept, so the work is bounded by `most_boxes`.
   const bool suppresses = needs_suppression(format.head);
@@ -155,11 +156,11 @@ std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& f
     const auto hides_it = [&](const auto& better) {
       return better.first == candidate.class_id && overlap(better.second, box) > limits.iou;
     };
-    const bool is_sound =
-        box.left <= box.right && box.top <= box.bottom && std::isfinite(area_of(box));
-    if (!is_sound || (suppresses && std::ranges::any_of(kept, hides_it))) continue;
+    if (!std::isfinite(area_of(box))) fail_invalid("one of the model's boxes is infinite");
+    if (is_inside_out(box) || (suppresses && std::ranges::any_of(kept, hides_it))) continue;
     kept.emplace_back(candidate.class_id, box);
-    predictions.push_back({candidate.class_id, {}, candidate.score, in_picture(box, framing)});
+    predictions.push_back(
+        {candidate.class_id, {}, std::min(candidate.score, 1.0F), in_picture(box, framing)});
   }
   return predictions;
 }

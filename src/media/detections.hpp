@@ -28,7 +28,7 @@ constexpr bool needs_suppression(Head head) { return head == Head::yolov5 || hea
 float overlap(const Box& a, const Box& b);
 
 /// The boxes in one sample's float32 output, best first, in the picture's pixels and without names.
-/// Each has the one class that it scores highest in.
+/// Each has the one class that it scores highest in. Throws if the values contradict the head.
 std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& format,
                                      const Framing& framing, const AnswerLimits& limits);
 

@@ -1,6 +1,7 @@
 #include "media/output_format.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <utility>
@@ -25,28 +26,34 @@ bool counts_grid_cells(std::int64_t count, Extent input) {
   return false;
 }
 
-/// By signs so plain that nothing needs to say that the model detects.
-std::optional<Head> evident_head(const Shape& shape, Extent input) {
+bool counts_anchors(std::int64_t count, Extent input) {
   constexpr std::int64_t anchors = 3;
-  if (shape[2] > 5 && shape[1] % anchors == 0 && counts_grid_cells(shape[1] / anchors, input)) {
-    return Head::yolov5;
-  }
+  return count % anchors == 0 && counts_grid_cells(count / anchors, input);
+}
+
+/// Of Ultralytics' layouts, the one that has just this shape. A row of 6 for each anchor is left
+/// out: it may be a YOLOv5's of one class, or hold corners, a score and a class.
+std::optional<Head> evident_head(const Shape& shape, Extent input) {
+  if (shape[2] > 6 && counts_anchors(shape[1], input)) return Head::yolov5;
   if (shape[1] > 4 && counts_grid_cells(shape[2], input)) return Head::yolov8;
   if (shape[1] == 300 && shape[2] == 6) return Head::end_to_end;
   return std::nullopt;
 }
 
-/// For a model that is known to detect.
-std::optional<Head> likely_head(const Shape& shape, Extent input, std::int64_t named) {
+/// For a model that is known to have one of Ultralytics' layouts.
+std::optional<Head> ultralytics_head(const Shape& shape, Extent input, std::int64_t named) {
   // End-to-end heads keep a few hundred rows of 6. Other heads have such rows with one class or
-  // two, but then as many as their grids have cells.
+  // two, but then as many as their grids have cells or anchors.
   const bool has_few_rows_of_6 = shape[2] == 6 && shape[1] <= 1000;
-  if (has_few_rows_of_6 && named > 2) return Head::end_to_end;
+  if (has_few_rows_of_6 && (named > 2 || !counts_cells_or_anchors(shape[1], input))) {
+    return Head::end_to_end;
+  }
   if (named != 0 && shape[1] == 4 + named) return Head::yolov8;
   if (const auto head = evident_head(shape, input)) return head;
-  if (has_few_rows_of_6 && !counts_grid_cells(shape[1], input)) return Head::end_to_end;
-  if (named != 0 && shape[2] == 5 + named) return Head::yolov5;
-  if (named != 0 && shape[2] == 4 + named) return Head::yolov8;
+  // With objectness, a row for each cell is YOLOX's, whose boxes may not be decoded.
+  const bool has_row_per_cell = counts_grid_cells(shape[1], input);
+  if (named != 0 && shape[2] == 5 + named && !has_row_per_cell) return Head::yolov5;
+  if (named != 0 && shape[2] == 4 + named && has_row_per_cell) return Head::yolov8;
   if (shape[1] > 4 && shape[1] < shape[2]) return Head::yolov8;
   return std::nullopt;
 }
@@ -56,7 +63,8 @@ std::optional<OutputFormat> as_detector(const AnswerSettings& settings, const Sh
   if (shape.size() != 3) return std::nullopt;
   const std::int64_t named = std::ssize(settings.class_names);
   std::optional<Head> head = settings.head;
-  if (!head) head = settings.task ? likely_head(shape, input, named) : evident_head(shape, input);
+  if (!head)
+    head = settings.task ? ultralytics_head(shape, input, named) : evident_head(shape, input);
   if (!head) return std::nullopt;
 
   OutputFormat format{.task = ModelTask::detect, .classes = named, .head = *head};
@@ -65,13 +73,13 @@ std::optional<OutputFormat> as_detector(const AnswerSettings& settings, const Sh
                         (shape[2] != 4 + named && shape[1] < shape[2]);
   }
   const std::int64_t fields = shape[format.boxes_last ? 1 : 2];
+  // Mask coefficients and key points follow the scores, so there only the names count the classes.
+  const bool has_more = settings.task == ModelTask::segment || settings.task == ModelTask::pose;
   if (*head == Head::end_to_end || (*head == Head::rt_detr && fields == 6)) {
-    return fields >= 6 ? std::optional(format) : std::nullopt;
+    return fields == 6 || (has_more && fields > 6) ? std::optional(format) : std::nullopt;
   }
   const std::int64_t scores = fields - (*head == Head::yolov5 ? 5 : 4);
   if (scores < 1) return std::nullopt;
-  // Mask coefficients and key points follow the scores, so there only the names count the classes.
-  const bool has_more = settings.task == ModelTask::segment || settings.task == ModelTask::pose;
   if (has_more && named == 0)
     fail_invalid("to find its scores, this task needs the classes' names");
   format.classes = has_more ? std::min(named, scores) : scores;
@@ -88,7 +96,9 @@ std::optional<OutputFormat> as_classifier(const AnswerSettings& settings, const 
     return std::nullopt;
   }
   const std::int64_t classes = std::max<std::int64_t>(scores, 2);
-  return OutputFormat{.task = ModelTask::classify, .classes = classes};
+  return OutputFormat{.task = ModelTask::classify,
+                      .classes = classes,
+                      .is_multi_label = settings.is_multi_label && scores > 1};
 }
 
 std::optional<OutputFormat> format_of(const AnswerSettings& settings, const Shape& shape,
@@ -123,7 +133,42 @@ std::vector<OutputFormat> possible_formats(const AnswerSettings& settings,
   return formats;
 }
 
+std::string_view fields_of(Head head) {
+  constexpr auto fields = std::to_array<std::string_view>({
+      "centre and size in pixels, objectness, and a score for each class",
+      "centre and size in pixels, and a score for each class",
+      "corners in pixels, a score and a class, with one box for each object",
+      "centre and size from 0 to 1, and then a score and a class, or a score for each class",
+  });
+  return fields.at(static_cast<std::size_t>(head));
+}
+
 }  // namespace
+
+bool counts_cells_or_anchors(std::int64_t count, Extent input) {
+  return counts_grid_cells(count, input) || counts_anchors(count, input);
+}
+
+std::string advice_on_heads(AnswerSettings settings, std::span<const Shape> outputs, Extent input) {
+  const std::int64_t named = std::ssize(settings.class_names);
+  std::string choices;
+  for (const std::string_view word : words_for(Head{})) {
+    const Head head = parse_word<Head>(word);
+    settings.head = head;
+    const auto suits = [&](const OutputFormat& format) {
+      const Shape& shape = outputs[format.output];
+      const bool needs_nms = counts_cells_or_anchors(shape[format.boxes_last ? 2 : 1], input);
+      const bool has_nms = head == Head::yolov5 || head == Head::yolov8;
+      return (named == 0 || named == format.classes) && (has_nms || !needs_nms);
+    };
+    if (std::ranges::any_of(possible_formats(settings, outputs, input), suits)) {
+      choices += fmt::format("\n  --head {}: {}", word, fields_of(head));
+    }
+  }
+  if (choices.empty()) return "Tachy reads no such layout; --task none gives the tensors";
+  return "Tachy reads it only if you know a box to be one of these; --task none gives the tensors" +
+         choices;
+}
 
 OutputFormat output_format(const AnswerSettings& settings, std::span<const Shape> outputs,
                            Extent input) {
@@ -131,10 +176,14 @@ OutputFormat output_format(const AnswerSettings& settings, std::span<const Shape
   const std::vector<OutputFormat> formats = possible_formats(settings, outputs, input);
   if (formats.empty()) {
     if (!settings.task) return {};
-    fail_invalid("the task is '{}', but no output has a shape for that: {}{}",
-                 word_for(*settings.task),
-                 describe_shapes(settings.output ? outputs.subspan(*settings.output, 1) : outputs),
-                 settings.task == ModelTask::classify ? "" : "; set 'head' or 'names'");
+    const std::string shapes =
+        describe_shapes(settings.output ? outputs.subspan(*settings.output, 1) : outputs);
+    if (settings.task == ModelTask::classify) {
+      fail_invalid("the task is 'classify', but no output has a shape for that: {}", shapes);
+    }
+    fail_invalid("the task is '{}', but no output has a layout of {}: {}. {}",
+                 word_for(*settings.task), settings.head ? "that 'head'" : "Ultralytics'", shapes,
+                 advice_on_heads(settings, outputs, input));
   }
 
   const std::int64_t named = std::ssize(settings.class_names);

@@ -1,88 +1,181 @@
 #include "media/output_survey.hpp"
 
 #include <algorithm>
-#include <array>
+#include <initializer_list>
 #include <ranges>
+#include <set>
 #include <string_view>
 
-#include "graph/fixed_port.hpp"
+#include "base/error.hpp"
 #include "graph/operator.hpp"
-#include "media/output_format.hpp"
 #include "passes/pipeline.hpp"
-#include "tachy/error.hpp"
 
 namespace tachy {
 namespace {
 
 /// Late sizes are 1, but for the picture's channels and sides.
-Shape trial_shape(const GraphPort& port, const Preprocessing& settings) {
+Shape trial_shape(const GraphPort& port, const std::optional<Preprocessing>& picture) {
   Shape shape;
   if (!port.axes) return shape;
   for (const PortAxis& axis : *port.axes) shape.push_back(axis.size.value_or(1));
-  if (port.name == settings.input && shape.size() == 4) {
-    const PictureAxes axes = axes_of(settings.order);
-    shape[axes.channel] = channels_of(settings.colours);
-    shape[axes.height] = settings.size.height;
-    shape[axes.width] = settings.size.width;
+  if (picture && port.name == picture->input && shape.size() == 4) {
+    const PictureAxes axes = axes_of(picture->order);
+    shape[axes.channel] = channels_of(picture->colours);
+    shape[axes.height] = picture->size.height;
+    shape[axes.width] = picture->size.width;
   }
   return shape;
 }
 
-/// Empty where data decides.
-std::vector<Shape> trial_output_shapes(const Graph& graph, const Preprocessing& settings) {
-  std::vector<Shape> inputs(graph.inputs.size());
-  std::ranges::transform(graph.inputs, inputs.begin(),
-                         [&](const GraphPort& port) { return trial_shape(port, settings); });
-  const Graph bound = passes::specialize(graph, inputs);
-  std::vector<Shape> outputs(bound.outputs.size());
-  std::ranges::transform(bound.outputs, outputs.begin(), [&](const GraphPort& port) {
-    const std::optional<TensorType>& type = bound.values[port.value].type;
-    return type ? type->shape : Shape();
-  });
-  return outputs;
+std::vector<Shape> trial_shapes(std::span<const GraphPort> ports,
+                                const std::optional<Preprocessing>& picture) {
+  std::vector<Shape> shapes(ports.size());
+  std::ranges::transform(ports, shapes.begin(),
+                         [&](const GraphPort& port) { return trial_shape(port, picture); });
+  return shapes;
 }
 
-bool is_unbounded_sum(const Graph& graph, ValueId value) {
-  constexpr auto sums = std::to_array<std::string_view>({"Add", "Conv", "Gemm", "MatMul", "Sub"});
-  constexpr auto bounds = std::to_array<std::string_view>(
-      {"Clip", "Div", "HardSigmoid", "Reciprocal", "Sigmoid", "Softmax"});
-  for (const Layer& layer : std::views::reverse(graph.layers)) {
-    for (const Node& node : std::views::reverse(layer.nodes)) {
-      if (std::ranges::count(node.outputs, value) == 0) continue;
-      if (std::ranges::count(sums, node.op->name()) != 0) return true;
-      if (std::ranges::count(bounds, node.op->name()) != 0 || node.inputs.empty()) return false;
-      value = node.inputs.front();
+bool is_fixed_but_for_batch(const GraphPort& port) {
+  const auto is_fixed = [](const PortAxis& axis) { return axis.size.has_value(); };
+  return port.axes && std::ranges::all_of(std::views::drop(*port.axes, 1), is_fixed);
+}
+
+bool is_any(const Node* node, std::initializer_list<std::string_view> names) {
+  return node != nullptr && std::ranges::count(names, node->op->name()) != 0;
+}
+
+/// It keeps the values of its first input, and their order.
+bool only_relabels(const Node* node) {
+  return is_any(node, {"Cast", "DequantizeLinear", "Flatten", "Identity", "QuantizeLinear",
+                       "Reshape", "Squeeze", "Unsqueeze"});
+}
+
+/// The inputs that a node's values are picked, averaged or scaled from; empty if it does more.
+std::span<const ValueId> passed_on(const Node* node) {
+  if (is_any(node, {"Add", "Concat", "Div", "Max", "Mean", "Mul", "Sum"})) return node->inputs;
+  const bool picks = is_any(
+      node, {"AveragePool", "BatchNormalization", "Gather", "GlobalAveragePool", "GlobalMaxPool",
+             "MaxPool", "ReduceMax", "ReduceMean", "Slice", "Split", "Transpose"});
+  if (picks || only_relabels(node)) return std::span(node->inputs).first(1);
+  return {};
+}
+
+/// A graph, read from its outputs backwards.
+class Ancestry {
+ public:
+  explicit Ancestry(const Graph& graph) : graph_(graph), writers_(graph.values.size()) {
+    for (const Layer& layer : graph.layers) {
+      for (const Node& node : layer.nodes) {
+        for (const ValueId value : node.outputs) {
+          if (value != no_value) writers_[value] = &node;
+        }
+      }
     }
   }
-  return false;
-}
+
+  /// The node that computed the value; null for an input or a constant.
+  [[nodiscard]] const Node* maker(ValueId value) const {
+    const Node* node = writers_[value];
+    while (only_relabels(node)) node = writers_[node->inputs.front()];
+    return node;
+  }
+
+  [[nodiscard]] ScoreSource source(ValueId scores) const {
+    std::set<ScoreSource> sources;
+    std::set<ValueId> seen{scores};
+    for (std::vector waiting{scores}; !waiting.empty();) {
+      const ValueId value = waiting.back();
+      waiting.pop_back();
+      const std::span<const ValueId> inputs = passed_on(writers_[value]);
+      if (inputs.empty() && !graph_.values[value].constant)
+        sources.insert(kind_of(writers_[value]));
+      for (const ValueId input : inputs) {
+        if (seen.insert(input).second) waiting.push_back(input);
+      }
+    }
+    return sources.size() == 1 ? *sources.begin() : ScoreSource::unknown;
+  }
+
+  /// Concat(Concat(centre, far corner - near corner) * strides, Sigmoid(classes))
+  [[nodiscard]] bool ends_as_yolov8(const Node* last) const {
+    if (!joins(last, 2) || source(last->inputs[1]) != ScoreSource::sigmoid) return false;
+    const Node* const scaled = maker(last->inputs[0]);
+    const auto is_centre_and_size = [&](ValueId factor) {
+      const Node* const box = maker(factor);
+      return joins(box, 2) && is_any(maker(box->inputs[0]), {"Div", "Mul"}) &&
+             is_any(maker(box->inputs[1]), {"Sub"});
+    };
+    return is_any(scaled, {"Mul"}) && std::ranges::any_of(scaled->inputs, is_centre_and_size);
+  }
+
+  /// For each grid, Concat(centre, (2 s)^2 * anchors, scores), all from one Sigmoid s.
+  [[nodiscard]] bool ends_as_yolov5(const Node* last) const {
+    const auto is_square = [&](ValueId factor) {
+      const Node* const node = maker(factor);
+      return (is_any(node, {"Pow"}) ||
+              (is_any(node, {"Mul"}) && node->inputs[0] == node->inputs[1])) &&
+             source(node->inputs[0]) == ScoreSource::sigmoid;
+    };
+    const auto is_decoded_grid = [&](ValueId grid) {
+      const Node* const fields = maker(grid);
+      if (!joins(fields, 3)) return false;
+      const Node* const size = maker(fields->inputs[1]);
+      return source(fields->inputs[0]) == ScoreSource::sigmoid && is_any(size, {"Mul"}) &&
+             std::ranges::any_of(size->inputs, is_square) &&
+             source(fields->inputs[2]) == ScoreSource::sigmoid;
+    };
+    return is_any(last, {"Concat"}) && std::ranges::all_of(last->inputs, is_decoded_grid);
+  }
+
+ private:
+  static bool joins(const Node* node, std::size_t parts) {
+    return is_any(node, {"Concat"}) && node->inputs.size() == parts;
+  }
+
+  [[nodiscard]] ScoreSource kind_of(const Node* node) const {
+    if (is_any(node, {"Softmax"})) return ScoreSource::softmax;
+    if (is_any(node, {"HardSigmoid", "Sigmoid"})) return ScoreSource::sigmoid;
+    if (!is_any(node, {"Conv", "Gemm", "LogSoftmax", "MatMul"})) return ScoreSource::unknown;
+    // A product of probabilities may merge classes.
+    return is_any(maker(node->inputs.front()), {"Softmax"}) ? ScoreSource::unknown
+                                                            : ScoreSource::linear_layer;
+  }
+
+  const Graph& graph_;
+  std::vector<const Node*> writers_;
+};
 
 }  // namespace
 
-bool evidently_detects(const Graph& graph, const Preprocessing& settings,
-                       std::optional<std::size_t> output) {
-  const auto may_hold_boxes = [](const GraphPort& port) {
-    return !port.axes || port.axes->size() == 3;
-  };
-  if (std::ranges::none_of(graph.outputs, may_hold_boxes)) return false;
-  std::optional<std::vector<Shape>> shapes = fixed_shapes(graph.outputs);
+std::optional<std::vector<Shape>> output_shapes(const Graph& graph,
+                                                const std::optional<Preprocessing>& picture) {
+  if (std::ranges::all_of(graph.outputs, is_fixed_but_for_batch)) {
+    return trial_shapes(graph.outputs, std::nullopt);
+  }
   try {
-    if (!shapes) shapes = trial_output_shapes(graph, settings);
+    const Graph bound = passes::specialize(graph, trial_shapes(graph.inputs, picture));
+    std::vector<Shape> outputs(bound.outputs.size());
+    std::ranges::transform(bound.outputs, outputs.begin(), [&](const GraphPort& port) {
+      const std::optional<TensorType>& type = bound.values[port.value].type;
+      return type ? type->shape : Shape();
+    });
+    return outputs;
   } catch (const Error& error) {
     if (!blames_input(error)) throw;
-    return false;  // The model does not take a picture of this size.
+    return std::nullopt;
   }
-  return output_format({.output = output}, *shapes, settings.size).task == ModelTask::detect;
 }
 
-bool gives_lone_logit(const Graph& graph, std::optional<std::size_t> output) {
-  const auto is_one = [](const PortAxis& axis) { return axis.size.value_or(1) == 1; };
-  for (std::size_t index = 0; index < graph.outputs.size(); ++index) {
-    const GraphPort& port = graph.outputs[index];
-    const bool is_lone = !port.axes || std::ranges::all_of(std::views::drop(*port.axes, 1), is_one);
-    if (is_lone && output.value_or(index) == index) return is_unbounded_sum(graph, port.value);
-  }
-  return false;
+ScoreSource source_of_scores(const Graph& graph, ValueId scores) {
+  return Ancestry(graph).source(scores);
+}
+
+std::optional<Head> proven_head(const Graph& graph, ValueId boxes) {
+  const Ancestry ancestry(graph);
+  const Node* const last = ancestry.maker(boxes);
+  if (ancestry.ends_as_yolov8(last)) return Head::yolov8;
+  if (ancestry.ends_as_yolov5(last)) return Head::yolov5;
+  return std::nullopt;
 }
 
 }  // namespace tachy

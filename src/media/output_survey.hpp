@@ -1,6 +1,7 @@
 // What a graph tells of its outputs before it runs.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -8,12 +9,17 @@
 
 namespace tachy {
 
-/// Whether the shape of an output, for a picture that is prepared so, is plainly a detector's.
-bool evidently_detects(const Graph& graph, const Preprocessing& settings,
-                       std::optional<std::size_t> output);
+/// The outputs' shapes for one sample, with a `picture` of this size. An output whose shape the
+/// data decides has none. `nullopt` if the model refuses such an input.
+std::optional<std::vector<Shape>> output_shapes(const Graph& graph,
+                                                const std::optional<Preprocessing>& picture);
 
-/// Whether `output`, or else the first output with one number per sample, is a sum that nothing
-/// has squeezed into a probability.
-bool gives_lone_logit(const Graph& graph, std::optional<std::size_t> output);
+/// What made a tensor's values, when moves, averages and scaling are looked through.
+enum class ScoreSource : std::uint8_t { unknown, linear_layer, softmax, sigmoid };
+
+ScoreSource source_of_scores(const Graph& graph, ValueId scores);
+
+/// The head whose own decoding ends in this value, if the graph holds it.
+std::optional<Head> proven_head(const Graph& graph, ValueId boxes);
 
 }  // namespace tachy

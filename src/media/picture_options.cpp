@@ -7,7 +7,7 @@
 
 #include "base/data_type.hpp"
 #include "base/error.hpp"
-#include "graph/fixed_port.hpp"
+#include "media/answer_options.hpp"
 #include "media/output_format.hpp"
 #include "media/output_survey.hpp"
 #include "ops/elements.hpp"
@@ -100,22 +100,59 @@ void apply_preset(Preset preset, const GraphPort& port, Preprocessing& settings)
   }
 }
 
-/// Detectors get a letterbox, since the heads that we read were all trained on one.
-bool expects_letterbox(const Graph& graph, const AnswerSettings& answers,
-                       const Preprocessing& trial) {
-  if (answers.head == Head::rt_detr) return false;
-  if (answers.task) return answers.task != ModelTask::none && answers.task != ModelTask::classify;
-  return evidently_detects(graph, trial, answers.output);
-}
-
-/// What the options then amend.
-Preprocessing starting_point(const Graph& graph, const AnswerSettings& answers,
-                             const GraphPort& port, const PictureOptions::Input& options) {
+/// What the options then amend. Detectors get a letterbox, since all heads but RT-DETR's were
+/// trained on one.
+Preprocessing starting_point(const AnswerSettings& answers, const GraphPort& port,
+                             const PictureOptions::Input& options) {
   Preprocessing settings = plain_preprocessing(port, options.order);
   if (options.size) settings.size = *options.size;
-  Preprocessing preset = settings;
-  apply_preset(options.preset.value_or(Preset::ultralytics), port, preset);
-  return options.preset || expects_letterbox(graph, answers, preset) ? preset : settings;
+  if (options.preset || (finds_boxes(answers.task) && answers.head != Head::rt_detr)) {
+    apply_preset(options.preset.value_or(Preset::ultralytics), port, settings);
+  }
+  return settings;
+}
+
+/// A picture of a size that the model is likely to take, to learn the shapes of its outputs.
+std::optional<Preprocessing> trial_picture(const CompiledModel& model,
+                                           const PictureOptions::Input& options) {
+  const bool has_options = options != PictureOptions::Input{};
+  if (!has_options && !preprocessing_of(model)) return std::nullopt;
+  const GraphPort& port = required_picture_port(model, options.order);
+  Preprocessing settings = model.preprocessing.value_or(plain_preprocessing(port, options.order));
+  settings.size = options.size.value_or(settings.size);
+  apply_preset(options.preset.value_or(Preset::ultralytics), port, settings);
+  return settings;
+}
+
+/// The presets that the outputs allow, each with what it is right for.
+std::string advice_on_presets(const CompiledModel& model) {
+  std::string advice;
+  const auto suits = [&](Preset preset, ModelTask task) {
+    return resembled_task(model.graph, trial_picture(model, {.preset = preset})) == task;
+  };
+  if (!finds_boxes(model.answers.task) && suits(Preset::imagenet, ModelTask::classify)) {
+    advice += "\n  --preset imagenet, only if that was with torchvision's mean and deviation";
+  }
+  const bool may_be_yolo = model.answers.head != Head::rt_detr;
+  if (may_be_yolo && suits(Preset::ultralytics, ModelTask::detect)) {
+    advice += "\n  --preset ultralytics, only if it is a YOLO of Ultralytics'";
+  }
+  return advice.empty() ? "\n  no --preset is known to suit these outputs" : advice;
+}
+
+[[noreturn]] void fail_unprepared(const CompiledModel& model, const GraphPort& port) {
+  fail_invalid(
+      "nothing says how to prepare pictures for input '{}'; tensors run as they are. Build with "
+      "the "
+      "model's Hugging Face or timm config beside it, or say how it was trained:\n"
+      "  --mean and --scale for the pixels' values, with --colour and --resize{}",
+      port.name, advice_on_presets(model));
+}
+
+/// The rest has defaults, but no range of values is usual. An integer input shows its own.
+bool gives_values(const PictureOptions::Input& options, const GraphPort& port) {
+  return options.preset || !options.mean.empty() || !options.scale.empty() ||
+         !is_floating(port.type);
 }
 
 void resize_to(Extent size, Preprocessing& settings) {
@@ -180,37 +217,6 @@ void check_levels(const Preprocessing& settings, DataType type, std::vector<std:
   }
 }
 
-std::size_t position_of_output(const Graph& graph, const std::string& name) {
-  const auto found = std::ranges::find(graph.outputs, name, &GraphPort::name);
-  if (found == graph.outputs.end()) {
-    std::string known;
-    for (const GraphPort& port : graph.outputs) {
-      known += fmt::format("{}'{}'", known.empty() ? "" : ", ", port.name);
-    }
-    fail_invalid("'answers-from': there is no output '{}'; the model has {}", name, known);
-  }
-  return static_cast<std::size_t>(found - graph.outputs.begin());
-}
-
-AnswerSettings amended_answers(const CompiledModel& model, const PictureOptions& given) {
-  AnswerSettings answers = model.answers;
-  const AnswerSettings& options = given.answers;
-  if (options.task) answers.task = options.task;
-  if (options.head) {
-    answers.head = options.head;
-    if (!answers.task) answers.task = ModelTask::detect;
-    if (answers.task == ModelTask::none || answers.task == ModelTask::classify) {
-      fail_invalid("only a detector has a 'head', but the task is '{}'", word_for(*answers.task));
-    }
-  }
-  if (!options.class_names.empty()) answers.class_names = options.class_names;
-  if (given.answers_from) answers.output = position_of_output(model.graph, *given.answers_from);
-  const bool may_be_binary =
-      answers.task ? answers.task == ModelTask::classify : answers.class_names.size() == 2;
-  answers.gives_logit = may_be_binary && gives_lone_logit(model.graph, answers.output);
-  return answers;
-}
-
 /// As 1/N where that is shorter, and gives the same float.
 std::string format_scale(float scale) {
   const std::string plain = fmt::format("{}", scale);
@@ -233,8 +239,8 @@ std::span<const std::string_view> words_for(Preset) { return preset_words; }
 
 void apply_picture_options(const PictureOptions& options, CompiledModel& model,
                            std::vector<std::string>& notes) {
-  if (options == PictureOptions{}) return;
-  const AnswerSettings answers = amended_answers(model, options);
+  const AnswerSettings answers =
+      amended_answers(model, options, trial_picture(model, options.input));
   std::optional<Preprocessing> settings = model.preprocessing;
   if (options.input != PictureOptions::Input{}) {
     const GraphPort& port = required_picture_port(model, options.input.order);
@@ -242,17 +248,12 @@ void apply_picture_options(const PictureOptions& options, CompiledModel& model,
       PictureOptions::Input input = options.input;
       // A preset says nothing of the layout, which late channels do not show.
       if (settings && !input.order) input.order = settings->order;
-      settings = starting_point(model.graph, answers, port, input);
+      settings = starting_point(answers, port, input);
     }
     amend(options.input, *settings);
     checked_picture_port(*settings, model.graph);
+    if (!model.preprocessing && !gives_values(options.input, port)) fail_unprepared(model, port);
     check_levels(*settings, port.type, notes);
-  }
-  if (const auto shapes = fixed_shapes(model.graph.outputs)) {
-    const GraphPort* const port = find_picture_port(model.graph);
-    Extent size = port == nullptr ? Extent{} : plain_preprocessing(*port, {}).size;
-    if (settings) size = settings->size;
-    output_format(answers, *shapes, size);  // Throws now what a run would.
   }
 
   const std::vector<float>& mean = options.input.mean;
@@ -269,12 +270,16 @@ std::optional<Preprocessing> preprocessing_of(const CompiledModel& model) {
   if (model.preprocessing) return model.preprocessing;
   const GraphPort* const port = find_picture_port(model.graph);
   if (port == nullptr) return std::nullopt;
-  return starting_point(model.graph, model.answers, *port, {});
+  return starting_point(model.answers, *port, {});
+}
+
+Preprocessing picture_form(const CompiledModel& model) {
+  return plain_preprocessing(required_picture_port(model, {}), {});
 }
 
 Preprocessing required_preprocessing(const CompiledModel& model) {
   if (model.preprocessing) return *model.preprocessing;
-  return starting_point(model.graph, model.answers, required_picture_port(model, {}), {});
+  fail_unprepared(model, required_picture_port(model, {}));
 }
 
 std::vector<std::pair<std::string, std::string>> spell_out(const Preprocessing& settings) {
@@ -302,10 +307,6 @@ std::string format_as_flags(const Preprocessing& settings) {
     text += fmt::format("{}--{} {}", text.empty() ? "" : " ", name, value);
   }
   return text;
-}
-
-std::string note_on_default(const Preprocessing& settings) {
-  return std::string(default_preprocessing_notice) + format_as_flags(settings);
 }
 
 }  // namespace tachy

@@ -38,15 +38,19 @@ struct PictureOptions {
 };
 
 /// Throws, and leaves the model as it was, if the options do not suit it. Adds to `notes` what the
-/// user should know.
+/// user should know. Even without options, it settles what the graph proves of the outputs.
 void apply_picture_options(const PictureOptions& options, CompiledModel& model,
                            std::vector<std::string>& notes);
 
-/// The model's own preprocessing, or else the default; `nullopt` if no input looks like a picture.
+/// The model's own preprocessing, or else one that only tells the input and its axes; `nullopt` if
+/// no input looks like a picture.
 std::optional<Preprocessing> preprocessing_of(const CompiledModel& model);
 
-/// The same for when there is a picture: then an input of batch, height and width will do too.
-/// Throws if the model takes none.
+/// What the input alone shows: its name, layout, channels and fixed sides. Throws if none takes
+/// pictures.
+Preprocessing picture_form(const CompiledModel& model);
+
+/// For preparing pictures. Throws, with what would settle it, if nothing has said how.
 Preprocessing required_preprocessing(const CompiledModel& model);
 
 /// The options that make these settings, in the order of the manual.
@@ -54,11 +58,5 @@ std::vector<std::pair<std::string, std::string>> spell_out(const Preprocessing& 
 
 /// "--size 224x224 --resize crop ...".
 std::string format_as_flags(const Preprocessing& settings);
-
-inline constexpr std::string_view default_preprocessing_notice =
-    "nothing says how to prepare pictures, such as a 'preset', so the default is used: ";
-
-/// That notice, and the settings.
-std::string note_on_default(const Preprocessing& settings);
 
 }  // namespace tachy

@@ -10,7 +10,7 @@ namespace {
 
 class UltralyticsMetadata {
  public:
-  explicit UltralyticsMetadata(const CompiledModel& model) : model_(model) {}
+  UltralyticsMetadata(const CompiledModel& model, Extent wanted) : model_(model), wanted_(wanted) {}
 
   [[nodiscard]] bool is_present() const {
     return !entry("names").empty() &&
@@ -20,14 +20,7 @@ class UltralyticsMetadata {
   [[nodiscard]] PictureOptions options() const {
     PictureOptions options{.input = {.preset = Preset::ultralytics, .size = size()},
                            .answers = {task(), head(), parse_class_names(entry("names"))}};
-    if (options.answers.task == ModelTask::classify) {
-      // YOLOv5 names no task, and normalises its classifiers' input as torchvision does.
-      if (entry("task").empty()) options.input.preset = Preset::imagenet;
-      options.input.fit = Fit::crop;
-      options.input.crop_from = options.input.size;
-      options.input.interpolation =
-          entry("task").empty() ? Interpolation::opencv_linear : Interpolation::bilinear;
-    }
+    if (options.answers.task == ModelTask::classify) frame_for_classifier(options.input);
     if (options.answers.head == Head::rt_detr) options.input.fit = Fit::stretch;
     return options;
   }
@@ -40,6 +33,26 @@ class UltralyticsMetadata {
  private:
   [[nodiscard]] bool holds(const std::string& key, std::string_view text) const {
     return entry(key).find(text) != std::string_view::npos;
+  }
+
+  void frame_for_classifier(PictureOptions::Input& input) const {
+    // YOLOv5 names no task, and normalises its classifiers' input as torchvision does.
+    const bool is_yolov5 = entry("task").empty();
+    const Extent sides = size();
+    const bool is_square = sides.height == sides.width;
+    if (is_yolov5 && !is_square) fail_unsupported("YOLOv5 stretches a square crop to this size");
+    if (is_yolov5) input.preset = Preset::imagenet;
+    input.fit = is_square ? Fit::crop : Fit::stretch;
+    if (is_square) input.crop_from = sides;
+    input.interpolation = is_yolov5 ? Interpolation::opencv_linear : Interpolation::bilinear;
+  }
+
+  /// Older exports name no head. Their description is "Ultralytics NAME model trained on PATH".
+  [[nodiscard]] bool is_rt_detr() const {
+    if (!entry("head").empty()) return holds("head", "RTDETR");
+    const std::string description = lower_case(entry("description"));
+    return description.starts_with("ultralytics rtdetr") ||
+           description.starts_with("ultralytics rt-detr");
   }
 
   [[nodiscard]] ModelTask task() const {
@@ -60,18 +73,17 @@ class UltralyticsMetadata {
 
   [[nodiscard]] std::optional<Head> head() const {
     if (task() == ModelTask::none || task() == ModelTask::classify) return std::nullopt;
-    if (holds("head", "RTDETR") || holds("description", "rt-detr") ||
-        holds("description", "RT-DETR") || holds("description", "rtdetr")) {
-      return Head::rt_detr;
-    }
+    if (is_rt_detr()) return Head::rt_detr;
     if (holds("end2end", "True") || holds("args", "'nms': True")) return Head::end_to_end;
     return std::nullopt;
   }
 
-  /// The input's fixed sides, which `--shape` may have changed, or else those of the export.
+  /// The input's fixed sides, which `--shape` may have changed; or else the user's, or the
+  /// export's.
   [[nodiscard]] Extent size() const {
-    CompiledModel bare{.graph = {.inputs = model_.graph.inputs}};
-    Extent size = required_preprocessing(bare).size;
+    Extent size = picture_form(model_).size;
+    if (size.height == 0) size.height = wanted_.height;
+    if (size.width == 0) size.width = wanted_.width;
     const auto sides = split_fields(entry("imgsz"), "[](), ");
     const auto exported = [&](bool is_height) {
       const std::int64_t usual = task() == ModelTask::classify ? 224 : 640;
@@ -84,24 +96,27 @@ class UltralyticsMetadata {
   }
 
   const CompiledModel& model_;
+  Extent wanted_;
 };
 
 }  // namespace
 
-void apply_ultralytics_metadata(CompiledModel& model, std::vector<std::string>& notes) {
-  const UltralyticsMetadata metadata(model);
-  if (!metadata.is_present()) return;
+bool apply_ultralytics_metadata(CompiledModel& model, Extent size,
+                                std::vector<std::string>& notes) {
+  const UltralyticsMetadata metadata(model, size);
+  if (!metadata.is_present()) return false;
   try {
     apply_picture_options(metadata.options(), model, notes);
   } catch (const Error& error) {
     if (!blames_input(error)) throw;
     notes.push_back(fmt::format("the Ultralytics metadata is not used: {}", error.what()));
-    return;
+    return true;
   }
   if (model.answers.task == ModelTask::none) {
     notes.push_back(
         fmt::format("the outputs of the task '{}' are left as tensors", metadata.entry("task")));
   }
+  return true;
 }
 
 }  // namespace tachy

@@ -22,7 +22,8 @@ std::string format_accuracy(const Accuracy& accuracy, const AnswerLimits& limits
 }
 
 std::string format_json(const Accuracy& accuracy, const AnswerLimits& limits,
-                        const std::vector<std::string>& class_names) {
+                        const std::vector<std::string>& class_names,
+                        std::span<const std::string> warnings) {
   Json document{{"task", word_for(accuracy.task)}, {"samples", accuracy.samples}};
   for (const Metric& metric : accuracy.metrics) document[metric.key] = metric.value;
   if (accuracy.task == ModelTask::detect) {
@@ -37,6 +38,7 @@ std::string format_json(const Accuracy& accuracy, const AnswerLimits& limits,
                                    {"ap50_95", 100 * each.at_50_95},
                                    {"ap50", 100 * each.at_50}});
   }
+  document["warnings"] = warnings;
   return document_text(document);
 }
 

@@ -51,11 +51,12 @@ std::string AnswersDocument::add(std::string_view path, Extent size, const Answe
     }
     predictions.push_back(std::move(entry));
   }
-  const Json picture{{"path", path},
-                     {"width", size.width},
-                     {"height", size.height},
-                     {"task", word_for(answers.format.task)},
-                     {"predictions", std::move(predictions)}};
+  Json picture{{"path", path},
+               {"width", size.width},
+               {"height", size.height},
+               {"task", word_for(answers.format.task)},
+               {"predictions", std::move(predictions)}};
+  if (answers.format.is_multi_label) picture["multi_label"] = true;
   return lead_in() + json_text(picture, -1);
 }
 
@@ -63,6 +64,8 @@ std::string AnswersDocument::add_failure(std::string_view path, std::string_view
   return lead_in() + json_text({{"path", path}, {"error", message}}, -1);
 }
 
-std::string AnswersDocument::finish() const { return is_open_ ? "\n]}\n" : ""; }
+std::string AnswersDocument::finish(std::span<const std::string> warnings) const {
+  return is_open_ ? fmt::format("\n], \"warnings\": {}}}\n", json_text(warnings, -1)) : "";
+}
 
 }  // namespace tachy

@@ -1,6 +1,7 @@
 // What `run` says about pictures. Each form comes in pieces, so that it streams.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -17,7 +18,7 @@ class AnswersDocument {
   /// Each returns the text to print next.
   std::string add(std::string_view path, Extent size, const Answers& answers);
   std::string add_failure(std::string_view path, std::string_view message);
-  [[nodiscard]] std::string finish() const;
+  [[nodiscard]] std::string finish(std::span<const std::string> warnings) const;
 
  private:
   std::string lead_in();

@@ -103,7 +103,7 @@ std::string format_comparison(const Comparison& comparison, std::size_t width) {
   return text;
 }
 
-std::string format_json(const Comparison& comparison) {
+std::string format_json(const Comparison& comparison, std::span<const std::string> warnings) {
   const Agreement& agreement = comparison.agreement;
   const auto agreement_of = [&](ModelTask task) {
     return agreement.task == task ? or_null(percent_agreeing(agreement)) : Json();
@@ -124,6 +124,7 @@ std::string format_json(const Comparison& comparison) {
     entry["inherited_l2"] = row.inherited;
     document["layers"].push_back(entry);
   }
+  document["warnings"] = warnings;
   return document_text(document);
 }
 

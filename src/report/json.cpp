@@ -5,6 +5,7 @@
 #include "report/json_document.hpp"
 #include "report/precision_table.hpp"
 #include "report/report.hpp"
+#include "report/warnings.hpp"
 
 namespace tachy {
 namespace {
@@ -158,7 +159,6 @@ void add_origin(Json& document, const Ledger& ledger, const Origin& origin) {
   }
   if (Json& dla = document["dla"]; dla.is_object()) dla.emplace("hand_overs", nullptr);
   document["notes"] = origin.notes;
-  document["warnings"] = origin.warnings;
   document["command"] = text_or_null(origin.command);
 }
 
@@ -201,6 +201,7 @@ Json document_of(const Report& report) {
   }
   document["layers"] = json_array(report.ledger.rows);
   document["omitted"] = json_array(report.ledger.omitted);
+  document["warnings"] = all_warnings(report);
   document["advice"] = Json::array();
   if (report.analysis) add_analysis(document, report.ledger, *report.analysis);
   if (report.origin) add_origin(document, report.ledger, *report.origin);

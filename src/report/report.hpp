@@ -34,7 +34,8 @@ struct Report {
   Ledger ledger;
   std::optional<Benchmark> benchmark;
   std::optional<Analysis> analysis;
-  std::optional<Origin> origin;  ///< If the ledger comes from another vendor's reports.
+  std::optional<Origin> origin;       ///< If the ledger comes from another vendor's reports.
+  std::vector<std::string> warnings;  ///< Of the engine and its session.
 };
 
 /// One document; docs/reference/ledger.md lists its keys.

@@ -1,10 +1,28 @@
 #include "report/warnings.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include <fmt/core.h>
 
 #include "base/numbers.hpp"
 
 namespace tachy {
+
+std::vector<std::string> warnings_among(std::span<const std::string> notes) {
+  std::vector<std::string> warnings;
+  for (const std::string& note : notes) {
+    if (note.starts_with(warning_prefix)) warnings.push_back(note.substr(warning_prefix.size()));
+  }
+  return warnings;
+}
+
+std::vector<std::string> all_warnings(const Report& report) {
+  std::vector<std::string> warnings = report.warnings;
+  std::ranges::move(timing_warnings(report), std::back_inserter(warnings));
+  if (report.origin) std::ranges::copy(report.origin->warnings, std::back_inserter(warnings));
+  return warnings;
+}
 
 std::vector<std::string> timing_warnings(const Report& report) {
   std::vector<std::string> warnings;

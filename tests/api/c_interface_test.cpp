@@ -77,6 +77,27 @@ TEST_F(CInterface, WritesIntoItsOwnOutputAgainAndAgain) {
   }
 }
 
+TEST_F(CInterface, WarnsOfMadeUpNumbersAndRunsThemOnlyIfAllowed) {
+  EXPECT_EQ(tachy_engine_warning(engine, 0), nullptr);
+  CompiledModel model = *Internals::state(deserialize(bytes))->model;
+  model.is_made_up = true;
+  bytes = Internals::make_engine(std::move(model)).serialize();
+  TearDown();
+  ASSERT_EQ(tachy_engine_deserialize(bytes.data(), bytes.size(), &engine), TACHY_OK);
+  EXPECT_THAT(tachy_engine_warning(engine, 0), HasSubstr("random weights"));
+  EXPECT_EQ(tachy_engine_warning(engine, 1), nullptr);
+
+  ASSERT_EQ(tachy_session_create(engine, nullptr, &session), TACHY_OK);
+  EXPECT_EQ(run(x), TACHY_INVALID_INPUT);
+  tachy_session_free(session);
+  const tachy_session_options options{.size = sizeof options, .allow_placeholders = 1};
+  ASSERT_EQ(tachy_session_create(engine, &options, &session), TACHY_OK);
+  ASSERT_EQ(run(x), TACHY_OK);
+  EXPECT_THAT(tachy_session_warning(session, 0), HasSubstr("random weights"));
+  ASSERT_EQ(run(x), TACHY_OK);
+  EXPECT_EQ(tachy_session_warning(session, 0), nullptr);
+}
+
 TEST_F(CInterface, RunsWithoutItsEngineAndOnItsOwnOutput) {
   tachy_engine_free(std::exchange(engine, nullptr));
   ASSERT_EQ(run(x), TACHY_OK);

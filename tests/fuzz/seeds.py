@@ -77,9 +77,12 @@ def add_text(corpora, test, text, files):
 def add_folder(corpora, folder):
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     files = {path: path.read_bytes() for path in paths if path.stat().st_size <= LARGEST_FILE}
+    configs = [files.get(folder / f"{name}config.json", b"{}") for name in ("", "preprocessor_")]
     for path, data in files.items():
         if path.suffix == ".onnx":
             add_model(corpora, data)
+            if configs != [b"{}", b"{}"]:
+                add(corpora / "hub", *configs, data)
         elif path.suffix == ".uff":
             add(corpora / "uff", data)
         elif path.suffix == ".prototxt":

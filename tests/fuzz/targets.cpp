@@ -100,7 +100,8 @@ void use(const Engine& engine) {
 
 /// Whatever builds must load again.
 void build_and_use(const Path& model, BuildOptions options = {}) {
-  const std::vector<std::byte> bytes = build(model, options.set_threads(1)).serialize();
+  const std::vector<std::byte> bytes =
+      build(model, options.set_threads(1).set("allow-placeholders", "true")).serialize();
   const Engine engine = [&] {
     try {
       return deserialize(bytes);
@@ -183,6 +184,14 @@ void read_config(const Files& files) {
   if (!contains_any(files[0], {"/", "..", "\\", "tune"})) build_and_use(model, options);
 }
 
+void read_hub_configs(const Files& files) {
+  // A folder of their own, or every other model would find them beside it.
+  static const test::TemporaryFolder folder;
+  (void)folder.write("config.json", files[0]);
+  (void)folder.write("preprocessor_config.json", files[1]);
+  build_and_use(folder.write("model.onnx", files[2]));
+}
+
 void read_reports(const Files& files) {
   static const std::array devices{Device{}, builtin_sheet("jetson-agx-orin-64gb"),
                                   builtin_sheet("tda4vm")};
@@ -227,6 +236,7 @@ std::span<const Target> targets() {
       {"tactics", {text, fixed}, read_tactics},
       {"caches", {text, fixed}, read_cache},
       {"configs", {text, fixed}, read_config},
+      {"hub", {text, text, fixed}, read_hub_configs},
       {"reports", {text, text, fixed}, read_reports},
       {"pictures", {bytes}, read_pictures},
       {"labels", {text}, read_labels},

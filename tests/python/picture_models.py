@@ -44,6 +44,10 @@ def fixed_answer(answer: Any, side: int = 64, **metadata: str) -> Path:
     mean = model.add("ReduceMean", model.input("images", (1, 3, side, side)), keepdims=0)
     zero = model.add("Mul", mean, model.constant(0))
     path = model.save(model.add("Add", model.constant(answer), zero, name="output0"))
+    return with_metadata(path, metadata)
+
+
+def with_metadata(path: Path, metadata: dict[str, str]) -> Path:
     saved = onnx.load(path)
     onnx.helper.set_model_props(saved, metadata)
     onnx.save(saved, path)
@@ -76,3 +80,56 @@ def head_output(head: str, boxes: Sequence[tuple[float, ...]], classes: int = 3)
             row[:4] = (left, top, right, bottom) if head == "end-to-end" else row[:4] / 64
             row[4:] = score, label
     return (rows.T if head == "yolov8" else rows)[None]
+
+
+def decoding_detector(head: str, classes: int = 3) -> Path:
+    """A YOLO of 64x64 pixels without metadata, with the decoding of its export.
+
+    Its one box is 20, 20, 36, 36, of the last class, with the score 0.81.
+    """
+    model = Model()
+    images = model.input("images", (1, 3, 64, 64))
+
+    def raw(values: Any) -> str:
+        """Like a head's last Conv, it has no constant result."""
+        mean = model.add("ReduceMean", images, keepdims=0)
+        return model.add("Add", model.constant(values), model.add("Mul", mean, model.constant(0)))
+
+    cells = np.float32(np.mgrid[:8, :8][::-1].reshape(2, 64))
+    logits = np.full((1, 64, 5 + classes), -30.0)
+    if head == "yolov8":
+        logits[0, 27, -1] = np.log(0.81 / 0.19)
+        distances, middles = raw(np.ones((1, 2, 64))), model.constant(cells + 0.5)
+        near, far = model.add("Sub", middles, distances), model.add("Add", middles, distances)
+        centre = model.add("Div", model.add("Add", near, far), model.constant(2))
+        box = model.add("Concat", centre, model.add("Sub", far, near), axis=1)
+        scores = model.add("Sigmoid", raw(logits[..., 5:].transpose(0, 2, 1)))
+        pixels = model.add("Mul", box, model.constant(np.full((1, 64), 8)))
+        return model.save(model.add("Concat", pixels, scores, axis=1))
+
+    logits[..., :4] = 0
+    logits[0, 27, [4, -1]] = np.log(0.9 / 0.1)
+    grids = []
+    for values in (logits, np.minimum(logits, 0) - 30 * (logits > 0)):
+        squeezed = model.add("Sigmoid", raw(values))
+        xy, wh, scores = (
+            model.add("Slice", squeezed, *map(model.integers, (start, end, 2)))
+            for start, end in [(0, 2), (2, 4), (4, 5 + classes)]
+        )
+        xy, wh = (model.add("Mul", part, model.constant(2)) for part in (xy, wh))
+        xy = model.add("Add", xy, model.constant(cells.T - 0.5))
+        centre = model.add("Mul", xy, model.constant(8))
+        size = model.add("Mul", model.add("Pow", wh, model.constant(2)), model.constant(16))
+        grids.append(model.add("Concat", centre, size, scores, axis=2))
+    return model.save(model.add("Concat", *grids, axis=1))
+
+
+def linear_classifier(logits: Sequence[float], *ends: str, shape: Shape = (1, 3, 8, 8)) -> Path:
+    """A Gemm gives `logits` for every picture, and the operators in `ends` follow it."""
+    model = Model()
+    means = model.add("Flatten", model.add("GlobalAveragePool", model.input("x", shape)))
+    zeros = model.constant(np.zeros((3, len(logits))))
+    scores = model.add("Gemm", means, zeros, model.constant(logits))
+    for op in ends:
+        scores = model.add(op, scores)
+    return model.save(scores)

@@ -22,6 +22,8 @@ from picture_models import (
 )
 
 NAMES = "{0: 'cat', 1: \"a dog's toy\", 2: 'café'}"
+ULTRALYTICS = ("--preset", "ultralytics")
+PIXELS = ("--scale", "1/255")
 BOXES: list[tuple[float, ...]] = [
     (8, 24, 24, 40, 0.64, 1),
     (32, 8, 72, 32, 0.81, 2),  # over the picture's top and right edges
@@ -59,13 +61,8 @@ def test_ultralytics_metadata_needs_no_flags(head: str) -> None:
 
 
 @pytest.mark.parametrize("head", ["yolov5", "yolov8", "end-to-end"])
-def test_a_plain_yolo_is_known_by_its_shape(head: str) -> None:
-    model = fixed_answer(head_output(head, BOXES))
-    assert (
-        "default is used: --size 64x64 --resize letterbox"
-        in command("run", model, wide_picture()).stderr
-    )
-    found = command_json("run", model, "wide.png")["pictures"][0]["predictions"]
+def test_the_preset_reads_a_plain_yolo_by_its_shape(head: str) -> None:
+    found = run_predictions(fixed_answer(head_output(head, BOXES)), wide_picture(), *ULTRALYTICS)
     assert_boxes(found, [("2", *EXPECTED[0][1:]), ("1", *EXPECTED[1][1:])])
 
 
@@ -75,21 +72,21 @@ def run_predictions(*words: object) -> Any:
 
 def test_late_sizes_do_not_hide_a_detector() -> None:
     model = fixed_answers(("batch", 3, 64, 64), boxes=head_output("yolov8", BOXES[:1]))
-    assert_boxes(run_predictions(model, wide_picture()), [("1", *EXPECTED[1][1:])])
+    assert_boxes(run_predictions(model, wide_picture(), *ULTRALYTICS), [("1", *EXPECTED[1][1:])])
 
     graph = Model()
     x = graph.input("x", ("batch", 3, "height", "width"))
     levels = [graph.add("Conv", x, graph.weight(7, 3, 1, 1), strides=[s, s]) for s in (8, 16, 32)]
     rows = [graph.add("Reshape", level, graph.integers(0, 7, -1)) for level in levels]
     late = graph.save(graph.add("Concat", *rows, axis=2))
-    assert "--size 640x640 --resize letterbox" in command("run", late, "wide.png").stderr
+    assert "task: detect" in command("build", late, *ULTRALYTICS, "-o", "m.engine").stderr
 
 
 def test_rows_of_six_may_hold_two_classes() -> None:
     tagged: dict[str, Any] = {"names": "['a', 'b']", "stride": "32"}
     output = head_output("yolov8", BOXES[:1], classes=2).transpose(0, 2, 1)
     assert_boxes(predictions_of(fixed_answer(output, **tagged)), [("b", *EXPECTED[1][1:])])
-    assert "'head'" in refusal("run", fixed_answer(output), "wide.png", "--task", "detect")
+    assert "'head'" in refusal("run", fixed_answer(output), "wide.png", "--task", "detect", *PIXELS)
     rows = head_output("rt-detr", BOXES[:1])
     for last_two in [(0.64, 1), (0.01, 0.64)]:
         rows[0, 0, 4:] = last_two
@@ -99,18 +96,19 @@ def test_rows_of_six_may_hold_two_classes() -> None:
 
 def test_the_answer_is_found_among_several_outputs() -> None:
     model, picture = fixed_answers(features=np.eye(16)[[11]], logits=[[0, 3, 1]]), wide_picture()
-    assert "'answers-from'" in refusal("run", model, picture, "--task", "classify")
-    assert "no output 'logit'" in refusal("run", model, picture, "--answers-from", "logit")
-    assert run_predictions(model, picture, "--names", "['a', 'b', 'c']")[0]["name"] == "b"
-    tachy.build(model, answers_from="logits").save("m.engine")
+    call = (model, picture, *PIXELS)
+    assert "'answers-from'" in refusal("run", *call, "--task", "classify")
+    assert "no output 'logit'" in refusal("run", *call, "--answers-from", "logit")
+    assert run_predictions(*call, "--names", "['a', 'b', 'c']")[0]["name"] == "b"
+    tachy.build(model, answers_from="logits", scale=1).save("m.engine")
     assert run_predictions("m.engine", picture)[0]["class_id"] == 1
     assert run_predictions("m.engine", picture, "--answers-from", "features")[0]["class_id"] == 11
 
     model = fixed_answers(p3=np.zeros((1, 3, 8, 8, 8)), boxes=head_output("yolov5", BOXES[:1]))
-    assert_boxes(run_predictions(model, picture), [("1", *EXPECTED[1][1:])])
+    assert_boxes(run_predictions(model, picture, *ULTRALYTICS), [("1", *EXPECTED[1][1:])])
     # Mask coefficients would pass for class scores.
     model = fixed_answers(boxes=head_output("yolov8", []), masks=np.zeros((1, 2, 16, 16)))
-    assert "set the option 'task'" in command("run", model, picture).stderr
+    assert "set the option 'task'" in command("run", model, picture, *ULTRALYTICS).stderr
 
 
 @pytest.mark.parametrize("logit", [-2, 0.25])
@@ -120,14 +118,14 @@ def test_a_lone_score_is_that_of_the_second_class(logit: float, ends_in_sigmoid:
     pixels = model.add("Flatten", model.input("x", (1, 3, 2, 2)))
     score = model.add("Gemm", pixels, model.constant(np.zeros((12, 1))), model.constant([logit]))
     path = model.save(model.add("Sigmoid", score) if ends_in_sigmoid else score)
-    command("build", path, "--task", "classify", "-o", "m.engine")
+    command("build", path, "--task", "classify", *PIXELS, "-o", "m.engine")
     found = {
         each["class_id"]: each["score"] for each in run_predictions("m.engine", wide_picture())
     }
     second = 1 / (1 + np.exp(-logit))
     assert found == pytest.approx({0: 1 - second, 1: second}, abs=1e-4)
     Path("list.txt").write_text("wide.png yes")
-    scored = command_json("eval", path, "--data", "list.txt", "--names", "['no', 'yes']")
+    scored = command_json("eval", path, "--data", "list.txt", "--names", "['no', 'yes']", *PIXELS)
     assert scored["top1"] == (100 if logit > 0 else 0)
 
 
@@ -202,7 +200,7 @@ def test_other_layouts() -> None:
 def test_suppression_is_greedy_and_by_class(options: Any, scores: list[float]) -> None:
     # Neighbours in class 0 overlap by 0.6, and the outer two by a third.
     boxes = [(0, 20, 16, 30, 0.9, 0), (4, 20, 20, 30, 0.8, 0), (8, 20, 24, 30, 0.6, 0)]
-    output = head_output("yolov8", [*boxes, (0, 20, 16, 30, 0.7, 1), (np.nan, 0, 9, 9, 0.95, 0)])
+    output = head_output("yolov8", [*boxes, (0, 20, 16, 30, 0.7, 1), (9, 0, 0, 9, 0.95, 0)])
     found = predictions_of(fixed_answer(output, names=NAMES, stride="32"), **options)
     assert [each["score"] for each in found] == pytest.approx(scores)
 
@@ -227,10 +225,11 @@ def test_logits_become_probabilities_and_probabilities_stay() -> None:
 def test_a_fixed_batch_takes_any_number_of_pictures() -> None:
     for index, colour in enumerate([BLUE, RED, GREEN]):
         save_plain(f"in/{index}.png", colour)
-    found = command_json("run", colour_classifier(2), "in", "-o", "out", "--top", 1)["pictures"]
+    call = ("run", colour_classifier(2), "in", "--task", "classify", *PIXELS)
+    found = command_json(*call, "-o", "out", "--top", 1)["pictures"]
     assert [[best["class_id"] for best in each["predictions"]] for each in found] == [[2], [0], [1]]
     assert np.load("out/2.npz")["logits"].tolist() == [[0, 1, 0]]
-    session = tachy.Session(tachy.build(colour_classifier(2), scale=1))
+    session = tachy.Session(tachy.build(colour_classifier(2), scale=1, task="classify"))
     assert session.predict("in/0.png")[0].class_id == 2
 
 
@@ -255,25 +254,29 @@ def test_drawings_have_boxes_and_labels_and_replace_no_source() -> None:
 
 def test_no_limit_is_silently_ignored() -> None:
     picture = wide_picture()
-    assert "for detectors" in refusal("run", colour_classifier(), picture, "--confidence", 0.5)
-    detector = fixed_answer(head_output("yolov8", BOXES))
+    assert "for detectors" in refusal(
+        "run", colour_classifier(), picture, "--confidence", 0.5, *PIXELS
+    )
+    detector = fixed_answer(head_output("yolov8", BOXES), names=NAMES, stride="32")
     assert "for classifiers" in refusal("run", detector, picture, "--top", 1)
     assert "0 to 1" in refusal("run", detector, picture, "--confidence", 25, status=2)
     assert "requires PICTURE" in refusal("run", detector, "--draw", "out", status=2)
-    assert "'task'" in refusal("run", fixed_answer(np.zeros((1, 5, 7))), picture, "--json")
+    assert "'task'" in refusal("run", fixed_answer(np.zeros((1, 5, 7))), picture, "--json", *PIXELS)
 
 
 def test_predict_refuses_the_limits_of_the_other_task() -> None:
     for limit in ({"confidence": 0.25}, {"iou": 0.5}, {"max_boxes": 1}):
         with pytest.raises(tachy.Error, match="for detectors"):
-            tachy.Session(tachy.build(colour_classifier())).predict(wide_picture(), **limit)
+            tachy.Session(tachy.build(colour_classifier(), preset="imagenet")).predict(
+                wide_picture(), **limit
+            )
     with pytest.raises(tachy.Error, match="for classifiers"):
-        predictions_of(fixed_answer(head_output("yolov8", BOXES)), top=5)
+        predictions_of(fixed_answer(head_output("yolov8", BOXES), names=NAMES, stride="32"), top=5)
 
 
 def test_names_stay_text_on_a_terminal() -> None:
     call = ("run", colour_classifier(), wide_picture(), "--names", '["a", "b", "\\u001b[2J"]')
-    assert "\\x1b[2J" in command(*call).stdout
+    assert "\\x1b[2J" in command(*call, *PIXELS).stdout
 
 
 def test_a_session_exposes_inner_tensors() -> None:

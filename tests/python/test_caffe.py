@@ -263,10 +263,12 @@ def test_a_training_net_is_read_as_at_test_time() -> None:
 
 def test_a_prototxt_alone_gets_the_same_random_weights_every_time() -> None:
     net = prototxt(X.shape, CONV)
-    assert "warning: without a caffemodel" in command("build", net, "-o", "a.engine").stderr
-    assert Path("a.engine").read_bytes() == tachy.build(net).serialize()
-    assert tachy.load("a.engine").notes[0].startswith("warning: the engine was built with random")
-    assert 0.5 < run(net)["y"].std() < 3
+    built = command("build", net, "--allow-placeholders", "-o", "a.engine")
+    assert "warning: without a caffemodel" in built.stderr
+    with pytest.warns(tachy.EngineWarning, match="the weights are random"):
+        engine = tachy.build(net, allow_placeholders=True)
+    assert Path("a.engine").read_bytes() == engine.serialize()
+    assert 0.5 < tachy.Session(engine).run({"x": X})["y"].std() < 3
     ledger = command_json("inspect", net, "--shape", "x=1x4x9x9")
     assert (ledger["model_macs"], ledger["parameters"]) == (7 * 7 * W.size, W.size + 5)
 

@@ -167,15 +167,17 @@ def test_any_strides_give_the_same_tensor() -> None:
         (("n", 1, 6, "w"), TensorProto.FLOAT16, lambda rgb, grey: grey[None, None] / 255),
     ],
 )
-def test_the_default_follows_the_port_and_is_printed(shape: Any, element: int, expect: Any) -> None:
+def test_layout_and_colours_follow_the_port(shape: Any, element: int, expect: Any) -> None:
     picture = Image.fromarray(noise(6, 5, 3))
     picture.save("a.png")
-    assert "default" in command("build", identity(shape, element), "-o", "m.engine").stderr
-    assert "default is used: --size" in command("run", "m.engine", "a.png", "-o", "y.npy").stderr
+    how = (
+        ("--resize", "stretch")
+        if element in (TensorProto.UINT8, TensorProto.INT8)
+        else ("--mean", 0)
+    )
+    command("run", identity(shape, element), "a.png", *how, "-o", "y.npy")
     expected = expect(np.asarray(picture), np.asarray(picture.convert("L")))
     np.testing.assert_allclose(np.load("y.npy"), expected, rtol=5e-4)
-    with pytest.warns(tachy.PreprocessingWarning, match="--resize stretch"):
-        tachy.Session(tachy.load("m.engine")).preprocess("a.png")
 
 
 def test_flags_a_config_and_keywords_build_the_same_engine() -> None:
@@ -215,7 +217,7 @@ def test_flags_a_config_and_keywords_build_the_same_engine() -> None:
 
 
 def test_options_amend_an_engine_for_one_run() -> None:
-    command("build", colour_classifier(), "-o", "m.engine", "--scale", 1)
+    command("build", colour_classifier(), "-o", "m.engine", "--scale", 1, "--task", "classify")
     found = command_json("run", "m.engine", save_plain("a.png", RED), "--colour", "bgr")
     assert found["pictures"][0]["predictions"][0]["class_id"] == 2
 
@@ -248,7 +250,7 @@ def test_options_amend_an_engine_for_one_run() -> None:
         ("pad = 0", "only a letterbox"),
         ('names = ["a", "b"]', "there are 2 names, but the output 1x3 has 3 classes"),
         ('names = "absent.txt"', "absent.txt"),
-        ('task = "detect"', "no output has a shape for that: 1x3"),
+        ('task = "detect"', "Tachy reads no such layout"),
     ],
 )
 def test_a_wrong_config_names_the_cause(text: str, cause: str) -> None:
@@ -273,9 +275,9 @@ def test_a_picture_beside_other_inputs() -> None:
     path = model.save(model.add("Mul", model.input("k", (1,)), model.input("x", (1, 3, 8, 8))))
     np.save("k.npy", np.array([2], np.float32))
     save_plain("a.png", RED)
-    command("run", path, "--input", "x=a.png", "--input", "k=k.npy", "-o", "y.npy")
+    command("run", path, "--input", "x=a.png", "--input", "k=k.npy", "--mean", 0, "-o", "y.npy")
     assert np.load("y.npy")[0, :, 0, 0].tolist() == [2, 0, 0]
-    assert "2 inputs" in refusal("run", path, "a.png")
+    assert "2 inputs" in refusal("run", path, "a.png", "--mean", 0)
 
 
 def test_settings_must_leave_an_integer_input_its_levels() -> None:
@@ -305,7 +307,7 @@ def test_late_channels_go_where_the_layout_says() -> None:
 def test_a_grey_input_needs_no_channel_axis(batch: int | str) -> None:
     pixels, model = noise(6, 8), identity((batch, 6, 8))
     Image.fromarray(pixels).save("a.png")
-    command("run", model, "a.png", "-o", "y.npy")
+    command("run", model, "a.png", "--scale", "1/255", "-o", "y.npy")
     np.testing.assert_allclose(np.load("y.npy"), [pixels / 255], atol=1e-6)
     engine = tachy.deserialize(tachy.build(model, scale=1).serialize())
     np.testing.assert_array_equal(tachy.Session(engine).preprocess("a.png"), [pixels])

@@ -72,7 +72,8 @@ def test_an_engine_and_its_config_prepare_and_name_alike(release):
 
 
 def test_engines_keep_their_caveats(release):
-    assert "placeholder ranges" in tachy.load(release / "made_up.engine").notes[0]
+    with pytest.warns(tachy.EngineWarning, match="placeholder ranges"):
+        assert "placeholder ranges" in tachy.load(release / "made_up.engine").notes[0]
     amended = command("inspect", release / "calibrated.engine", "--scale", 1)
     assert "ranges are for pictures prepared with --scale 1/255" in amended.stderr
 

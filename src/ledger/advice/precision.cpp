@@ -72,14 +72,14 @@ Advice weigh_widened(const Evidence& evidence, const PrecisionFloor& other) {
   double saving = 0;
   for (const std::size_t row : rows.indices) saving += saving_in(row);
   if (!evidence.matters(saving, 0.05)) {
-    return unhelpful(precision, "it is not native here. " + other.peak.note);
+    return unhelpful(precision, "the kernels do not multiply in it. " + other.peak.note);
   }
   return {.rule = "precision",
           .layers = evidence.names(rows.indices),
-          .message = fmt::format("{} is not native here, but reading weights is what binds {}. "
-                                 "With those in {}, {}.",
-                                 precision, count_of(rows.count(), "layer"), precision,
-                                 evidence.forecast(saving)),
+          .message = fmt::format(
+              "{} is widened to be multiplied, but reading weights is what binds {}. "
+              "With those in {}, {}.",
+              precision, count_of(rows.count(), "layer"), precision, evidence.forecast(saving)),
           .next_step = fmt::format("Give only these layers {}, with --layer-precision, and check "
                                    "the accuracy.",
                                    precision),

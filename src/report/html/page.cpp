@@ -77,13 +77,10 @@ std::string page_body(const AnalysisTables& tables) {
   std::string notes;
   for (const std::string& note : tables.notes()) notes += fmt::format("<p>{}</p>", escape(note));
   std::string warnings;
-  const auto warn = [&](const std::vector<std::string>& texts) {
-    for (const std::string& text : texts)
-      warnings += fmt::format("<p><b>Warning:</b> {}.</p>", escape(text));
-  };
-  warn(timing_warnings(tables.report()));
+  for (const std::string& text : all_warnings(tables.report())) {
+    warnings += fmt::format("<p><b>Warning:</b> {}.</p>", escape(text));
+  }
   if (const std::optional<Origin>& origin = tables.report().origin) {
-    warn(origin->warnings);
     if (!origin->command.empty())
       notes += fmt::format("<p><code>{}</code></p>", escape(origin->command));
   }

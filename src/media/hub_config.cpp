@@ -1,0 +1,141 @@
+#include "media/hub_config.hpp"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "media/class_names.hpp"
+#include "media/hub_preprocessing.hpp"
+#include "media/json_depth.hpp"
+#include "media/picture_options.hpp"
+#include "media/text_file.hpp"
+
+namespace tachy {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::string_view model_config = "config.json";
+constexpr std::string_view processor_config = "preprocessor_config.json";
+
+bool holds_file(const std::filesystem::path& folder, std::string_view name) {
+  std::error_code missing;
+  return is_regular_file(folder / name, missing);
+}
+
+/// A repository on the Hub keeps its exports in onnx/, below the configs.
+std::filesystem::path folder_of_configs(const std::filesystem::path& model_file) {
+  std::error_code failure;
+  const auto folder = absolute(model_file, failure).lexically_normal().parent_path();
+  const bool has_own = holds_file(folder, model_config) || holds_file(folder, processor_config);
+  return !has_own && folder.filename() == "onnx" ? folder.parent_path() : folder;
+}
+
+/// Empty if there is no such file.
+json read_hub_file(const std::filesystem::path& folder, std::string_view name) {
+  if (!holds_file(folder, name)) return json::object();
+  json document = json::parse(read_text(folder / name), nullptr, /*allow_exceptions=*/false);
+  if (!document.is_object()) fail_invalid("{} is no JSON object", name);
+  check_json_depth(document);
+  return document;
+}
+
+/// Early configs of timm have the keys of `pretrained_cfg` at the top.
+const json* timm_part(const json& config) {
+  if (config.contains("pretrained_cfg")) return &config.at("pretrained_cfg");
+  return config.contains("architecture") && config.contains("input_size") ? &config : nullptr;
+}
+
+/// A backbone keeps the labels of the classifier that it came from.
+bool has_classifying_head(const json& config) {
+  const auto classifies = [](const json& name) {
+    return name.get<std::string>().find("ForImageClassification") != std::string::npos;
+  };
+  return std::ranges::any_of(config.value("architectures", json::array({"ForImageClassification"})),
+                             classifies);
+}
+
+AnswerSettings answers_of(const json& config) {
+  AnswerSettings answers;
+  if (config.contains("id2label") && has_classifying_head(config)) {
+    answers.class_names = parse_class_names(config.at("id2label").dump());
+    answers.is_multi_label = config.value("problem_type", json()) == "multi_label_classification";
+    // A lone label's score is that of the second of two classes, and the first has no name.
+    if (answers.class_names.size() == 1) return {};
+  } else if (timm_part(config) != nullptr) {
+    const auto classes = config.value("num_classes", std::size_t{0});
+    if (config.contains("label_names")) {
+      answers.class_names = parse_class_names(config.at("label_names").dump());
+    } else if (classes > 1) {
+      answers.task = ModelTask::classify;
+    }
+  }
+  if (!answers.class_names.empty()) answers.task = ModelTask::classify;
+  return answers;
+}
+
+/// Runs `use`, and turns what is wrong with a config into a note.
+template <class Use>
+void try_config(std::string_view part, std::vector<std::string>& notes, const Use& use) {
+  const auto note = [&](const std::exception& error) {
+    notes.push_back(
+        fmt::format("the config beside the model does not give {}: {}", part, error.what()));
+  };
+  try {
+    use();
+  } catch (const json::exception& error) {
+    note(error);
+  } catch (const Error& error) {
+    if (!blames_input(error)) throw;
+    note(error);
+  }
+}
+
+void apply_pictures(const std::filesystem::path& folder, CompiledModel& model,
+                    std::vector<std::string>& notes) {
+  const json config = read_hub_file(folder, model_config);
+  const json* const timm = timm_part(config);
+  if (timm == nullptr && !holds_file(folder, processor_config)) return;
+  PictureOptions options{
+      .input = timm != nullptr
+                   ? timm_preprocessing(*timm, picture_form(model).size)
+                   : transformers_preprocessing(read_hub_file(folder, processor_config), config)};
+  std::vector<std::string> hints;  // They are about what users mistype.
+  apply_picture_options(options, model, hints);
+  notes.push_back(fmt::format("pictures are prepared as the {} beside the model says",
+                              timm != nullptr ? model_config : processor_config));
+}
+
+void apply_answers(const std::filesystem::path& folder, CompiledModel& model,
+                   std::vector<std::string>& notes) {
+  const json config = read_hub_file(folder, model_config);
+  const AnswerSettings answers = answers_of(config);
+  if (!answers.task) return;
+  // An export may end before the classifier, or be of another model.
+  const auto classes = answers.class_names.empty() ? config.at("num_classes").get<std::int64_t>()
+                                                   : std::ssize(answers.class_names);
+  const auto has_classes = [&](const GraphPort& port) {
+    return !port.axes ||
+           (port.axes->size() == 2 && port.axes->back().size.value_or(classes) == classes);
+  };
+  if (std::ranges::none_of(model.graph.outputs, has_classes)) {
+    fail_invalid("no output is a row of its {} classes", classes);
+  }
+  apply_picture_options({.answers = answers}, model, notes);
+}
+
+}  // namespace
+
+void apply_hub_config(const std::filesystem::path& model_file, HubParts wanted,
+                      CompiledModel& model, std::vector<std::string>& notes) {
+  if (!preprocessing_of(model)) return;
+  const std::filesystem::path folder = folder_of_configs(model_file);
+  if (wanted.answers)
+    try_config("the classes", notes, [&] { apply_answers(folder, model, notes); });
+  if (wanted.pictures) {
+    try_config("the preprocessing", notes, [&] { apply_pictures(folder, model, notes); });
+  }
+}
+
+}  // namespace tachy

@@ -1,0 +1,24 @@
+#include <gtest/gtest.h>
+
+#include "api/internals.hpp"
+#include "support/graph_builder.hpp"
+
+namespace tachy::test {
+namespace {
+
+TEST(StoredAnswers, OnlyAnEngineOfTheFirstReleaseLeavesItsTaskToTheShapes) {
+  GraphBuilder builder;
+  const ValueId input = builder.input("x", {1, 3, 1, 1});
+  CompiledModel model{.graph = builder.finish({builder.add("Flatten", {input})})};
+  model.preprocessing = picture_form(model);
+  const auto task_once_loaded = [&] {
+    const Engine loaded = deserialize(Internals::make_engine(model).serialize());
+    return Internals::state(loaded)->model->answers.task;
+  };
+  EXPECT_EQ(task_once_loaded(), std::nullopt);
+  model.implies_task = true;
+  EXPECT_EQ(task_once_loaded(), ModelTask::classify);
+}
+
+}  // namespace
+}  // namespace tachy::test

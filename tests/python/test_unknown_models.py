@@ -1,0 +1,277 @@
+"""What nothing has said is refused, and results that cannot be are errors."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from PIL import Image
+
+import tachy
+from harness import command, command_json, refusal
+from picture_models import (
+    GREEN,
+    RED,
+    decoding_detector,
+    fixed_answer,
+    head_output,
+    identity,
+    linear_classifier,
+    save_plain,
+    with_metadata,
+)
+
+NAMES = ["cat", "dog", "bear"]
+BEAR = [(16, 16, 48, 48, 0.9, 2)]
+EXPORT = {"names": str(NAMES), "stride": "32", "task": "detect"}
+HEADS = ["yolov5", "yolov8", "end-to-end", "rt-detr"]
+
+
+@pytest.fixture(autouse=True)
+def _picture(_work_in_an_empty_folder: None) -> None:
+    save_plain("images/a.png", RED, (64, 64))
+    Path("labels").mkdir()
+    Path("labels/a.txt").write_text("2 0.5 0.5 0.5 0.5")
+
+
+def predict(model: Path, **options: Any) -> list[tachy.Prediction]:
+    engine = tachy.deserialize(tachy.build(model, **options).serialize())
+    return tachy.Session(engine).predict("images/a.png")
+
+
+def test_pictures_are_refused_until_something_says_how() -> None:
+    model = linear_classifier([0, 1, 2])
+    for call in [
+        ("run", model, "images"),
+        ("run", model, "--input", "images/a.png"),
+        ("run", model, "images", "--resize", "crop"),
+        ("eval", model, "--data", "images", "--task", "classify"),
+        ("compare", model, model, "--data", "images"),
+        ("build", model, "--precision", "int8", "--calibration", "images", "-o", "m.engine"),
+    ]:
+        message = refusal(*call)
+        assert "--mean and --scale" in message
+        assert "--preset imagenet" in message
+        assert "ultralytics" not in message
+    session = tachy.Session(tachy.build(model))
+    assert session.engine.preprocessing == {}
+    for use in (session.predict, session.preprocess):
+        with pytest.raises(tachy.Error, match="nothing says how to prepare pictures"):
+            use("images/a.png")
+    (logits,) = session.run({"x": np.zeros((1, 3, 8, 8), np.float32)}).values()
+    assert logits.tolist() == [[0, 1, 2]]
+    assert "--colour" in refusal("run", identity((1, 8, 8, 3), TensorProto.UINT8), "images")
+
+
+def test_a_row_of_numbers_is_not_taken_for_classes() -> None:
+    model = linear_classifier([0, 1, 2])
+    with pytest.raises(tachy.Error, match="nothing says what the outputs are"):
+        predict(model, scale=1)
+    assert "[0 1 2]" in command("run", model, "images", "--scale", 1).stdout
+    assert predict(model, preset="imagenet")[0].class_id == 2
+    assert predict(model, scale=1, names=NAMES)[0].name == "bear"
+    assert predict(linear_classifier([0, 1, 2], "Softmax"), scale=1)[0].class_id == 2
+
+
+@pytest.mark.parametrize(
+    ("ends", "options", "is_independent"),
+    [
+        (["Sigmoid"], {}, True),
+        (["Sigmoid", "Flatten"], {"task": "classify"}, True),
+        (["Sigmoid"], {"precision": "fp16"}, True),
+        ([], {"multi_label": True}, True),
+        ([], {"task": "classify"}, False),
+        (["Softmax"], {}, False),
+        (["LogSoftmax"], {"task": "classify"}, False),
+    ],
+)
+def test_scores_get_only_the_function_that_they_lack(
+    ends: list[str], options: Any, is_independent: bool
+) -> None:
+    logits = np.array([0.7, 0.2, 0.1])  # They look like probabilities.
+    wanted = 1 / (1 + np.exp(-logits)) if is_independent else np.exp(logits) / np.exp(logits).sum()
+    found = predict(linear_classifier(list(logits), *ends), scale=1, **options)
+    assert [each.score for each in found] == pytest.approx(wanted, abs=1e-3)
+
+
+@pytest.mark.parametrize("head", ["yolov5", "yolov8"])
+@pytest.mark.parametrize("classes", [1, 3])
+def test_a_graph_proves_its_head(head: str, classes: int) -> None:
+    (found,) = predict(decoding_detector(head, classes), scale="1/255")
+    assert found.box
+    assert [found.class_id, found.score, *found.box] == pytest.approx(
+        [classes - 1, 0.81, 20, 20, 36, 36], abs=1e-3
+    )
+
+
+def undecoded() -> Any:
+    """YOLOX's: an offset within each cell, and the logarithm of a size."""
+    rows = np.zeros((1, 84, 8))
+    rows[..., :4] = np.random.default_rng(0).uniform(0.1, 3, (84, 4))
+    rows[0, 27, [4, 7]] = 0.9
+    return rows
+
+
+def corners_per_anchor(label: int) -> Any:
+    """DeepStream's, where an object is found by several anchors."""
+    rows = np.zeros((1, 252, 6))
+    rows[0, :, :5] = 8, 8, 40, 40, 0.01
+    rows[0, [20, 21]] = 16, 16, 48, 48, 0.9, label
+    return rows
+
+
+@pytest.mark.parametrize("output", [undecoded(), *map(corners_per_anchor, range(3))])
+@pytest.mark.parametrize("how", [{"scale": 1}, {"preset": "ultralytics"}])
+@pytest.mark.parametrize("names", [None, NAMES])
+def test_no_option_reads_another_layout(output: Any, how: Any, names: Any) -> None:
+    model = fixed_answer(output)
+    for choice in [{}, {"task": "detect"}, *({"head": head} for head in HEADS)]:
+        with pytest.raises(tachy.Error):
+            predict(model, names=names, **how, **choice)
+    command("run", model, "images", "--scale", 1, "-o", "y.npy")
+    np.testing.assert_allclose(np.load("y.npy"), output, rtol=1e-6)
+
+
+def test_advice_names_only_what_may_be_right() -> None:
+    assert "--preset ultralytics" not in refusal("run", fixed_answer(undecoded()), "images")
+    call = ("images", "--scale", 1, "--task", "detect", "--names", str(NAMES))
+    assert "--head" not in refusal("run", fixed_answer(corners_per_anchor(2)), *call)
+    model = fixed_answer(head_output("yolov5", BEAR))
+    assert refusal("run", model, *call).count("--head") == 1
+    assert "--head yolov5" in refusal("run", model, *call)
+    assert "--preset ultralytics" in refusal("run", model, "images")
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("other", HEADS)
+def test_a_head_reads_only_its_own_output(head: str, other: str) -> None:
+    model = fixed_answer(head_output(head, BEAR))
+    if head == other:
+        assert predict(model, scale=1, head=other, names=NAMES)[0].box == (16, 16, 48, 48)
+        return
+    with pytest.raises(tachy.Error):
+        predict(model, scale=1, head=other, names=NAMES)
+
+
+def test_rotated_boxes_are_not_read_as_upright_ones() -> None:
+    model = fixed_answer(np.zeros((1, 300, 7)), **EXPORT | {"task": "obb", "end2end": "True"})
+    for flags in [
+        ("--task", "detect"),
+        ("--task", "pose"),
+        ("--task", "detect", "--head", "yolov8"),
+    ]:
+        assert "rotated" in refusal("run", model, "images", *flags)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ((16, 16, 48, 48, 1.8, 2), "a score is 1.8"),
+        ((16, 16, 48, 48, -3, 2), "a score is -3"),
+        ((16, 16, 48, 48, 0.9, 0.5), "the number of a class is 0.5"),
+        ((16, 16, 48, 48, 0.9, 3), "there are 3 names, but the model gives class 3"),
+        ((32, 32, 8, 8, 0.9, 2), "inside out"),
+        ((160, 160, 480, 480, 0.9, 2), "outside the input"),
+        ((0.2, 0.2, 0.7, 0.7, 0.9, 2), "not in pixels"),
+        ((16, 16, np.inf, 48, 0.9, 2), "infinite"),
+    ],
+)
+def test_a_box_that_cannot_be_is_an_error(row: Any, cause: str) -> None:
+    with pytest.raises(tachy.Error, match=cause):
+        predict(fixed_answer(head_output("end-to-end", [row]), **EXPORT, end2end="True"))
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("field", [0, 3, 4, 5])
+def test_nan_is_no_absence_of_boxes(head: str, field: int) -> None:
+    output = head_output(head, BEAR)
+    output[(0, field, 0) if head == "yolov8" else (0, 0, field)] = np.nan
+    model = fixed_answer(output)
+    with pytest.raises(tachy.Error, match="NaN"):
+        predict(model, scale=1, head=head)
+    assert "NaN" in refusal("run", model, "images", "--scale", 1, "--head", head)
+    assert "NaN" in refusal("eval", model, "--data", "images", "--scale", 1, "--head", head)
+
+
+@pytest.mark.parametrize(("score", "cause"), [(np.nan, "NaN"), (np.inf, "infinite")])
+def test_scores_that_are_no_numbers_are_errors(score: float, cause: str) -> None:
+    with pytest.raises(tachy.Error, match=cause):
+        predict(fixed_answer([[0, score, 1]]), scale=1, task="classify")
+
+
+@pytest.mark.parametrize(
+    ("head", "metadata"),
+    [
+        ("end-to-end", {"head": "Detect", "description": "Ultralytics rtdetr_or_not model"}),
+        (
+            "end-to-end",
+            {"description": "Ultralytics YOLO26n model trained on /rtdetr/RT-DETR.yaml"},
+        ),
+        ("rt-detr", {"description": "Ultralytics rt-detr-l model trained on coco.yaml"}),
+    ],
+)
+def test_a_path_in_the_description_names_no_head(head: str, metadata: Any) -> None:
+    model = fixed_answer(head_output(head, BEAR), **EXPORT, end2end="True", **metadata)
+    assert predict(model)[0].box == (16, 16, 48, 48)
+
+
+@pytest.mark.parametrize("size", [(8, 16), (16, 8), (8, 8)])
+def test_an_ultralytics_classifier_crops_only_to_a_square(size: tuple[int, int]) -> None:
+    pixels = np.full((64, 64, 3), RED, np.uint8)
+    pixels[16:48, 16:48] = GREEN
+    picture = Image.fromarray(pixels[:, 8:56] if size == (8, 8) else pixels)
+    model = linear_classifier([0, 1, 2], shape=(1, 3, *size))
+    with_metadata(model, EXPORT | {"task": "classify"})
+    found = tachy.Session(tachy.build(model)).preprocess(picture)[0].transpose(1, 2, 0)
+    if size == (8, 8):
+        wanted = np.asarray(picture.resize((8, 10), Image.Resampling.BILINEAR))[1:9]
+    else:
+        wanted = np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
+    np.testing.assert_allclose(found, wanted / 255, atol=1e-6)
+
+
+@pytest.mark.parametrize("first", ["name", "Class Name", "id,label", "# my classes", "pets"])
+def test_a_heading_does_not_shift_the_names(first: str) -> None:
+    Path("names.csv").write_text("\n".join([first, *NAMES]))
+    output = head_output("end-to-end", BEAR)
+    with pytest.raises(tachy.Error, match=r"heading|4 names, but the model has 3"):
+        predict(fixed_answer(output, **EXPORT, end2end="True"), names="names.csv")
+    if first != "pets":
+        with pytest.raises(tachy.Error, match="heading"):
+            predict(fixed_answer(output), preset="ultralytics", names="names.csv")
+
+
+def test_made_up_numbers_serve_only_counts_and_times() -> None:
+    net = Path("net.prototxt")
+    net.write_text(
+        'input: "x" input_shape { dim: [1, 3, 8, 8] } layer { name: "y" type: "InnerProduct" '
+        'bottom: "x" top: "y" inner_product_param { num_output: 3 } }'
+    )
+    command("trtexec", f"--deploy={net}", "--output=y", "--saveEngine=m.engine", "--duration=0")
+    how = ("--scale", 1, "--task", "classify")
+    assert "--weights" in refusal("build", net, "-o", "other.engine")
+    Path("list.txt").write_text("images/a.png 0")
+    for model in (net, "m.engine"):
+        for call in [
+            ("run", model, "images", *how),
+            ("eval", model, "--data", "list.txt", *how),
+            ("compare", model, model),
+        ]:
+            assert "--allow-placeholders" in refusal(*call)
+            assert "random" in command_json(*call, "--allow-placeholders")["warnings"][0]
+        assert "random" in command_json("inspect", model)["warnings"][0]
+        assert "random" in command_json("bench", model, "--duration", 0)["warnings"][0]
+        command("inspect", model, "--device", "tda4vm", "--html", "page.html")
+        assert "results are not" in Path("page.html").read_text()
+
+    with pytest.raises(tachy.Error, match="--weights"):
+        tachy.build(net)
+    with pytest.warns(tachy.EngineWarning, match="random weights") as caught:
+        engine = tachy.load("m.engine")
+    assert caught[0].filename == __file__
+    feed = {"x": np.zeros((1, 3, 8, 8), np.float32)}
+    assert "random" in tachy.Session(engine).ledger()["warnings"][0]
+    with pytest.raises(tachy.Error, match="allow_placeholders"):
+        tachy.Session(engine).run(feed)
+    assert tachy.Session(engine, allow_placeholders=True).run(feed)["y"].size == 3
