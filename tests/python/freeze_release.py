@@ -68,7 +68,7 @@ def save_plugin_engine():
 def save_engines_with_caveats():
     Path("ramp.ppm").write_bytes(b"P6 12 12 255 " + bytes(range(216)) * 2)
     int8 = ("--shape", "x=1x3x12x12", "--precision", "int8", "--calibration", "ramp.ppm")
-    command("build", "model.onnx", *int8, "-o", "calibrated.engine")
+    command("build", "model.onnx", *int8, "--scale", "1/255", "-o", "calibrated.engine")
     Path("ramp.ppm").unlink()
     placeholders = ("--onnx=model.onnx", "--shapes=x:1x3x12x12", "--int8", "--skipInference")
     command("trtexec", *placeholders, "--saveEngine=made_up.engine")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 from PIL import Image
 
+import tachy
 from networks import Model, Shape
 
 Pixels = NDArray[np.uint8]
@@ -36,6 +37,12 @@ def colour_classifier(batch: int | str = 1) -> Path:
     model = Model()
     means = model.add("GlobalAveragePool", model.input("x", (batch, 3, 8, 8)))
     return model.save(model.add("Flatten", means, name="logits"))
+
+
+def colour_engine() -> Path:
+    """The same, built for pictures."""
+    tachy.build(colour_classifier(), scale="1/255", task="classify").save("colours.engine")
+    return Path("colours.engine").resolve()
 
 
 def fixed_answer(answer: Any, side: int = 64, **metadata: str) -> Path:

@@ -261,12 +261,16 @@ def test_a_training_net_is_read_as_at_test_time() -> None:
     expect(tachy.Session(engine).run({"x": X})["prob"], softmax(X, 1))
 
 
+def with_random_weights(net: Path | str, **options: Any) -> tachy.Engine:
+    with pytest.warns(tachy.EngineWarning, match="the weights are random"):
+        return tachy.build(net, allow_placeholders=True, **options)
+
+
 def test_a_prototxt_alone_gets_the_same_random_weights_every_time() -> None:
     net = prototxt(X.shape, CONV)
     built = command("build", net, "--allow-placeholders", "-o", "a.engine")
     assert "warning: without a caffemodel" in built.stderr
-    with pytest.warns(tachy.EngineWarning, match="the weights are random"):
-        engine = tachy.build(net, allow_placeholders=True)
+    engine = with_random_weights(net)
     assert Path("a.engine").read_bytes() == engine.serialize()
     assert 0.5 < tachy.Session(engine).run({"x": X})["y"].std() < 3
     ledger = command_json("inspect", net, "--shape", "x=1x4x9x9")
@@ -274,8 +278,8 @@ def test_a_prototxt_alone_gets_the_same_random_weights_every_time() -> None:
 
 
 def test_a_net_that_tis_fork_would_quantize_is_read_as_floats() -> None:
-    plain = tachy.build(prototxt(X.shape, CONV)).serialize()
-    engine = tachy.build(prototxt(X.shape, "quantize: true\n", CONV))
+    plain = with_random_weights(prototxt(X.shape, CONV)).serialize()
+    engine = with_random_weights(prototxt(X.shape, "quantize: true\n", CONV))
     assert "'quantize' of TI's fork has no effect" in engine.notes[0]
     assert engine.serialize() == plain
 
@@ -298,7 +302,8 @@ def test_ssd_is_counted_and_builds_up_to_its_decoder() -> None:
     )
     assert "DetectionOutput ('boxes')" in refusal("build", net, "-o", "a.engine")
     assert command_json("inspect", net)["model_macs"] == 2 * 4 * 4 * W.size
-    corners, variances = run(net, output_names="y,priors")["priors"].reshape(2, 16, 4, 4)
+    session = tachy.Session(with_random_weights(net, output_names="y,priors"))
+    corners, variances = session.run({"x": X})["priors"].reshape(2, 16, 4, 4)
     halves = np.array([[1, 1], [2, 2], [2, 0.5], [0.5, 2]])
     centre = np.array([2.25, 0.75])
     expect(corners[1], np.hstack([centre - halves, centre + halves]) / 6)
@@ -317,7 +322,7 @@ def test_compare_gives_the_weights_to_the_side_that_needs_them() -> None:
 def test_a_prototxt_from_windows(encoding: str) -> None:
     net = prototxt(X.shape, "# größer\n", CONV)
     Path("saved.txt").write_text(net.read_text(), encoding, newline="\r\n")
-    assert tachy.build("saved.txt").serialize() == tachy.build(net).serialize()
+    assert with_random_weights("saved.txt").serialize() == with_random_weights(net).serialize()
 
 
 @pytest.mark.parametrize(

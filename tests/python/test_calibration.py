@@ -166,7 +166,7 @@ def test_bad_feeds_are_named(feeds: list[Feed], message: str) -> None:
     ("first", "second", "message"),
     [
         ("--mean 0 --scale 1/255", "--mean 128 --scale 1", "with --mean 0 --scale 1/255, but"),
-        ("", "--colour bgr", "with --colour rgb, but this build has --colour bgr"),
+        ("--mean 0", "--mean 0 --colour bgr", "with --colour rgb, but this build has --colour bgr"),
         ("--mean 128", "", "with --mean 128, but this build has --mean 0"),
     ],
 )
@@ -180,9 +180,9 @@ def test_a_calibration_refuses_other_pixel_values(first: str, second: str, messa
     assert Path("one").read_bytes() == Path("again").read_bytes()
 
 
-@pytest.mark.parametrize("flags", ["--shape x=1x3x16x16", "--resize crop", "--scale 1/255"])
+@pytest.mark.parametrize("flags", ["--shape x=1x3x16x16", "--resize crop"])
 def test_a_calibration_names_the_flags_that_were_left_out(flags: str) -> None:
-    build = ["build", small_cnn("batch"), "--precision", "int8", "--calibration"]
+    build = ["build", small_cnn("batch"), "--mean", 0, "--precision", "int8", "--calibration"]
     command(
         *build, save_photos("photos"), *flags.split(), "-o", "one", "--save-calibration", "saved"
     )
@@ -243,11 +243,10 @@ def test_a_precision_that_overrides_a_config_leaves_its_idle_options_out() -> No
     ]
 
 
-@pytest.mark.parametrize("built", [(), ("--scale", "1/255")])
-def test_an_engine_warns_when_pictures_leave_its_ranges(built) -> None:
+def test_an_engine_warns_when_pictures_leave_its_ranges() -> None:
     photos = save_photos("photos")
     int8 = ("--precision", "int8", "--calibration")
-    command("build", small_cnn(), *built, *int8, photos, "-o", "a.engine")
+    command("build", small_cnn(), "--scale", "1/255", *int8, photos, "-o", "a.engine")
     warned = command("run", "a.engine", photos, "--scale", 1).stderr
     assert "warning: the engine's ranges are for pictures prepared with --scale 1/255," in warned
     assert "ranges" not in command("run", "a.engine", photos, "--resize", "crop").stderr

@@ -81,7 +81,8 @@ def test_saved_outputs_of_another_runtime() -> None:
     model = colour_classifier()
     for name, colour in zip("abc", (RED, GREEN, BLUE), strict=True):
         save_plain(f"in/{name}.png", colour)
-    command("run", model, "in", "--save-input", "inputs", "-o", "ours")
+    pixels = ("--scale", "1/255")
+    command("run", model, "in", *pixels, "--save-input", "inputs", "-o", "ours")
     peer = onnxruntime.InferenceSession(model)
     outputs = [peer.run(None, {"x": np.load(f"inputs/{name}.npy")})[0] for name in "abc"]
     Path("theirs").mkdir()
@@ -90,18 +91,23 @@ def test_saved_outputs_of_another_runtime() -> None:
     np.save("stack.npy", np.concatenate(outputs))
     np.save("shifted.npy", np.stack([outputs[0], outputs[2], outputs[1]]))
 
-    calls: list[Any] = [("theirs", model, "--data", "in"), (model, "stack.npy", "--data", "inputs")]
+    calls: list[Any] = [
+        ("theirs", model, "--data", "in", *pixels),
+        (model, "stack.npy", "--data", "inputs"),
+    ]
     for call in [*calls, ("theirs", "ours")]:
         found = command_json("compare", *call, "--tolerance", 1e-6)
         assert (found["samples"], found["top1_agreement"]) == (3, 100)
-    shifted = command_json("compare", "shifted.npy", model, "--data", "in")
+    shifted = command_json("compare", "shifted.npy", model, "--data", "in", *pixels)
     assert shifted["top1_agreement"] == pytest.approx(100 / 3)
     assert "3 samples, but the data has 1" in refusal(
-        "compare", "stack.npy", model, "--data", "in/a.png"
+        "compare", "stack.npy", model, "--data", "in/a.png", *pixels
     )
     assert "need the --data" in refusal("compare", "stack.npy", model)
     np.save("odd.npy", np.zeros((1, 4)))
-    assert "1x4 on one side and 1x3" in refusal("compare", "odd.npy", model, "--data", "in/a.png")
+    assert "1x4 on one side and 1x3" in refusal(
+        "compare", "odd.npy", model, "--data", "in/a.png", *pixels
+    )
 
 
 def test_inner_tensors_saved_by_another_runtime_locate_the_error() -> None:
@@ -129,11 +135,10 @@ def test_a_model_is_calibrated_on_the_preprocessing_that_it_borrows() -> None:
     command("compare", "int8.engine", model, *int8, "--data", photos, "--tolerance", 0)
 
     command("build", model, "-o", "fp32.engine", "--scale", 1)
-    command("build", model, "-o", "default.engine", *int8)
-    for pair in permutations(["fp32.engine", "default.engine"]):
+    command("build", model, "-o", "other.engine", "--scale", "1/255", *int8)
+    for pair in permutations(["fp32.engine", "other.engine"]):
         notes = command("compare", *pair, "--data", photos).stderr
         assert "prepares pictures as" not in notes
-        assert "the default is used" in notes
 
 
 def test_box_agreement() -> None:
@@ -154,17 +159,25 @@ def test_unpaired_outputs_are_noted_and_a_missing_one_is_out_of_tolerance() -> N
     assert "output 'features': only the reference has it" in notes
     assert "the reference has no 'boxes'" in notes
 
-    data = ("--data", save_plain("a.png", RED), "--tolerance", 0)
+    data = ("--data", save_plain("a.png", RED), "--scale", 1, "--tolerance", 0)
     np.savez("part.npz", logits=np.float32(logits))
     np.savez("all.npz", logits=np.float32(logits), features=np.float32(other))
     assert "has no 'features'" in command("compare", "part.npz", a, *data).stderr
-    for call in [(a, "part.npz", *data), ("all.npz", b, *data), ("all.npz", "part.npz", *data[2:])]:
+    for call in [(a, "part.npz", *data), ("all.npz", b, *data), ("all.npz", "part.npz", *data[4:])]:
         assert "only the reference has it" in command("compare", *call, status=1).stderr
 
 
 def test_inputs_of_different_shapes_blame_no_layer() -> None:
     late = fixed_answers(("batch", 3, "height", "width"), "late.onnx", y=[[0, 1]])
-    call = ("compare", late, fixed_answers(y=[[0, 2]]), "--data", save_plain("a.png", RED))
+    call = (
+        "compare",
+        late,
+        fixed_answers(y=[[0, 2]]),
+        "--data",
+        save_plain("a.png", RED),
+        "--scale",
+        1,
+    )
     assert "different shapes (1x3x8x8 and 1x3x64x64)" in command(*call).stderr
     assert command_json(*call)["error_enters_at"] is None
     assert command_json(*call, "--size", 64)["error_enters_at"] == "y"

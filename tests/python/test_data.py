@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from harness import BUILD, command, command_json, execute, refusal
-from picture_models import BLUE, GREEN, RED, colour_classifier, save_plain
+from picture_models import BLUE, GREEN, RED, colour_engine, save_plain
 
 
 def best_classes(*data: object) -> list[int]:
-    found = command_json("run", colour_classifier(), *data)["pictures"]
+    found = command_json("run", colour_engine(), *data)["pictures"]
     return [each["predictions"][0]["class_id"] for each in found]
 
 
@@ -24,9 +24,9 @@ def test_a_folder_is_sorted_to_any_depth_and_strays_are_noted() -> None:
         Path("in", stray).write_bytes(b"\0")
     Path("in/c/loop").symlink_to("..")
     assert best_classes("in") == [0, 1, 2]
-    assert "skipped 3 other files" in command("run", colour_classifier(), "in").stderr
+    assert "skipped 3 other files" in command("run", colour_engine(), "in").stderr
     Path("empty").mkdir()
-    assert "holds no JPEG" in refusal("run", colour_classifier(), "empty")
+    assert "holds no JPEG" in refusal("run", colour_engine(), "empty")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_lists_as_people_save_them(text: str, encoding: str) -> None:
     save_plain("set/my pics/b.png", BLUE)
     Path("set/list.txt").write_bytes(text.encode(encoding))
     names = ("--names", '["dark red", "green", "sky blue"]')
-    found = command_json("eval", colour_classifier(), "--data", "set/list.txt", *names)
+    found = command_json("eval", colour_engine(), "--data", "set/list.txt", *names)
     assert (found["samples"], found["top1"]) == (2, 100)
 
 
@@ -64,7 +64,7 @@ def test_lists_as_people_save_them(text: str, encoding: str) -> None:
 def test_a_wrong_list_names_the_line(text: str, cause: str) -> None:
     save_plain("a.png", RED)
     Path("list.txt").write_text(text)
-    assert cause in refusal("eval", colour_classifier(), "--data", "list.txt")
+    assert cause in refusal("eval", colour_engine(), "--data", "list.txt")
 
 
 @pytest.mark.parametrize("text", ["my b.webp 0\na.png 0", "label,file\n0,my b.webp\n0,a.png"])
@@ -72,11 +72,11 @@ def test_a_line_that_names_a_file_is_no_heading(text: str) -> None:
     save_plain("a.png", RED)
     Path("my b.webp").touch()
     Path("list.txt").write_text(text)
-    assert "my b.webp" in refusal("eval", colour_classifier(), "--data", "list.txt")
+    assert "my b.webp" in refusal("eval", colour_engine(), "--data", "list.txt")
 
 
 def test_options_that_tensors_do_not_use_get_a_warning() -> None:
-    model = colour_classifier()
+    model = colour_engine()
     np.save("x.npy", one_hot_pictures(0))
     for call in (
         ("run", model, "x.npy"),
@@ -100,7 +100,7 @@ def test_arrays_are_split_into_runs_however_numpy_wrote_them() -> None:
     assert best_classes("in") == [2, 0, 1, 0, 1]
     np.save("wrong.npy", np.zeros((1, 3, 9, 8), np.float32))
     assert "wrong.npy: input 'x': expected one or more arrays of 1x3x8x8" in refusal(
-        "run", colour_classifier(), "wrong.npy"
+        "run", colour_engine(), "wrong.npy"
     )
 
 
@@ -116,7 +116,7 @@ def peak_kilobytes(*words: object) -> int:
 @pytest.mark.parametrize("name", ["run", "eval", "compare"])
 @pytest.mark.unsanitized
 def test_memory_does_not_grow_with_the_pictures(name: str) -> None:
-    model = colour_classifier()
+    model = colour_engine()
     save_plain("0.bmp", RED, (400, 400))  # 480 KB each
     peaks = []
     for count in (40, 400):

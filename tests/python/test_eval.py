@@ -16,7 +16,7 @@ from picture_models import (
     BLUE,
     GREEN,
     RED,
-    colour_classifier,
+    colour_engine,
     fixed_answer,
     head_output,
     save_plain,
@@ -26,7 +26,7 @@ from picture_models import (
 def test_top_1_and_top_5() -> None:
     save_plain("a.png", RED)
     Path("list.txt").write_text("".join(f"a.png {label}\n" for label in (7, 3, 2, 0)))
-    call = ("eval", fixed_answer([np.arange(8)]), "--data", "list.txt")
+    call = ("eval", fixed_answer([np.arange(8)]), "--data", "list.txt", "--preset", "imagenet")
     result = command(*call, "--fail-under", 25, "--fail-under", "top-5=50")
     assert result.stdout.split() == ["samples", "4", "top-1", "25.00", "top-5", "50.00"]
     assert "scoring [####################] 100%" in result.stderr
@@ -50,18 +50,18 @@ def test_class_folders(folders: tuple[str, ...], names: list[str]) -> None:
     for folder, colour in zip(folders, (RED, GREEN, BLUE), strict=True):
         save_plain(f"val/{folder}/a.png", colour)
     save_plain(f"val/{folders[0]}/deeper/wrong.png", BLUE)
-    assert command_json("eval", colour_classifier(), "--data", "val", *names)["top1"] == 75
+    assert command_json("eval", colour_engine(), "--data", "val", *names)["top1"] == 75
 
 
 def test_too_few_folders_are_not_guessed_at() -> None:
     save_plain("val/ant/a.png", RED)
-    assert "found 'ant'" in refusal("eval", colour_classifier(), "--data", "val")
+    assert "found 'ant'" in refusal("eval", colour_engine(), "--data", "val")
 
 
 def test_the_order_of_folders_must_not_contradict_a_name() -> None:
     for folder, colour in zip(("cat", "dog", "emu"), (RED, GREEN, BLUE), strict=True):
         save_plain(f"val/{folder}/a.png", colour)
-    call = ("eval", colour_classifier(), "--data", "val", "--names")
+    call = ("eval", colour_engine(), "--data", "val", "--names")
     assert "found 'emu'" in refusal(*call, "['dog', 'cat', 'emus']")
     assert command_json(*call, "['cat', 'dog', 'emus']")["top1"] == 100
 
@@ -86,7 +86,9 @@ def test_coco_labels_that_do_not_suit_are_refused() -> None:
 
 def test_a_repeated_row_is_one_object() -> None:
     save_plain("set/a.png", RED, (64, 64))
-    model = fixed_answer(head_output("yolov8", [(8, 8, 24, 24, 0.9, 0)]), stride="32")
+    model = fixed_answer(
+        head_output("yolov8", [(8, 8, 24, 24, 0.9, 0)]), names="['a', 'b', 'c']", stride="32"
+    )
     row = "0 0.25 0.25 0.25 0.25\n"
     outline = "0 0.125 0.125 0.375 0.125 0.375 0.375\n"
     for again in (row, "0.0 .250 0.25\t0.25 0.25\n", outline):
@@ -165,7 +167,16 @@ def write_data_set(crowds: bool) -> dict[str, Any]:
 
 
 def scored(*options: object) -> Any:
-    settings = ("--resize", "stretch", "--scale", 1, "--names", "['a', 'b', 'c']")
+    settings = (
+        "--head",
+        "end-to-end",
+        "--resize",
+        "stretch",
+        "--scale",
+        1,
+        "--names",
+        "['a', 'b', 'c']",
+    )
     return command_json("eval", painted_detector(), "--data", "images/val", *settings, *options)
 
 
@@ -217,4 +228,4 @@ def test_wrong_labels_name_the_cause(name: str, text: str, cause: str) -> None:
     Path("set", name).write_text(text)
     labels = ["--labels", f"set/{name}"] if name.endswith(".json") else []
     model = fixed_answer(head_output("yolov8", []))
-    assert cause in refusal("eval", model, "--data", "set", *labels)
+    assert cause in refusal("eval", model, "--data", "set", "--preset", "ultralytics", *labels)

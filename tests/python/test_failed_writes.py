@@ -93,7 +93,8 @@ def sources(tmp_path_factory: pytest.TempPathFactory) -> Path:
         patch.chdir(folder)
         single_conv().rename("conv.onnx")
         np.save("x.npy", random_array(1, 3, 8, 8))
-        fixed_answer(head_output("yolov8", [(8, 8, 40, 40, 0.9, 0)])).rename("detector.onnx")
+        boxes = head_output("yolov8", [(8, 8, 40, 40, 0.9, 0)])
+        fixed_answer(boxes, names="['a', 'b', 'c']", stride="32").rename("detector.onnx")
         Path("labels").mkdir()
         for name in ["a.png", "b.jpg"]:
             save_plain(f"images/{name}", RED, (64, 64))

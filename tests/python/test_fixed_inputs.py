@@ -170,7 +170,8 @@ def test_a_branch_that_is_quantized_already_keeps_its_codes() -> None:
 def test_the_commands_know_the_value() -> None:
     model, photos = by_rate(), save_photos("photos")
     build = ["build", model, "--precision", "int8", "-o", "a.engine", "--calibration"]
-    assert "fixed at 16000" in command(*build, photos, "--input-value", "sr=16000").stderr
+    built = command(*build, photos, "--scale", "1/255", "--input-value", "sr=16000")
+    assert "fixed at 16000" in built.stderr
     np.save("x.npy", feeds_at(16000)[0]["x"])
     command("run", "a.engine", "--input", "x.npy")
     command("run", "a.engine", photos, "--output", "results")

@@ -101,7 +101,9 @@ def test_calibration_leaves_out_no_picture_for_lack_of_memory():
     for name in "ab":
         Image.new("RGB", (8, 8), "teal").save(f"pictures/{name}.png")
     os.truncate("pictures/b.png", 3 * 10**9)
-    message = refused_build(SHAPES_MODEL, "--precision", "int8", "--calibration", "pictures")
+    message = refused_build(
+        SHAPES_MODEL, "--precision", "int8", "--calibration", "pictures", "--scale", 1
+    )
     assert "not enough memory for 'pictures/b.png'" in message
 
 
@@ -272,7 +274,9 @@ def png_header(side):
 )
 def test_the_size_of_pictures(header):
     Path("huge.png").write_bytes(header)
-    message = refusal("run", single_conv(), "huge.png", "--threads", 1, preexec_fn=cap)
+    message = refusal(
+        "run", single_conv(), "huge.png", "--scale", 1, "--threads", 1, preexec_fn=cap
+    )
     assert "60000 by 60000 pixels, but the most is 268435456" in message
 
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 import tachy
 from harness import command, command_json, refusal
 from networks import Model
-from picture_models import BLUE, RED, colour_classifier, identity, noise, save_plain
+from picture_models import BLUE, RED, colour_engine, identity, noise, save_plain
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_calibration_sees_the_upright_picture(orientation: int) -> None:
     x = model.add("Conv", model.input("x", (1, 3, "height", "width")), model.weight(4, 3, 5, 5))
     path = model.save(model.add("Conv", x, model.weight(4, 4, 1, 1)))
     turned, upright, stored = (
-        tachy.build(path, precision="int8", calibration=name).serialize()
+        tachy.build(path, precision="int8", calibration=name, scale=1).serialize()
         for name in ("turned.jpg", "upright.png", "stored.png")
     )
     assert turned == upright
@@ -148,16 +148,14 @@ UNREADABLE = {
 @pytest.mark.parametrize("cause", UNREADABLE)
 def test_an_unreadable_picture_is_named_with_the_cause(cause: str) -> None:
     Path("bad.jpg").write_bytes(UNREADABLE[cause])
-    assert f"bad.jpg: {cause}" in refusal("run", colour_classifier(), "bad.jpg")
+    assert f"bad.jpg: {cause}" in refusal("run", colour_engine(), "bad.jpg")
 
 
 def test_run_goes_on_past_an_unreadable_picture_and_then_fails() -> None:
     save_plain("pictures/a.png", RED)
     Path("pictures/b.png").write_bytes(b"")
     save_plain("pictures/c.png", BLUE)
-    first, second, third = command_json("run", colour_classifier(), "pictures", status=1)[
-        "pictures"
-    ]
+    first, second, third = command_json("run", colour_engine(), "pictures", status=1)["pictures"]
     assert [each["predictions"][0]["class_id"] for each in (first, third)] == [0, 2]
     assert second == {"path": "pictures/b.png", "error": "pictures/b.png: the file is empty"}
 

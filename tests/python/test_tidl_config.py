@@ -173,7 +173,9 @@ def test_a_caffe_net_runs_one_picture_at_a_time() -> None:
     )
     keys = "modelType = caffe\ninputNetFile = net.prototxt\ninputParamsFile = absent.caffemodel\n"
     assert "absent.caffemodel" in refusal("build", "--config", config(keys))
-    assert tachy.build(config=config(keys + "randParams = 1")).inputs[0].shape == (1, 3, 8, 12)
+    with pytest.warns(tachy.EngineWarning, match="random"):
+        engine = tachy.build(config=config(keys + "randParams = 1"), allow_placeholders=True)
+    assert engine.inputs[0].shape == (1, 3, 8, 12)
 
 
 @pytest.mark.parametrize(
