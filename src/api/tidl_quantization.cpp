@@ -175,6 +175,12 @@ void choose_frames(tidl::ImportConfig& config, const Graph& graph, BuildOptions:
       std::max(config.integer("numFrames"), config.integer("numFramesBiasCalibration"));
   if (count == 0) fail_invalid("{}: expected 1 or more, found 0", config.place_of("numFrames"));
   if (format == random) {
+    if (!request.allows_placeholders) {
+      fail_invalid(
+          "{}: ranges from random pixels give wrong results; give --calibration DATA, or for times "
+          "alone --allow-placeholders",
+          config.place_of("inFileFormat"));
+    }
     record.notes.emplace_back(
         "warning: inFileFormat = 4 calibrates on random pixels: times are right, results are not");
     request.feeds =

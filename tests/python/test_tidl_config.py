@@ -189,6 +189,7 @@ def test_a_caffe_net_runs_one_picture_at_a_time() -> None:
         ("inDataNorm = 1\ninMean = 1 2", "line 8: inMean: expected a number for each of 3"),
         ("inDataNamesList = stem", "'stem' is no input"),
         ("outDataNamesList = typo", "line 7: outDataNamesList: there is no tensor 'typo'"),
+        ("inFileFormat = 4", "line 7: inFileFormat: ranges from random pixels"),
         ("inData = absent.txt", "line 7: inData: there is no file"),
         ("inputNetFile = absent.onnx", "line 7: inputNetFile: there is no file"),
     ],
