@@ -1,6 +1,7 @@
 #include "media/hub_config.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <nlohmann/json.hpp>
 
@@ -8,6 +9,7 @@
 #include "media/class_names.hpp"
 #include "media/hub_preprocessing.hpp"
 #include "media/json_depth.hpp"
+#include "media/picture_file.hpp"
 #include "media/picture_options.hpp"
 #include "media/text_file.hpp"
 
@@ -30,6 +32,32 @@ std::filesystem::path folder_of_configs(const std::filesystem::path& model_file)
   const auto folder = absolute(model_file, failure).lexically_normal().parent_path();
   const bool has_own = holds_file(folder, model_config) || holds_file(folder, processor_config);
   return !has_own && folder.filename() == "onnx" ? folder.parent_path() : folder;
+}
+
+/// model.onnx, or a variant such as model_fp16.onnx or model_qint8_arm64.onnx.
+bool has_hub_name(const std::filesystem::path& model_file) {
+  constexpr auto variants = std::to_array<std::string_view>(
+      {"bf16", "bnb4", "fp16", "fp32", "int8", "o1", "o2", "o3", "o4", "optimized", "q4", "q4f16",
+       "q8", "qint8", "quantized", "quint8", "uint8"});
+  const std::string stem = lower_case(model_file.stem().string());
+  const std::vector<std::string_view> words = split_fields(stem, "_-.");
+  return !words.empty() && words[0] == "model" &&
+         (words.size() == 1 || std::ranges::count(variants, words[1]) != 0);
+}
+
+/// A folder of downloads may hold one model's config among many models.
+bool owns_configs(const std::filesystem::path& model_file, const std::filesystem::path& folder) {
+  std::error_code failure;
+  const bool is_in_onnx_folder =
+      absolute(model_file, failure).lexically_normal().parent_path() != folder;
+  if (is_in_onnx_folder || has_hub_name(model_file)) return true;
+  std::filesystem::directory_iterator entry(folder, failure);
+  for (; !failure && entry != std::filesystem::directory_iterator(); entry.increment(failure)) {
+    const std::filesystem::path name = entry->path().filename();
+    const bool is_hidden = name.string().starts_with('.');
+    if (extension_of(name) == ".onnx" && !is_hidden && name != model_file.filename()) return false;
+  }
+  return !failure;
 }
 
 /// Empty if there is no such file.
@@ -78,17 +106,17 @@ AnswerSettings answers_of(const json& config) {
 /// Runs `use`, and turns what is wrong with a config into a note.
 template <class Use>
 void try_config(std::string_view part, std::vector<std::string>& notes, const Use& use) {
-  const auto note = [&](const std::exception& error) {
-    notes.push_back(
-        fmt::format("the config beside the model does not give {}: {}", part, error.what()));
+  const auto note = [&](std::string_view cause) {
+    notes.push_back(fmt::format("the config beside the model does not give {}: {}", part, cause));
   };
   try {
     use();
   } catch (const json::exception& error) {
-    note(error);
+    const std::string_view message = error.what();  // It starts with a code in brackets.
+    note(trim(message.substr(message.find(']') + 1)));
   } catch (const Error& error) {
     if (!blames_input(error)) throw;
-    note(error);
+    note(error.what());
   }
 }
 
@@ -110,6 +138,11 @@ void apply_pictures(const std::filesystem::path& folder, CompiledModel& model,
 void apply_answers(const std::filesystem::path& folder, CompiledModel& model,
                    std::vector<std::string>& notes) {
   const json config = read_hub_file(folder, model_config);
+  if (config.value("problem_type", json()) == "regression") {
+    model.answers.task = ModelTask::none;
+    notes.emplace_back("the config beside the model says 'regression', so outputs stay tensors");
+    return;
+  }
   const AnswerSettings answers = answers_of(config);
   if (!answers.task) return;
   // An export may end before the classifier, or be of another model.
@@ -131,6 +164,13 @@ void apply_hub_config(const std::filesystem::path& model_file, HubParts wanted,
                       CompiledModel& model, std::vector<std::string>& notes) {
   if (!preprocessing_of(model)) return;
   const std::filesystem::path folder = folder_of_configs(model_file);
+  if (!holds_file(folder, model_config) && !holds_file(folder, processor_config)) return;
+  if (!owns_configs(model_file, folder)) {
+    notes.emplace_back(
+        "the config beside the model is not used, since it may be that of another model there; if "
+        "it is this one's, give the two a folder of their own");
+    return;
+  }
   if (wanted.answers)
     try_config("the classes", notes, [&] { apply_answers(folder, model, notes); });
   if (wanted.pictures) {

@@ -85,6 +85,26 @@ def test_labels_and_their_kind_come_from_the_folder_above() -> None:
     assert (best.name, best.score) == ("café", pytest.approx(1 / (1 + np.exp(-2))))
 
 
+@pytest.mark.parametrize("options", [{}, {"preset": "imagenet"}])
+def test_a_regression_has_no_classes(options: Any) -> None:
+    write("preprocessor_config.json", VIT)
+    write("config.json", LABELS | {"problem_type": "regression"})
+    with pytest.raises(tachy.Error, match="only tensors"):
+        tachy.Session(tachy.build(linear_classifier([0, 1, 2]), **options)).predict(PICTURE)
+
+
+def test_a_config_among_several_models_is_only_for_the_hubs_names() -> None:
+    write("preprocessor_config.json", VIT)
+    write("config.json", LABELS)
+    stray = linear_classifier([0, 1, 2]).rename("vit.onnx")
+    assert tachy.build(stray).preprocessing
+    assert tachy.build(linear_classifier([0, 1, 2]).rename("model_fp16.onnx")).preprocessing
+    for model in (stray, linear_classifier([0, 1, 2]).rename("model_b.onnx")):
+        engine = tachy.build(model)
+        assert (engine.preprocessing, engine.class_names) == ({}, [])
+        assert "another model" in engine.notes[0]
+
+
 def test_options_amend_a_config_and_a_preset_replaces_it() -> None:
     write("preprocessor_config.json", VIT)
     write("config.json", LABELS)
@@ -131,4 +151,5 @@ def test_a_config_that_cannot_be_followed_prepares_nothing(
     write(f"{name}.json", config)
     message = refusal("run", linear_classifier([0, 1]), save_plain("a.png", (0, 0, 0)))
     assert cause in message
+    assert "json.exception" not in message
     assert "nothing says how to prepare pictures" in message
