@@ -51,15 +51,24 @@ void expect_pixels(const BoxTable& table, const Spread& spread, Head head, Exten
   }
 }
 
-/// Rows of 6 may end in two scores, or in a score and a class. A lone class may score 1 throughout.
+/// Rows of 6 may end in a score, or in a class. A score does not leap between just 0 and 1. A lone
+/// class may score 1 throughout, but then not every size is beyond its centre, as a far corner is.
 void expect_last_score(const BoxTable& table) {
-  bool has_class_zero = false;
+  bool has_zero = false;
+  bool has_box = false;
+  bool has_only_corners = true;
   for (std::int64_t box = 0; box < table.boxes; ++box) {
     const float last = table.at(box, 5);
     if (last != 0 && last != 1) return;
-    has_class_zero |= last == 0 && table.at(box, 4) > 0;
+    has_zero |= last == 0;
+    has_box |= table.at(box, 4) > 0;
+    has_only_corners &=
+        table.at(box, 2) >= table.at(box, 0) && table.at(box, 3) >= table.at(box, 1);
   }
-  if (has_class_zero) fail_layout("the rows end in the number of a class, and not in its score");
+  constexpr std::int64_t fewest_cells = 16;
+  if (has_box && (has_zero || (has_only_corners && table.boxes >= fewest_cells))) {
+    fail_layout("the rows end in the number of a class, and not in its score");
+  }
 }
 
 /// An end-to-end head may keep as many boxes as it has cells, but then it has ranked them.

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/shape.hpp"
 #include "graph/fixed_port.hpp"
+#include "media/detections.hpp"
 #include "media/output_format.hpp"
 #include "media/output_survey.hpp"
 
@@ -47,6 +48,18 @@ class TrialOutputs {
       if (const auto head = proven_head(graph_, graph_.outputs[output].value)) return head;
     }
     return std::nullopt;
+  }
+
+  /// Whether fields that are no scores would be read as those of further classes.
+  bool invents_classes(const AnswerSettings& settings) {
+    const auto has_more = [&](std::size_t output) {
+      return has_fields_after_scores(graph_, graph_.outputs[output].value);
+    };
+    if (settings.head && !needs_suppression(*settings.head)) return false;
+    if (std::ranges::none_of(candidates(settings), has_more)) return false;
+    const OutputFormat found = format(settings);
+    return found.task == ModelTask::detect && needs_suppression(found.head) &&
+           has_more(found.output);
   }
 
  private:
@@ -121,7 +134,7 @@ std::optional<ModelTask> supported_task(const AnswerSettings& answers, std::opti
                             answers.output ||
                             std::ranges::any_of(outputs.candidates(answers), gives_probabilities);
   const bool may_detect = preset == Preset::ultralytics;
-  if (!may_classify && !may_detect) return std::nullopt;
+  if ((!may_classify && !may_detect) || outputs.invents_classes(answers)) return std::nullopt;
   const ModelTask task = outputs.format(answers).task;
   const bool is_supported =
       task == ModelTask::classify ? may_classify : finds_boxes(task) && may_detect;
@@ -161,6 +174,12 @@ AnswerSettings amended_answers(const CompiledModel& model, const PictureOptions&
                    advice_on_heads(answers, outputs.shapes(), outputs.input()));
     }
   }
+  if (answers.task == ModelTask::detect && outputs.invents_classes(answers)) {
+    fail_invalid(
+        "the graph puts more than scores after each box. If that is key points or mask "
+        "coefficients, --task pose or segment with --names reads the boxes. Anything else, such as "
+        "the angle of a rotated box, needs the tensors, which --task none gives");
+  }
   if (answers.task && fixed_shapes(model.graph.outputs)) outputs.format(answers);
   return answers;
 }
@@ -177,7 +196,7 @@ void complete_stored_answers(CompiledModel& model) {
     if (!answers.task && !answers.class_names.empty()) {
       answers.task = supported_task(answers, std::nullopt, outputs);
     }
-    if (!answers.task && model.implies_task) {
+    if (!answers.task && model.implies_task && !outputs.invents_classes(answers)) {
       const ModelTask task = outputs.format(answers).task;
       if (task != ModelTask::none) answers.task = task;
     }

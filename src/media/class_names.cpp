@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 
 #include <nlohmann/json.hpp>
 
@@ -79,6 +80,47 @@ void refuse_heading(std::string_view line) {
   }
 }
 
+struct NumberedName {
+  std::size_t number = 0;
+  std::string_view name;
+};
+
+/// "2,bear" or "bear,2". A space does not count, since "2 euros" is a name.
+std::optional<NumberedName> numbered_name(std::string_view line) {
+  constexpr std::string_view separators = ",;:\t";
+  const auto bare = [](std::string_view field) { return trim(field, " \t\""); };
+  const std::size_t first = line.find_first_of(separators);
+  if (first == std::string_view::npos) return std::nullopt;
+  if (const auto number = number_in<std::size_t>(bare(line.substr(0, first)))) {
+    return NumberedName{*number, bare(line.substr(first + 1))};
+  }
+  const std::size_t last = line.find_last_of(separators);
+  const auto number = number_in<std::size_t>(bare(line.substr(last + 1)));
+  if (!number) return std::nullopt;
+  return NumberedName{*number, bare(line.substr(0, last))};
+}
+
+/// If every line has a number, that is its class.
+std::vector<std::string> without_numbers(const std::vector<std::string>& lines) {
+  std::map<std::size_t, std::string_view> by_number;
+  for (const std::string& line : lines) {
+    const std::optional<NumberedName> entry = numbered_name(line);
+    if (!entry) return lines;
+    by_number[entry->number] = entry->name;
+  }
+  std::vector<std::string> names(lines.size());
+  for (std::size_t number = 0; number < names.size(); ++number) {
+    names[number] = by_number[number];
+    if (names[number].empty()) {
+      fail_invalid(
+          "the lines are numbered, but class {} has no name; count from 0, or list the names "
+          R"(as ["a", "b"])",
+          number);
+    }
+  }
+  return names;
+}
+
 std::vector<std::string> names_in_file(std::string_view text, std::string_view extension) {
   if (text.empty()) fail_invalid("the file holds no names");
   if (text.starts_with('{') || (text.starts_with('[') && text.ends_with(']'))) {
@@ -91,7 +133,7 @@ std::vector<std::string> names_in_file(std::string_view text, std::string_view e
     if (!trim(line).empty()) names.emplace_back(trim(line));
   }
   if (!names.empty()) refuse_heading(names.front());
-  return names;
+  return without_numbers(names);
 }
 
 }  // namespace

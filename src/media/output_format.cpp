@@ -82,6 +82,11 @@ std::optional<OutputFormat> as_detector(const AnswerSettings& settings, const Sh
   if (scores < 1) return std::nullopt;
   if (has_more && named == 0)
     fail_invalid("to find its scores, this task needs the classes' names");
+  if (has_more && scores == named + 1) {
+    fail_invalid(
+        "one field follows the scores, as a rotated box's angle does; --task none gives the "
+        "tensors");
+  }
   format.classes = has_more ? std::min(named, scores) : scores;
   return format;
 }
@@ -135,10 +140,10 @@ std::vector<OutputFormat> possible_formats(const AnswerSettings& settings,
 
 std::string_view fields_of(Head head) {
   constexpr auto fields = std::to_array<std::string_view>({
-      "centre and size in pixels, objectness, and a score for each class",
-      "centre and size in pixels, and a score for each class",
-      "corners in pixels, a score and a class, with one box for each object",
-      "centre and size from 0 to 1, and then a score and a class, or a score for each class",
+      "centre x, centre y, width and height in pixels; objectness; a score for each class",
+      "centre x, centre y, width and height in pixels; a score for each class",
+      "left, top, right and bottom in pixels; a score; the number of a class. No NMS is run",
+      "centre and size from 0 to 1; a score and the number of a class, or a score for each class",
   });
   return fields.at(static_cast<std::size_t>(head));
 }
@@ -166,8 +171,12 @@ std::string advice_on_heads(AnswerSettings settings, std::span<const Shape> outp
     }
   }
   if (choices.empty()) return "Tachy reads no such layout; --task none gives the tensors";
-  return "Tachy reads it only if you know a box to be one of these; --task none gives the tensors" +
-         choices;
+  return fmt::format(
+      "The shape does not tell; name a head only if the export gives each box just these "
+      "fields:{}\n"
+      "Other layouts have such shapes too, and stay tensors, which --task none gives. One is "
+      "DeepStream's: corners, a score and the number of a class for each anchor, before NMS",
+      choices);
 }
 
 OutputFormat output_format(const AnswerSettings& settings, std::span<const Shape> outputs,

@@ -46,16 +46,16 @@ bool is_any(const Node* node, std::initializer_list<std::string_view> names) {
 
 /// It keeps the values of its first input, and their order.
 bool only_relabels(const Node* node) {
-  return is_any(node, {"Cast", "DequantizeLinear", "Flatten", "Identity", "QuantizeLinear",
-                       "Reshape", "Squeeze", "Unsqueeze"});
+  return is_any(node, {"Cast", "DequantizeLinear", "Flatten", "Identity", "Narrow",
+                       "QuantizeLinear", "Reshape", "Squeeze", "Unsqueeze"});
 }
 
 /// The inputs that a node's values are picked, averaged or scaled from; empty if it does more.
 std::span<const ValueId> passed_on(const Node* node) {
   if (is_any(node, {"Add", "Concat", "Div", "Max", "Mean", "Mul", "Sum"})) return node->inputs;
   const bool picks = is_any(
-      node, {"AveragePool", "BatchNormalization", "Gather", "GlobalAveragePool", "GlobalMaxPool",
-             "MaxPool", "ReduceMax", "ReduceMean", "Slice", "Split", "Transpose"});
+      node, {"AveragePool", "BatchNormalization", "Clip", "Gather", "GlobalAveragePool",
+             "GlobalMaxPool", "MaxPool", "ReduceMax", "ReduceMean", "Slice", "Split", "Transpose"});
   if (picks || only_relabels(node)) return std::span(node->inputs).first(1);
   return {};
 }
@@ -83,16 +83,20 @@ class Ancestry {
   [[nodiscard]] ScoreSource source(ValueId scores) const {
     std::set<ScoreSource> sources;
     std::set<ValueId> seen{scores};
+    bool is_clipped = false;
     for (std::vector waiting{scores}; !waiting.empty();) {
       const ValueId value = waiting.back();
       waiting.pop_back();
       const std::span<const ValueId> inputs = passed_on(writers_[value]);
+      is_clipped |= is_any(writers_[value], {"Clip"});
       if (inputs.empty() && !graph_.values[value].constant)
         sources.insert(kind_of(writers_[value]));
       for (const ValueId input : inputs) {
         if (seen.insert(input).second) waiting.push_back(input);
       }
     }
+    // A clip may be what turns a linear layer's values into scores.
+    if (is_clipped && sources.contains(ScoreSource::linear_layer)) return ScoreSource::unknown;
     return sources.size() == 1 ? *sources.begin() : ScoreSource::unknown;
   }
 
@@ -127,7 +131,48 @@ class Ancestry {
     return is_any(last, {"Concat"}) && std::ranges::all_of(last->inputs, is_decoded_grid);
   }
 
+  [[nodiscard]] bool has_fields_after_scores(ValueId boxes) const {
+    const Node* last = maker(boxes);
+    while (is_any(last, {"Transpose"})) last = maker(last->inputs.front());
+    if (!is_any(last, {"Concat"})) return false;
+    // YOLOv5 joins the fields of each grid, and then the grids.
+    const Node* const back = maker(last->inputs.back());
+    if (joins_more_to_scores(last) || joins_more_to_scores(back)) return true;
+    // Older exports of YOLOv8 join the rest to a finished detector's output.
+    return joins_boxes_to_scores(maker(last->inputs.front())) && !joins_boxes_to_scores(back);
+  }
+
  private:
+  [[nodiscard]] bool is_constant(ValueId value) const {
+    return static_cast<bool>(graph_.values[value].constant);
+  }
+
+  /// An angle comes from a sigmoid too, but is then scaled.
+  [[nodiscard]] bool holds_scores(ValueId value) const {
+    const Node* const node = maker(value);
+    const bool is_scaled =
+        is_any(node, {"Add", "Div", "Mul"}) &&
+        std::ranges::any_of(node->inputs, [&](ValueId input) { return is_constant(input); });
+    const ScoreSource kind = source(value);
+    return !is_scaled && (kind == ScoreSource::sigmoid || kind == ScoreSource::softmax);
+  }
+
+  [[nodiscard]] bool joins_more_to_scores(const Node* node) const {
+    if (!is_any(node, {"Concat"}) || node->inputs.size() < 3) return false;
+    const auto is_scores = [&](ValueId part) { return holds_scores(part); };
+    return std::ranges::any_of(std::views::drop(node->inputs, 1), is_scores) &&
+           !is_scores(node->inputs.back()) && !is_constant(node->inputs.back());
+  }
+
+  /// Concat(Concat(...) * strides, scores)
+  [[nodiscard]] bool joins_boxes_to_scores(const Node* node) const {
+    if (!joins(node, 2) || !holds_scores(node->inputs[1])) return false;
+    const Node* const scaled = maker(node->inputs[0]);
+    return is_any(scaled, {"Mul"}) && std::ranges::any_of(scaled->inputs, [&](ValueId factor) {
+             return joins(maker(factor), 2);
+           });
+  }
+
   static bool joins(const Node* node, std::size_t parts) {
     return is_any(node, {"Concat"}) && node->inputs.size() == parts;
   }
@@ -168,6 +213,10 @@ std::optional<std::vector<Shape>> output_shapes(const Graph& graph,
 
 ScoreSource source_of_scores(const Graph& graph, ValueId scores) {
   return Ancestry(graph).source(scores);
+}
+
+bool has_fields_after_scores(const Graph& graph, ValueId boxes) {
+  return Ancestry(graph).has_fields_after_scores(boxes);
 }
 
 std::optional<Head> proven_head(const Graph& graph, ValueId boxes) {

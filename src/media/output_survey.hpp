@@ -22,4 +22,8 @@ ScoreSource source_of_scores(const Graph& graph, ValueId scores);
 /// The head whose own decoding ends in this value, if the graph holds it.
 std::optional<Head> proven_head(const Graph& graph, ValueId boxes);
 
+/// Whether the graph joins boxes and their scores to something that is no score, such as an angle,
+/// key points or mask coefficients.
+bool has_fields_after_scores(const Graph& graph, ValueId boxes);
+
 }  // namespace tachy

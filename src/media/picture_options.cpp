@@ -100,13 +100,25 @@ void apply_preset(Preset preset, const GraphPort& port, Preprocessing& settings)
   }
 }
 
+/// Ultralytics pads only for its detectors.
+void frame_as_ultralytics_classifier(Preprocessing& settings) {
+  constexpr std::int64_t side = 224;
+  if (settings.size.height == 0) settings.size.height = side;
+  if (settings.size.width == 0) settings.size.width = side;
+  if (settings.size.height != settings.size.width) return;
+  settings.fit = Fit::crop;
+  settings.crop_from = settings.size;
+}
+
 /// What the options then amend. Detectors get a letterbox, since all heads but RT-DETR's were
 /// trained on one.
 Preprocessing starting_point(const AnswerSettings& answers, const GraphPort& port,
                              const PictureOptions::Input& options) {
   Preprocessing settings = plain_preprocessing(port, options.order);
   if (options.size) settings.size = *options.size;
-  if (options.preset || (finds_boxes(answers.task) && answers.head != Head::rt_detr)) {
+  if (options.preset == Preset::ultralytics && answers.task == ModelTask::classify) {
+    frame_as_ultralytics_classifier(settings);
+  } else if (options.preset || (finds_boxes(answers.task) && answers.head != Head::rt_detr)) {
     apply_preset(options.preset.value_or(Preset::ultralytics), port, settings);
   }
   return settings;
@@ -124,35 +136,68 @@ std::optional<Preprocessing> trial_picture(const CompiledModel& model,
   return settings;
 }
 
+bool resembles(const CompiledModel& model, Preset preset, ModelTask task) {
+  return resembled_task(model.graph, trial_picture(model, {.preset = preset})) == task;
+}
+
+/// A classifier takes the same pictures if its scores stay a tensor.
+AnswerSettings answers_to_frame_for(const CompiledModel& model, AnswerSettings answers,
+                                    const PictureOptions::Input& options) {
+  const bool is_open = answers.task.value_or(ModelTask::none) == ModelTask::none;
+  if (is_open && options.preset == Preset::ultralytics &&
+      resembled_task(model.graph, trial_picture(model, options)) == ModelTask::classify) {
+    answers.task = ModelTask::classify;
+  }
+  return answers;
+}
+
 /// The presets that the outputs allow, each with what it is right for.
 std::string advice_on_presets(const CompiledModel& model) {
   std::string advice;
-  const auto suits = [&](Preset preset, ModelTask task) {
-    return resembled_task(model.graph, trial_picture(model, {.preset = preset})) == task;
-  };
-  if (!finds_boxes(model.answers.task) && suits(Preset::imagenet, ModelTask::classify)) {
+  if (!finds_boxes(model.answers.task) && resembles(model, Preset::imagenet, ModelTask::classify)) {
     advice += "\n  --preset imagenet, only if that was with torchvision's mean and deviation";
   }
   const bool may_be_yolo = model.answers.head != Head::rt_detr;
-  if (may_be_yolo && suits(Preset::ultralytics, ModelTask::detect)) {
+  if (may_be_yolo && resembles(model, Preset::ultralytics, ModelTask::detect)) {
     advice += "\n  --preset ultralytics, only if it is a YOLO of Ultralytics'";
   }
   return advice.empty() ? "\n  no --preset is known to suit these outputs" : advice;
 }
 
+/// An engine does not say which release built it.
+std::string advice_on_old_engines(const CompiledModel& model, const GraphPort& port) {
+  if (!model.file) return "";
+  std::string_view flags = is_floating(port.type) ? "--scale 1/255" : "--scale 1";
+  if (model.answers.head != Head::rt_detr &&
+      (finds_boxes(model.answers.task) ||
+       resembles(model, Preset::ultralytics, ModelTask::detect))) {
+    flags = "--preset ultralytics";
+  }
+  return fmt::format(
+      "\nIf this engine is from Tachy 0.1: that assumed {}, which is right only if the model was "
+      "trained so",
+      flags);
+}
+
 [[noreturn]] void fail_unprepared(const CompiledModel& model, const GraphPort& port) {
   fail_invalid(
       "nothing says how to prepare pictures for input '{}'; tensors run as they are. Build with "
-      "the "
-      "model's Hugging Face or timm config beside it, or say how it was trained:\n"
-      "  --mean and --scale for the pixels' values, with --colour and --resize{}",
-      port.name, advice_on_presets(model));
+      "the model's Hugging Face or timm config beside it, or say how it was trained:\n"
+      "  --mean and --scale, for (pixel - mean) x scale with pixels from 0 to 255; and --colour "
+      "and --resize{}{}",
+      port.name, advice_on_presets(model), advice_on_old_engines(model, port));
 }
 
 /// The rest has defaults, but no range of values is usual. An integer input shows its own.
-bool gives_values(const PictureOptions::Input& options, const GraphPort& port) {
-  return options.preset || !options.mean.empty() || !options.scale.empty() ||
-         !is_floating(port.type);
+void expect_values(const PictureOptions::Input& options, const CompiledModel& model,
+                   const GraphPort& port) {
+  if (model.preprocessing || options.preset || !options.scale.empty()) return;
+  if (!is_floating(port.type)) return;
+  if (options.mean.empty()) fail_unprepared(model, port);
+  fail_invalid(
+      "a 'mean' needs a 'scale': input '{}' gets (pixel - mean) x scale, with pixels from 0 to "
+      "255. Give the --scale that the model was trained with, which is 1 if it had none",
+      port.name);
 }
 
 void resize_to(Extent size, Preprocessing& settings) {
@@ -233,6 +278,22 @@ std::string format_per_channel(std::span<const float> values, const Format& form
   return text;
 }
 
+bool are_shares(std::span<const float> means) {
+  return !means.empty() && std::ranges::all_of(means, [](float x) { return x > 0 && x < 1; });
+}
+
+/// Figures for pixels from 0 to 1 would make values in the hundreds.
+void expect_figures_for_pixels(const Preprocessing& settings) {
+  const auto enlarges = [](float scale) { return scale > 1; };
+  if (!are_shares(settings.mean) || !std::ranges::all_of(settings.scale, enlarges)) return;
+  fail_invalid(
+      "this 'mean' and 'scale' are for pixels from 0 to 1, but pixels run from 0 to 255; for those "
+      "they are --mean {} --scale {}",
+      format_per_channel(settings.mean, [](float x) { return fmt::format("{:.6g}", 255.0 * x); }),
+      format_per_channel(settings.scale,
+                         [](float x) { return fmt::format("1/{:.6g}", 255.0 / x); }));
+}
+
 }  // namespace
 
 std::span<const std::string_view> words_for(Preset) { return preset_words; }
@@ -248,16 +309,16 @@ void apply_picture_options(const PictureOptions& options, CompiledModel& model,
       PictureOptions::Input input = options.input;
       // A preset says nothing of the layout, which late channels do not show.
       if (settings && !input.order) input.order = settings->order;
-      settings = starting_point(answers, port, input);
+      settings = starting_point(answers_to_frame_for(model, answers, input), port, input);
     }
     amend(options.input, *settings);
     checked_picture_port(*settings, model.graph);
-    if (!model.preprocessing && !gives_values(options.input, port)) fail_unprepared(model, port);
+    expect_values(options.input, model, port);
+    if (is_floating(port.type)) expect_figures_for_pixels(*settings);
     check_levels(*settings, port.type, notes);
   }
 
-  const std::vector<float>& mean = options.input.mean;
-  if (!mean.empty() && std::ranges::all_of(mean, [](float x) { return x > 0 && x < 1; })) {
+  if (are_shares(options.input.mean)) {
     notes.emplace_back(
         "'mean' and 'scale' apply to pixels from 0 to 255; for torchvision's mean m and std s, "
         "give 255 m and 1/(255 s)");

@@ -37,14 +37,13 @@ class UltralyticsMetadata {
 
   void frame_for_classifier(PictureOptions::Input& input) const {
     // YOLOv5 names no task, and normalises its classifiers' input as torchvision does.
-    const bool is_yolov5 = entry("task").empty();
+    if (!entry("task").empty()) return;
     const Extent sides = size();
-    const bool is_square = sides.height == sides.width;
-    if (is_yolov5 && !is_square) fail_unsupported("YOLOv5 stretches a square crop to this size");
-    if (is_yolov5) input.preset = Preset::imagenet;
-    input.fit = is_square ? Fit::crop : Fit::stretch;
-    if (is_square) input.crop_from = sides;
-    input.interpolation = is_yolov5 ? Interpolation::opencv_linear : Interpolation::bilinear;
+    if (sides.height != sides.width)
+      fail_unsupported("YOLOv5 stretches a square crop to this size");
+    input.preset = Preset::imagenet;
+    input.crop_from = sides;
+    input.interpolation = Interpolation::opencv_linear;
   }
 
   /// Older exports name no head. Their description is "Ultralytics NAME model trained on PATH".

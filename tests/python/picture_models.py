@@ -89,10 +89,11 @@ def head_output(head: str, boxes: Sequence[tuple[float, ...]], classes: int = 3)
     return (rows.T if head == "yolov8" else rows)[None]
 
 
-def decoding_detector(head: str, classes: int = 3) -> Path:
+def decoding_detector(head: str, classes: int = 3, more: str = "", nested: bool = False) -> Path:
     """A YOLO of 64x64 pixels without metadata, with the decoding of its export.
 
-    Its one box is 20, 20, 36, 36, of the last class, with the score 0.81.
+    Its one box is 20, 20, 36, 36, of the last class, with the score 0.81. A YOLOv8 may have `more`
+    after its scores: an "angle", "points" or "masks", which older exports join `nested`.
     """
     model = Model()
     images = model.input("images", (1, 3, 64, 64))
@@ -112,7 +113,17 @@ def decoding_detector(head: str, classes: int = 3) -> Path:
         box = model.add("Concat", centre, model.add("Sub", far, near), axis=1)
         scores = model.add("Sigmoid", raw(logits[..., 5:].transpose(0, 2, 1)))
         pixels = model.add("Mul", box, model.constant(np.full((1, 64), 8)))
-        return model.save(model.add("Concat", pixels, scores, axis=1))
+        parts = [pixels, scores]
+        if nested:
+            parts = [model.add("Concat", *parts, axis=1)]
+        if more == "masks":
+            parts.append(raw(np.zeros((1, 4, 64))))
+        elif more:
+            share = model.add("Sigmoid", raw(np.zeros((1, 1, 64))))
+            places = model.add("Mul", raw(np.zeros((1, 2, 64))), model.constant(8))
+            angle = model.add("Mul", share, model.constant(np.pi / 2))
+            parts.append(angle if more == "angle" else model.add("Concat", places, share, axis=1))
+        return model.save(model.add("Concat", *parts, axis=1))
 
     logits[..., :4] = 0
     logits[0, 27, [4, -1]] = np.log(0.9 / 0.1)

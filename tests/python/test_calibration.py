@@ -166,8 +166,12 @@ def test_bad_feeds_are_named(feeds: list[Feed], message: str) -> None:
     ("first", "second", "message"),
     [
         ("--mean 0 --scale 1/255", "--mean 128 --scale 1", "with --mean 0 --scale 1/255, but"),
-        ("--mean 0", "--mean 0 --colour bgr", "with --colour rgb, but this build has --colour bgr"),
-        ("--mean 128", "", "with --mean 128, but this build has --mean 0"),
+        (
+            "--scale 1",
+            "--scale 1 --colour bgr",
+            "with --colour rgb, but this build has --colour bgr",
+        ),
+        ("--mean 128 --scale 1/255", "", "with --mean 128, but this build has --mean 0"),
     ],
 )
 def test_a_calibration_refuses_other_pixel_values(first: str, second: str, message: str) -> None:
@@ -182,7 +186,15 @@ def test_a_calibration_refuses_other_pixel_values(first: str, second: str, messa
 
 @pytest.mark.parametrize("flags", ["--shape x=1x3x16x16", "--resize crop"])
 def test_a_calibration_names_the_flags_that_were_left_out(flags: str) -> None:
-    build = ["build", small_cnn("batch"), "--mean", 0, "--precision", "int8", "--calibration"]
+    build = [
+        "build",
+        small_cnn("batch"),
+        "--scale",
+        "1/255",
+        "--precision",
+        "int8",
+        "--calibration",
+    ]
     command(
         *build, save_photos("photos"), *flags.split(), "-o", "one", "--save-calibration", "saved"
     )

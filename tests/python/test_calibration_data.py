@@ -106,7 +106,7 @@ def test_every_form_of_the_same_tensors_gives_the_same_engine(batch: int | str) 
 def test_every_form_of_the_same_pictures_gives_the_same_engine(batch: int) -> None:
     model = small_cnn(batch)
     files = saved(PIXELS, lambda path, rgb: Image.fromarray(rgb).save(path), "all/{}.png")
-    wanted = engine_bytes(model, "all", mean=128)
+    wanted = engine_bytes(model, "all", mean=128, scale=1)
     forms = {
         "paths": (files, None),
         "a list of one folder": (["all"], None),
@@ -119,7 +119,7 @@ def test_every_form_of_the_same_pictures_gives_the_same_engine(batch: int) -> No
         "files and arrays": ([*files[:5], PIXELS[5:]], "rgb"),
     }
     for name, (data, order) in forms.items():
-        assert engine_bytes(model, data, order=order, mean=128) == wanted, name
+        assert engine_bytes(model, data, order=order, mean=128, scale=1) == wanted, name
 
 
 def test_labels_of_the_inputs_own_type_are_told_by_their_rank() -> None:

@@ -173,7 +173,7 @@ def test_layout_and_colours_follow_the_port(shape: Any, element: int, expect: An
     how = (
         ("--resize", "stretch")
         if element in (TensorProto.UINT8, TensorProto.INT8)
-        else ("--mean", 0)
+        else ("--scale", "1/255")
     )
     command("run", identity(shape, element), "a.png", *how, "-o", "y.npy")
     expected = expect(np.asarray(picture), np.asarray(picture.convert("L")))
@@ -259,8 +259,21 @@ def test_a_wrong_config_names_the_cause(text: str, cause: str) -> None:
 
 
 def test_a_mean_on_torchvisions_scale_gets_a_note() -> None:
-    (note,) = tachy.build(colour_classifier(), mean=(0.485, 0.456, 0.406)).notes
+    (note,) = tachy.build(colour_classifier(), mean=(0.485, 0.456, 0.406), scale=1).notes
     assert "from 0 to 255" in note
+
+
+def test_a_mean_implies_no_scale() -> None:
+    model = colour_classifier()
+    assert "Give the --scale" in refusal("run", model, save_plain("a.png", RED), "--mean", 128)
+    assert tachy.build(model, scale=2).preprocessing["mean"] == "0"
+    assert tachy.build(model, preset="ultralytics", mean=128).preprocessing["scale"] == "1/255"
+
+
+def test_figures_for_pixels_up_to_1_are_refused_with_the_right_ones() -> None:
+    flags = ("--mean", "0.485,0.456,0.406", "--scale", "1/0.229,1/0.224,1/0.225")
+    message = refusal("build", colour_classifier(), *flags, "-o", "m.engine")
+    assert "--mean 123.675,116.28,103.53 --scale 1/58.395,1/57.12,1/57.375" in message
 
 
 def test_a_model_without_a_picture_input_says_so() -> None:
@@ -275,9 +288,11 @@ def test_a_picture_beside_other_inputs() -> None:
     path = model.save(model.add("Mul", model.input("k", (1,)), model.input("x", (1, 3, 8, 8))))
     np.save("k.npy", np.array([2], np.float32))
     save_plain("a.png", RED)
-    command("run", path, "--input", "x=a.png", "--input", "k=k.npy", "--mean", 0, "-o", "y.npy")
+    command(
+        "run", path, "--input", "x=a.png", "--input", "k=k.npy", "--scale", "1/255", "-o", "y.npy"
+    )
     assert np.load("y.npy")[0, :, 0, 0].tolist() == [2, 0, 0]
-    assert "2 inputs" in refusal("run", path, "a.png", "--mean", 0)
+    assert "2 inputs" in refusal("run", path, "a.png", "--scale", 1)
 
 
 def test_settings_must_leave_an_integer_input_its_levels() -> None:
@@ -316,6 +331,6 @@ def test_a_grey_input_needs_no_channel_axis(batch: int | str) -> None:
 
 def test_the_preprocessing_of_an_engine_builds_it_again() -> None:
     model = single_conv()
-    engine = tachy.build(model, resize="crop", crop_from=10, mean=(1, 2, 3))
+    engine = tachy.build(model, resize="crop", crop_from=10, mean=(1, 2, 3), scale=1)
     assert tachy.Session(engine).ledger()["preprocessing"] == engine.preprocessing
     assert tachy.build(model, **engine.preprocessing).serialize() == engine.serialize()

@@ -10,6 +10,7 @@ from PIL import Image
 
 import tachy
 from harness import command, command_json, refusal
+from networks import Model
 from picture_models import (
     GREEN,
     RED,
@@ -52,6 +53,8 @@ def test_pictures_are_refused_until_something_says_how() -> None:
     ]:
         message = refusal(*call)
         assert "--mean and --scale" in message
+        assert "from 0 to 255" in message
+        assert "0.1" not in message.split("nothing says")[1]
         assert "--preset imagenet" in message
         assert "ultralytics" not in message
     session = tachy.Session(tachy.build(model))
@@ -62,6 +65,13 @@ def test_pictures_are_refused_until_something_says_how() -> None:
     (logits,) = session.run({"x": np.zeros((1, 3, 8, 8), np.float32)}).values()
     assert logits.tolist() == [[0, 1, 2]]
     assert "--colour" in refusal("run", identity((1, 8, 8, 3), TensorProto.UINT8), "images")
+
+
+def test_an_engine_without_preprocessing_tells_what_0_1_assumed() -> None:
+    tachy.build(linear_classifier([0, 1, 2])).save("m.engine")
+    assert "0.1: that assumed --scale 1/255, which" in refusal("run", "m.engine", "images")
+    tachy.build(decoding_detector("yolov8")).save("m.engine")
+    assert "0.1: that assumed --preset ultralytics, which" in refusal("run", "m.engine", "images")
 
 
 def test_a_row_of_numbers_is_not_taken_for_classes() -> None:
@@ -103,6 +113,58 @@ def test_a_graph_proves_its_head(head: str, classes: int) -> None:
     assert [found.class_id, found.score, *found.box] == pytest.approx(
         [classes - 1, 0.81, 20, 20, 36, 36], abs=1e-3
     )
+
+
+@pytest.mark.parametrize("end", ["quantizers", "clip"])
+def test_a_sigmoid_shows_through_rounding_and_clipping(end: str) -> None:
+    model = Model()
+    means = model.add("Flatten", model.add("GlobalAveragePool", model.input("x", (1, 3, 8, 8))))
+    logits = model.add("Gemm", means, model.constant(np.zeros((3, 3))), model.constant([5, 4, -5]))
+    scores = model.add("Sigmoid", logits)
+    if end == "clip":
+        scores = model.add("Clip", scores, model.constant(1e-4), model.constant(1 - 1e-4))
+    else:
+        grid = model.constant(1 / 255), model.constant(0, np.uint8)
+        scores = model.add("DequantizeLinear", model.add("QuantizeLinear", scores, *grid), *grid)
+    found = predict(model.save(scores), scale=1, task="classify")
+    assert [each.score for each in found] == pytest.approx([0.993, 0.982, 0.007], abs=3e-3)
+
+
+@pytest.mark.parametrize("more", ["angle", "points", "masks"])
+@pytest.mark.parametrize("nested", [False, True])
+def test_what_follows_the_scores_is_no_class(more: str, nested: bool) -> None:
+    model = decoding_detector("yolov8", more=more, nested=nested)
+    with pytest.raises(tachy.Error, match="nothing says what the outputs are"):
+        predict(model, preset="ultralytics")
+    for choice in [{"task": "detect"}, {"head": "yolov8"}]:
+        with pytest.raises(tachy.Error, match="more than scores"):
+            predict(model, preset="ultralytics", **choice)
+    if more == "angle":
+        with pytest.raises(tachy.Error, match="rotated"):
+            predict(model, preset="ultralytics", task="pose", names=NAMES)
+    else:
+        task = "pose" if more == "points" else "segment"
+        assert predict(model, preset="ultralytics", task=task, names=NAMES)[0].name == "bear"
+
+
+@pytest.mark.parametrize("others", [(0, 0, 0, 0, 0, 0), (8, 8, 40, 40, 0.01, 1)])
+@pytest.mark.parametrize("head", ["yolov5", "yolov8"])
+def test_class_1_is_not_taken_for_a_score(others: Any, head: str) -> None:
+    rows = np.tile(np.float32(others), (1, 252, 1))
+    rows[0, 0] = 16, 16, 48, 48, 0.9, 1
+    with pytest.raises(tachy.Error, match="the number of a class"):
+        predict(fixed_answer(rows), preset="ultralytics", head=head)
+    call = ("run", fixed_answer(rows), "images", "--preset", "ultralytics", "--task", "detect")
+    assert "Other layouts have such shapes too" in refusal(*call)
+
+
+def test_a_label_needs_a_class_of_the_model() -> None:
+    Path("labels/a.txt").write_text("7 0.5 0.5 0.5 0.5")
+    call = ("--data", "images", "--preset", "ultralytics")
+    assert "from 0 to 2" in refusal("eval", fixed_answer(head_output("yolov8", BEAR)), *call)
+    model = fixed_answer(head_output("end-to-end", BEAR))
+    assert "does not show how many classes" in command("eval", model, *call).stderr
+    assert "from 0 to 2" in refusal("eval", model, *call, "--names", str(NAMES))
 
 
 def undecoded() -> Any:
@@ -224,6 +286,10 @@ def test_an_ultralytics_classifier_crops_only_to_a_square(size: tuple[int, int])
     model = linear_classifier([0, 1, 2], shape=(1, 3, *size))
     with_metadata(model, EXPORT | {"task": "classify"})
     found = tachy.Session(tachy.build(model)).preprocess(picture)[0].transpose(1, 2, 0)
+    for task in ("classify", "none"):
+        bare = linear_classifier([0, 1, 2], "Softmax", shape=(1, 3, *size))
+        session = tachy.Session(tachy.build(bare, preset="ultralytics", task=task))
+        np.testing.assert_array_equal(session.preprocess(picture)[0].transpose(1, 2, 0), found)
     if size == (8, 8):
         wanted = np.asarray(picture.resize((8, 10), Image.Resampling.BILINEAR))[1:9]
     else:
@@ -240,6 +306,18 @@ def test_a_heading_does_not_shift_the_names(first: str) -> None:
     if first != "pets":
         with pytest.raises(tachy.Error, match="heading"):
             predict(fixed_answer(output), preset="ultralytics", names="names.csv")
+
+
+def test_numbers_beside_names_are_their_classes() -> None:
+    def names_in(text: str) -> list[str]:
+        Path("names.csv").write_text(text)
+        return tachy.build(linear_classifier([0, 1, 2]), names="names.csv").class_names
+
+    for text in ["0,cat\n1,dog\n2,bear", '2: "bear"\n0: cat\n1: dog', "cat\t0\ndog\t1\nbear\t2"]:
+        assert names_in(text) == NAMES
+    assert names_in("0 euros\n1 euro\n2 euros")[2] == "2 euros"
+    with pytest.raises(tachy.Error, match="class 0 has no name"):
+        names_in("1,cat\n2,dog\n3,bear")
 
 
 def test_made_up_numbers_serve_only_counts_and_times() -> None:
