@@ -27,17 +27,29 @@ constexpr int exif_marker = JPEG_APP0 + 1;
   jump.fail(message.data());
 }
 
-/// libjpeg only warns where it makes pixels up. Other warnings, such as of stray bytes or a missing
-/// end marker, cost nothing.
+/// A sequential Huffman scan that runs out of data says so. To an arithmetic one, and between
+/// progressive ones, the end of the file is as good as the end of the picture.
+bool needs_end_marker(j_common_ptr codec) {
+  if (codec->is_decompressor == 0) return false;
+  const jpeg_decompress_struct& decoder = *reinterpret_cast<j_decompress_ptr>(codec);
+  return decoder.progressive_mode != 0 || decoder.arith_code != 0;
+}
+
+/// libjpeg only warns where it makes pixels up. Other warnings, such as of stray bytes, cost
+/// nothing.
 void judge_jpeg_warning(j_common_ptr codec, int level) {
   if (level >= 0) return;
   const int code = codec->err->msg_code;
-  const bool lacks_scans = code == JWRN_JPEG_EOF && codec->is_decompressor != 0 &&
-                           reinterpret_cast<j_decompress_ptr>(codec)->progressive_mode != 0;
-  if (lacks_scans || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
-      code == JWRN_MUST_RESYNC) {
+  if ((code == JWRN_JPEG_EOF && needs_end_marker(codec)) || code == JWRN_HIT_MARKER ||
+      code == JWRN_HUFF_BAD_CODE || code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC) {
     leave_jpeg(codec);
   }
+}
+
+/// Once all scans have begun. A colour gets its table from the first scan that holds it.
+bool lacks_a_colour(const jpeg_decompress_struct& codec) {
+  return std::ranges::any_of(std::span(codec.comp_info, codec.num_components),
+                             [](const auto& colour) { return colour.quant_table == nullptr; });
 }
 
 template <class Codec>
@@ -102,6 +114,7 @@ Picture decode_jpeg(FileBytes file) {
   std::vector<std::uint8_t> inks(codec.out_color_space == JCS_CMYK ? 4UL * codec.image_width : 0);
   jpeg.jump.guard("JPEG", [&] {
     jpeg_start_decompress(&codec);
+    if (lacks_a_colour(codec)) jpeg.jump.fail("the file ends before the scan of one colour");
     while (codec.output_scanline < codec.output_height) {
       std::uint8_t* const row = pixels.at(0, codec.output_scanline);
       JSAMPROW target = inks.empty() ? row : inks.data();
