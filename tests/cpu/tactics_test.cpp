@@ -53,7 +53,8 @@ class EveryTactic : public testing::TestWithParam<Family> {
           run_guarded(plan, trial.inputs, pool, guard, counts ? expect_declared_macs : nullptr);
       ASSERT_FALSE(HasFailure()) << where();
       if (first.empty()) {
-        ASSERT_TRUE(all_close(outputs, expected, tolerance_of(plan) + GetParam().tolerance))
+        ASSERT_TRUE(all_close(outputs, expected, tolerance_of(plan) + GetParam().tolerance,
+                              GetParam().loose_grids(trial)))
             << where();
         first = outputs;
       }

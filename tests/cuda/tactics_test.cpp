@@ -27,12 +27,13 @@ void expect_declared_macs(const Step& step) {
 /// Runs it as a session does and, in the emulator, once more between guard pages. `first` is empty,
 /// or the bits to give.
 void check(const Trial& trial, const std::shared_ptr<const Backend>& backend, Guard guard,
-           double tolerance, std::vector<Tensor>& first) {
+           const Family& family, std::vector<Tensor>& first) {
   const Plan plan = make_plan(trial.optimized, *backend, 1);
   SCOPED_TRACE(format_steps(plan));
   Executor executor = executor_on(backend, trial.optimized);
   const std::vector<Tensor> outputs = run_on(executor, trial.inputs);
-  ASSERT_TRUE(all_close(outputs, trial.expected(), tolerance));
+  ASSERT_TRUE(
+      all_close(outputs, trial.expected(), 1e-5 + family.tolerance, family.loose_grids(trial)));
   if (first.empty()) first = outputs;
   ASSERT_TRUE(same_bits(outputs, first)) << all_close(outputs, first, 0).message();
   if (!take_issued_macs()) return;
@@ -56,8 +57,7 @@ TEST_P(EveryCudaTactic, MatchesTheReferenceRepeatsAndIssuesTheMacsItDeclares) {
       std::vector<Tensor> first;
       if (family.same_everywhere) first = run_on(on_cpu, trial.inputs);
       ASSERT_NO_FATAL_FAILURE(check(trial, std::make_shared<ForcingBackend>(*backend, name),
-                                    ++turn % 2 == 0 ? Guard::back : Guard::front,
-                                    1e-5 + family.tolerance, first));
+                                    ++turn % 2 == 0 ? Guard::back : Guard::front, family, first));
     }
   }
 }

@@ -267,23 +267,20 @@ std::vector<ValueId> integer_sums(RandomGraph& graph, bool large) {
 
 std::vector<Family> coded_families() {
   using enum DataType;
-  // Where a result is not exact, its last rounding may go the other way.
-  constexpr double byte_step = 4.0 / 128;
-  constexpr double short_step = 4.0 / 32768;
   constexpr double half_sums = 4e-3;
   return {{"int8_conv", 64, coded_conv<uint8>, true, true},
-          {"int8_activated_conv", 16, coded_conv<uint8, true>, true, true, byte_step},
+          {"int8_activated_conv", 16, coded_conv<uint8, true>, true, true, 0, true},
           {"int8_matmuls", 32, coded_matmuls<uint8>, true, true},
           {"int8_rounded_matmuls", 24, coded_matmuls<uint8, true>, true, true},
-          {"int8_other", 48, coded_other<uint8>, true, true, byte_step / 4},
+          {"int8_other", 48, coded_other<uint8>, true, true, 0, true},
           {"integer_sums", 32, integer_sums, true, true},
-          {"int16_conv", 32, coded_conv<int16>, true, true, short_step},
+          {"int16_conv", 32, coded_conv<int16>, true, true, 0, true},
           {"int16_runs", 8, long_short_sums, true, true},
-          {"int16_matmuls", 16, coded_matmuls<int16>, true, true, short_step},
-          {"int16_other", 24, coded_other<int16>, true, true, short_step},
+          {"int16_matmuls", 16, coded_matmuls<int16>, true, true, 0, true},
+          {"int16_other", 24, coded_other<int16>, true, true, 0, true},
           {"fp16_conv", 40, coded_conv<float16>, true, false, half_sums},
           {"fp16_matmuls", 32, coded_matmuls<float16>, true, false, half_sums},
-          {"fp16_other", 24, coded_other<float16>, true, true, 1e-3}};
+          {"fp16_other", 24, coded_other<float16>, true, true, 0, true}};
 }
 
 }  // namespace tachy::test

@@ -18,6 +18,16 @@ struct Family {
   bool on_codes = false;
   bool same_everywhere = false;  ///< Its bits depend on neither instruction set nor tactic.
   double tolerance = 0;          ///< Beyond float32's rounding.
+  bool may_round_apart = false;  ///< A narrow result may be one code from the reference's.
+
+  /// What `all_close` needs to allow that.
+  [[nodiscard]] std::vector<Grid> loose_grids(const Trial& trial) const {
+    std::vector<Grid> grids;
+    for (const GraphPort& port : trial.optimized.outputs) {
+      grids.push_back(may_round_apart ? trial.optimized.values[port.value].grid : Grid{});
+    }
+    return grids;
+  }
 
   [[nodiscard]] Trial trial(std::uint32_t seed) const {
     RandomGraph graph(seed);

@@ -8,7 +8,7 @@
 
 namespace tachy::test {
 
-class RandomGraph : public PassTest {
+class PassesOnARandomGraph : public PassTest {
  protected:
   /// Every value has the shape 3x3x3x3, so that any node fits anywhere.
   void check(std::uint32_t seed) {
@@ -78,7 +78,7 @@ class RandomGraph : public PassTest {
   std::int64_t expected_macs_ = 0;
 };
 
-TEST_F(RandomGraph, KeepsItsResultsAndItsMacs) {
+TEST_F(PassesOnARandomGraph, KeepItsResultsAndItsMacs) {
   for (std::uint32_t seed = 0; seed < 1000; ++seed) {
     SCOPED_TRACE(seed);
     check(seed);

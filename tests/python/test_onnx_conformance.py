@@ -1,6 +1,5 @@
 """ONNX's node suite through `tachy.backend`: every case with plain tensor inputs and outputs."""
 
-import functools
 import re
 import warnings
 from typing import Any
@@ -35,6 +34,26 @@ else:  # ONNX has since changed these to the values that we give.
         "resize_downsample_scales_.*_align_corners": "does not align the corners",
     }
 
+# By the start of a case's name. Such a case must be refused, and any other must pass.
+REFUSALS = {
+    "training": "adagrad|adam|(nesterov_)?momentum|training_dropout|batchnorm_.*_training_mode",
+    "ai.onnx.ml": "ai_onnx_ml_",
+    "random numbers": "bernoulli",
+    "8-bit floats and types narrower than a byte": (
+        "cast.*(FLOAT[48]E|INT[24])|(de)?quantizelinear_(e4m3|e5m2|u?int[24]|float4)"
+    ),
+    "strings": "equal_string|regex_full_match|string_|strnormalizer|tfidfvectorizer|cast.*STRING",
+    "optionals": "optional_",
+    "operators that are not in the table": (
+        "dequantizepacked|flexattention(?!.*expanded)|image_decoder|melweightmatrix|(un)?pack_"
+    ),
+    "forms that are not read": (
+        "attention_.*_qk_matmul_softcap$|gemm_linear_(vector|rank|empty)|gemm_high_rank"
+        "|maxunpool_export_4d"
+    ),
+    "opsets before 7, and Scan before 9": "not_.d$|scan_sum$",
+}
+
 
 def has_plain_ports(graph: onnx.GraphProto) -> bool:
     return all(port.type.HasField("tensor_type") for port in [*graph.input, *graph.output])
@@ -67,26 +86,34 @@ def check(case: Any, *, folded: bool) -> None:
         Runner.assert_similar_outputs([*map(as_array, outputs)], found, case.rtol, case.atol)
 
 
-@functools.cache
-def excuse(name: str) -> str | None:
-    """Why a case does not pass, or `None` if it does. Anything but a clear refusal raises."""
-    for pattern, fault in FAULTY_CASES.items():
-        if re.search(pattern, name):
-            return fault
-    try:
-        check(CASES[name], folded=False)
-    except tachy.Error as error:
-        if error.kind != "unsupported":
-            raise
-        return str(error).partition(".onnx")[2]
+def is_faulty(name: str) -> bool:
+    return any(re.search(pattern, name) for pattern in FAULTY_CASES)
+
+
+def is_refused(name: str) -> bool:
+    return any(re.match(f"test_({pattern})", name) for pattern in REFUSALS.values())
+
+
+PASSING = [name for name in CASES if not is_faulty(name) and not is_refused(name)]
+
+
+@pytest.mark.parametrize("name", PASSING)
+def test_case_passes(name: str) -> None:
+    check(CASES[name], folded=False)
     check(CASES[name], folded=True)
-    return None
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_case_passes_or_is_refused(name: str) -> None:
-    if reason := excuse(name):
-        pytest.skip(reason)
+@pytest.mark.parametrize("name", [*filter(is_refused, CASES)])
+def test_case_is_refused(name: str) -> None:
+    with pytest.raises(tachy.Error) as refusal:
+        check(CASES[name], folded=False)
+    assert refusal.value.kind == "unsupported"
+
+
+@pytest.mark.parametrize("name", [*filter(is_faulty, CASES)])
+def test_faulty_case_runs_and_differs(name: str) -> None:
+    with pytest.raises(AssertionError):
+        check(CASES[name], folded=False)
 
 
 newest_suite = pytest.mark.skipif(
@@ -96,14 +123,14 @@ newest_suite = pytest.mark.skipif(
 
 @newest_suite
 def test_enough_cases_pass() -> None:
-    assert sum(excuse(name) is None for name in CASES) / len(CASES) >= LEAST_SHARE
+    assert len(PASSING) / len(CASES) >= LEAST_SHARE
 
 
 @newest_suite
 def test_every_operator_passes_a_case() -> None:
     table = (ROOT / "docs/reference/operator-table.md").read_text()
     operators = set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))
-    passed = [case.model.graph for name, case in CASES.items() if excuse(name) is None]
+    passed = [CASES[name].model.graph for name in PASSING]
     covered = {node.op_type for graph in passed for node in graph.node}
     # Silu is our own, and the cases of the other two are written for opset 1.
     assert operators - covered <= {"Silu", "Narrow", "Not", "GlobalMaxPool"}

@@ -78,7 +78,15 @@ bool same_tensor(const Tensor& a, const Tensor& b) {
          (a.size() == 0 || std::memcmp(a.bytes().data(), b.bytes().data(), a.bytes().size()) == 0);
 }
 
-testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, double tolerance) {
+/// How far a result may be from `wanted`, if float32's rounding alone allows `slack`.
+double leeway(const Grid& grid, float wanted, double slack) {
+  if (grid.is_integer()) return 1.5 * grid.scale;  // Codes are a whole step apart.
+  if (!grid.is_narrow()) return slack;
+  return slack + std::ldexp(1.0, std::max(std::ilogb(wanted), -14) - 10);
+}
+
+testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, double tolerance,
+                                  const Grid& grid) {
   if (same_tensor(actual, expected)) return testing::AssertionSuccess();
   if (type_of(actual) != type_of(expected) || actual.type() != DataType::float32) {
     return testing::AssertionFailure() << "this " << format_type(type_of(actual))
@@ -92,7 +100,8 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, 
     largest = std::fmax(largest, std::fabs(wanted[index]));
   }
   for (std::size_t index = 0; index < count; ++index) {
-    const bool near = std::fabs(found[index] - wanted[index]) <= tolerance * largest;
+    const bool near =
+        std::fabs(found[index] - wanted[index]) <= leeway(grid, wanted[index], tolerance * largest);
     if (!near || std::isinf(largest)) {
       return testing::AssertionFailure()
              << "element " << index << " of " << format_shape(actual.shape()) << " is "
@@ -133,10 +142,11 @@ std::vector<Tensor> run_guarded(const Plan& plan, std::span<const Tensor> inputs
 }
 
 testing::AssertionResult all_close(std::span<const Tensor> actual, std::span<const Tensor> expected,
-                                   double tolerance) {
+                                   double tolerance, std::span<const Grid> grids) {
   TACHY_ASSERT(actual.size() == expected.size());
   for (std::size_t port = 0; port < actual.size(); ++port) {
-    testing::AssertionResult result = is_close(actual[port], expected[port], tolerance);
+    testing::AssertionResult result =
+        is_close(actual[port], expected[port], tolerance, grids.empty() ? Grid{} : grids[port]);
     if (!result) return result << " in output " << port;
   }
   return testing::AssertionSuccess();
