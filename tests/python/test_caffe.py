@@ -286,6 +286,12 @@ def test_a_bilinear_filler_needs_no_weights() -> None:
     expect(y[0, 0], np.outer([0.25, 0.75, 0.75, 0.25], [0.25, 0.75, 0.75, 0.25]))
 
 
+def test_a_batch_norm_that_trains_is_refused() -> None:
+    net = prototxt(X.shape, layer("BatchNorm", "batch_norm_param { use_global_stats: false }"))
+    with pytest.raises(tachy.Error, match="normalises by each batch"):
+        run(net, weights=caffemodel({"y": [A, VARIANCE, np.float32([1])]}))
+
+
 def test_ssd_is_counted_and_builds_up_to_its_decoder() -> None:
     priors = "prior_box_param { min_size: 2 max_size: 8 aspect_ratio: 4 variance: [1, 2, 3, 4] }"
     net = prototxt(

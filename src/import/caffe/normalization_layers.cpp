@@ -21,12 +21,13 @@ ValueIds translate_batch_norm(LayerCall& call) {
   const TextField& block = call.parameters("batch_norm_param");
   const Shape input = writer.shape(call.bottom());
   const std::int64_t channels = input[normalize_axis(1, input.size())];
-  if (!block.flag("use_global_stats", true)) {
-    writer.note(
-        "warning: 'use_global_stats: false' is for training; batch norms use their stored "
-        "statistics");
-  }
   const std::span<const Tensor> stored = call.stored_blobs();
+  // Without weights the net is only counted and timed, which the flag hardly changes.
+  if (!block.flag("use_global_stats", true) && !stored.empty()) {
+    fail_unsupported(
+        "'use_global_stats: false' normalises by each batch, as in training; remove it to use the "
+        "stored statistics");
+  }
   const bool declares_scale =
       block.flag("scale_bias", false) || block.has("scale_filler") || block.has("bias_filler");
   const bool has_scale = stored.empty() ? declares_scale : stored.size() == 5;
