@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 namespace tachy::ops {
 namespace {
@@ -31,6 +32,34 @@ float source_coordinate(Resize::Coordinates mode, const AxisScaling& axis, float
   if (output <= 1) return (axis.region_start + axis.region_end) / 2 * (input - 1);
   return axis.region_start * (input - 1) +
          x * (axis.region_end - axis.region_start) * (input - 1) / (output - 1);
+}
+
+/// The same with one rounding, so that a tie is a tie; `nullopt` unless the scale is the ratio of
+/// the two sizes. Any other scale is a float32 already.
+std::optional<double> exact_coordinate(Resize::Coordinates mode, const AxisScaling& axis,
+                                       double x) {
+  using enum Resize::Coordinates;
+  if (axis.scale != static_cast<float>(axis.output) / static_cast<float>(axis.input) ||
+      axis.output == 1) {
+    return std::nullopt;
+  }
+  const auto input = static_cast<double>(axis.input);
+  const auto output = static_cast<double>(axis.output);
+  switch (mode) {
+    case half_pixel:
+    case half_pixel_symmetric:
+    case pytorch_half_pixel:
+      return ((2 * x + 1) * input - output) / (2 * output);
+    case align_corners:
+      return x * (input - 1) / (output - 1);
+    case asymmetric:
+      return x * input / output;
+    case tf_half_pixel_for_nn:
+      return (2 * x + 1) * input / (2 * output);
+    case tf_crop_and_resize:
+      break;
+  }
+  return std::nullopt;
 }
 
 double nearest_position(Resize::Rounding rounding, double x, float scale) {
@@ -108,8 +137,11 @@ ResizeAxis sample_axis(const Resize& resize, const AxisScaling& axis) {
   }
   table.taps = tap_count(resize, axis);
   for (std::int64_t position = 0; position < axis.output; ++position) {
-    float x = source_coordinate(resize.coordinates, axis, static_cast<float>(position));
-    const bool inside = x >= 0 && x <= static_cast<float>(axis.input - 1);
+    double x = source_coordinate(resize.coordinates, axis, static_cast<float>(position));
+    if (resize.mode == Resize::Mode::nearest) {
+      x = exact_coordinate(resize.coordinates, axis, static_cast<double>(position)).value_or(x);
+    }
+    const bool inside = x >= 0 && x <= static_cast<double>(axis.input - 1);
     if (resize.coordinates == Resize::Coordinates::tf_crop_and_resize && !inside) {
       table.extrapolated.push_back(position);
       x = 0;

@@ -1,5 +1,6 @@
 // Where Resize samples one axis. Coordinates are computed in single precision, as the frameworks
-// that train networks compute them, so that nearest neighbours break their ties the same way.
+// that train networks compute them. Nearest neighbours between two sizes are exact, since there a
+// rounding error picks another pixel.
 #pragma once
 
 #include <cstdint>
