@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/fork_safe_mutex.hpp"
 #include "ops/registry.hpp"
 
 namespace tachy::ops {
@@ -12,7 +13,7 @@ namespace {
 constexpr std::string_view default_domain = "ai.onnx::";
 
 struct Externals {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   std::map<std::string, External, std::less<>> by_name;
 };
 

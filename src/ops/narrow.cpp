@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <memory>
 
 #include "base/error.hpp"
@@ -58,13 +59,14 @@ float nearest_on(const Grid& grid, float value) {
   const bool bytes = grid.code == DataType::uint8;
   const double lowest = (bytes ? 0 : -32768) - grid.zero;
   const double highest = (bytes ? 255 : 32767) - grid.zero;
-  const double steps =
-      std::isnan(value) ? std::copysign(HUGE_VAL, value) : double{value} * (1 / grid.scale);
+  const double steps = double{value} * (1 / grid.scale);
+  if (std::isnan(steps)) return std::numeric_limits<float>::quiet_NaN();
   // Through an integer, as a code has no -0.
   return static_cast<float>(std::lrint(std::clamp(steps, lowest, highest))) * grid.scale;
 }
 
 Grid byte_grid_over(float low, float high) {
+  if (std::isnan(high)) return {DataType::uint8, std::numeric_limits<float>::quiet_NaN()};
   // Infinities saturate.
   low = std::clamp(low, -0x1p126F, 0.0F);
   const float scale =

@@ -23,10 +23,11 @@ struct Narrow final : Builtin<Narrow, OperatorKind::elementwise> {
   void evaluate(Inputs inputs, Outputs outputs) const override;
 };
 
-/// On an integer grid, a NaN counts as the infinity of its sign.
+/// A NaN stays one.
 float nearest_on(const Grid& grid, float value);
 
-/// The uint8 grid that spans `low`, `high` and zero.
+/// The uint8 grid that spans `low`, `high` and zero. If `high` is NaN, so is its scale, and with
+/// that every product of its codes.
 Grid byte_grid_over(float low, float high);
 
 }  // namespace tachy::ops

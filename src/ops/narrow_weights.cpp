@@ -1,6 +1,7 @@
 #include "ops/narrow_weights.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.hpp"
 #include "ops/elements.hpp"
@@ -66,7 +67,7 @@ Tensor RowRounding::rounded(const Tensor& left) const {
     float high = 0;
     for (const float value : shared) {
       low = std::min(low, value);
-      high = std::max(high, value);
+      high = std::isnan(value) ? value : std::max(high, value);
     }
     const Grid grid = byte_grid_over(low, high);
     for (float& value : shared) value = nearest_on(grid, value);

@@ -193,11 +193,12 @@ using DepthwiseKernel = void (*)(const DepthwiseRow&, const Destination&);
 using PlainDepthwiseKernel = void (*)(const DepthwiseRow&, const CodedDestination&);
 
 struct CodedKernels {
-  void (*convert)(const Conversion&);
+  /// Gives whether it had to make an integer code of a NaN.
+  bool (*convert)(const Conversion&);
   void (*finish)(const SumBlock&, const CodedDestination&);
   /// The same bits on every instruction set.
   StageFunction (*exact_stage)(StageOp);
-  /// Of each row, with zero in it.
+  /// Of each row, with zero in it. `high` is NaN if the row has one.
   void (*find_ranges)(const FactoredRows&, ValueRange* ranges);
   void (*round_rows)(const FactoredRows&, const RowGrid* grids, std::uint8_t* target,
                      std::int64_t target_stride);

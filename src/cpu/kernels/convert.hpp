@@ -9,11 +9,13 @@ namespace tachy::cpu {
 template <class Simd>
 class Convert {
  public:
-  static void run(const Conversion& conversion) {
+  static bool run(const Conversion& conversion) {
+    bool lost_nan = false;
     with_codes<Simd>(conversion.source.grid.code, [&]<class From>(From) {
       with_codes<Simd>(conversion.target.grid.code,
-                       [&]<class To>(To) { run_between<From, To>(conversion); });
+                       [&]<class To>(To) { lost_nan = run_between<From, To>(conversion); });
     });
+    return lost_nan;
   }
 
   [[gnu::flatten]] static void find_ranges(const FactoredRows& arguments, ValueRange* ranges) {
@@ -23,12 +25,15 @@ class Convert {
     for (std::int64_t row = 0; row < block.rows; ++row) {
       Float low{};
       Float high{};
+      Int nans{};
       for_each_vector<Simd>(block.columns, [&](std::int64_t at, std::int64_t lanes) {
         const Float x = load_factored(block, row, at, lanes);
         low = lower(low, x);
         high = higher(high, x);
+        nans |= nan_lanes(x);
       });
-      ranges[row] = {Simd::across(low, lower)[0], Simd::across(high, higher)[0]};
+      ranges[row] = {Simd::across(low, lower)[0],
+                     has_any(nans) ? __builtin_nanf("") : Simd::across(high, higher)[0]};
     }
   }
 
@@ -60,6 +65,16 @@ class Convert {
  private:
   using Float = typename Simd::Float;
   using ByteCodes = Codes<Simd, DataType::uint8>;
+  using Int = typename Simd::Int;
+
+  TACHY_INLINE static Int nan_lanes(Float x) { return ~(x <= __builtin_inff()); }
+
+  TACHY_INLINE static bool has_any(Int lanes) {
+    const auto either = [](Float a, Float b) {
+      return __builtin_bit_cast(Float, __builtin_bit_cast(Int, a) | __builtin_bit_cast(Int, b));
+    };
+    return __builtin_bit_cast(Int, Simd::across(__builtin_bit_cast(Float, lanes), either))[0] != 0;
+  }
 
   TACHY_INLINE static Float load_factored(const FactoredRows& block, std::int64_t row,
                                           std::int64_t at, std::int64_t lanes) {
@@ -68,7 +83,7 @@ class Convert {
   }
 
   template <class From, class To>
-  [[gnu::noinline, gnu::flatten]] static void run_between(const Conversion& conversion) {
+  [[gnu::noinline, gnu::flatten]] static bool run_between(const Conversion& conversion) {
     const Grid from = conversion.source.grid;
     const Grid to = conversion.target.grid;
     if constexpr (std::is_same_v<From, To>) {
@@ -78,7 +93,7 @@ class Convert {
             conversion, [](const auto* source, auto* target, std::int64_t count) {
               To::store_up_to(target, From::template load_up_to<Whole>(source, count), count);
             });
-        return;
+        return false;
       }
     } else if constexpr (From::is_bytes && To::is_integer) {
       if (from.scale == to.scale) {
@@ -89,14 +104,18 @@ class Convert {
               const auto bytes = From::template load_up_to<Narrow>(source, count);
               To::store_up_to(target, Simd::widen_to_pairs(bytes) - zero, count);
             });
-        return;
+        return false;
       }
     }
     const typename To::Encoder encoder(to);
+    Int nans{};
     for_each_piece<From, To, Simd::width>(
         conversion, [&](const auto* source, auto* target, std::int64_t count) {
-          encoder.store(target, count, From::decode(source, count, from));
+          const Float x = From::decode(source, count, from);
+          if constexpr (To::is_integer && !From::is_integer) nans |= nan_lanes(x);
+          encoder.store(target, count, x);
         });
+    return has_any(nans);
   }
 
   template <class From, class To, std::int64_t Piece, class Move>

@@ -94,7 +94,9 @@ class Stages {
   TACHY_INLINE static Floats nearest(const Floats& x, float scale, float zero) {
     const typename Codes<Simd, Code>::Encoder encoder(
         {Code, scale, static_cast<std::int32_t>(zero)});
-    return Floats::map([&](Float v) { return encoder.steps(v) * scale; }, x);
+    // A NaN stays one, for the conversion to codes to find.
+    return Floats::map(
+        [&](Float v) { return v <= __builtin_inff() ? encoder.steps(v) * scale : v; }, x);
   }
 
   template <StageOp Op>

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "cpu/lowering/coded_row_product.hpp"
 #include "cpu/lowering/weighted_rows.hpp"
@@ -83,6 +84,7 @@ class CodedMatMul {
       std::array<ValueRange, group_rows> ranges{};
       kernels_->find_ranges(group_at(frame, row, rows_), ranges.data());
       for (const auto [low, high] : ranges) {
+        if (std::isnan(high)) return grid_over({low, high});
         whole = {std::min(whole.low, low), std::max(whole.high, high)};
       }
     }

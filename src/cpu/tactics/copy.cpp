@@ -5,6 +5,7 @@
 
 #include "cpu/lowering/codes.hpp"
 #include "cpu/lowering/cost.hpp"
+#include "cpu/lowering/nan_watch.hpp"
 #include "cpu/tactics/tactics.hpp"
 #include "runtime/loop_nest.hpp"
 
@@ -28,6 +29,7 @@ struct BlockCopy {
     const bool cut_rows = rows.count >= columns.count;
     const LoopNest::Loop& cut = cut_rows ? rows : columns;
     const std::int64_t pieces = divide_up(cut.count, unit);
+    NanWatch watch;
     parallel_ranges(frame.pool(), outer.count() * pieces, cycles, [&](Range range, int /*thread*/) {
       for (std::int64_t index = range.first; index < range.end(); ++index) {
         const Range piece = Range::block(cut.count, unit, pieces, index % pieces);
@@ -36,24 +38,26 @@ struct BlockCopy {
         };
         move({advanced(source.from_row(frame), offset(0)),
               advanced(target.from_row(frame), offset(1)), cut_rows ? piece.count : rows.count,
-              cut_rows ? columns.count : piece.count});
+              cut_rows ? columns.count : piece.count},
+             watch);
       }
     });
+    watch.check();
   }
 
-  void move(const Conversion& block) const {
+  void move(const Conversion& block, NanWatch& watch) const {
     if (!source.grid.is_narrow() && !target.grid.is_narrow()) {
       (straight ? kernels->copy_rows : kernels->transpose)(
           {static_cast<const float*>(block.source.data), block.source.stride,
            static_cast<float*>(block.target.data), block.target.stride, block.rows, block.columns});
     } else if (straight) {
-      kernels->coded->convert(block);
+      watch.add(kernels->coded->convert(block));
     } else {
-      transpose_as_floats(block);
+      transpose_as_floats(block, watch);
     }
   }
 
-  void transpose_as_floats(const Conversion& block) const {
+  void transpose_as_floats(const Conversion& block, NanWatch& watch) const {
     constexpr std::int64_t side = 48;
     std::array<float, side * side> before;
     std::array<float, side * side> after;
@@ -66,10 +70,10 @@ struct BlockCopy {
                                  height,
                                  width});
         kernels->transpose({before.data(), width, after.data(), height, height, width});
-        kernels->coded->convert({{after.data(), height},
-                                 advanced(block.target, left * block.target.stride + top),
-                                 width,
-                                 height});
+        watch.add(kernels->coded->convert({{after.data(), height},
+                                           advanced(block.target, left * block.target.stride + top),
+                                           width,
+                                           height}));
       }
     }
   }

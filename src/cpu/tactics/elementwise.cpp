@@ -6,6 +6,7 @@
 
 #include "cpu/lowering/codes.hpp"
 #include "cpu/lowering/cost.hpp"
+#include "cpu/lowering/nan_watch.hpp"
 #include "cpu/lowering/stage.hpp"
 #include "cpu/tactics/tactics.hpp"
 #include "runtime/loop_nest.hpp"
@@ -18,7 +19,7 @@ constexpr std::int64_t chain_block_floats = 2048;
 struct ElementwiseChain {
   // Tensors are numbered: the output, the running input, then the stages' operands.
   std::vector<CodedMatrix> tensors;
-  void (*convert)(const Conversion&);
+  bool (*convert)(const Conversion&);
   std::vector<Stage> stages;
   std::vector<std::size_t> operand_of;  ///< For each stage; 0 if it has none.
   LoopNest outer;
@@ -31,18 +32,20 @@ struct ElementwiseChain {
     const std::int64_t height = chain_block_floats / width;
     const std::int64_t across = divide_up(columns.count, width);
     const std::int64_t down = divide_up(rows.count, height);
+    NanWatch watch;
     parallel_ranges(frame.pool(), outer.count() * down * across, cycles, [&](Range range, int) {
       for (std::int64_t index = range.first; index < range.end(); ++index) {
         const std::int64_t row = index / across % down * height;
         const std::int64_t column = index % across * width;
         run_block(frame, index / across / down, {row, std::min(height, rows.count - row)},
-                  {column, std::min(width, columns.count - column)});
+                  {column, std::min(width, columns.count - column)}, watch);
       }
     });
+    watch.check();
   }
 
-  void run_block(const Frame& frame, std::int64_t position, Range block_rows,
-                 Range block_columns) const {
+  void run_block(const Frame& frame, std::int64_t position, Range block_rows, Range block_columns,
+                 NanWatch& watch) const {
     const auto corner = [&](std::size_t tensor) {
       return advanced(
           {frame.at<void>(tensors[tensor].address), rows.strides[tensor], tensors[tensor].grid},
@@ -50,7 +53,7 @@ struct ElementwiseChain {
               block_columns.first * columns.strides[tensor]);
     };
     const auto move = [&](const CodedRows& source, const CodedRows& target) {
-      convert({source, target, block_rows.count, block_columns.count});
+      watch.add(convert({source, target, block_rows.count, block_columns.count}));
     };
     using Buffer = std::array<float, chain_block_floats>;
     const auto floats_for = [&](const CodedRows& matrix, Buffer& buffer) {

@@ -112,6 +112,7 @@ __global__ void __launch_bounds__(row_threads)
 
 /// The same operations as `ops::byte_grid_over`, for bounds on either side of zero.
 TACHY_INLINE RowGrid grid_over(Bounds bounds) {
+  if (isnan(bounds.high)) return {bounds.high, 0};
   const float low = fmaxf(bounds.low, -0x1p126F);
   const float scale = fminf(fmaxf((fminf(bounds.high, 0x1p126F) - low) / 255, 0x1p-120F), 0x1p120F);
   return {scale, static_cast<int>(fminf(rintf(-low / scale), 255))};
@@ -128,9 +129,9 @@ __global__ void __launch_bounds__(row_threads)
     return launch.factors.data != nullptr ? x * load_quad(launch.factors, cell.column, cell.count)
                                           : x;
   };
-  // These two pass over a NaN.
+  // A NaN shows in the upper bound only.
   const auto lower = [](float a, float b) { return fminf(a, b); };
-  const auto higher = [](float a, float b) { return fmaxf(a, b); };
+  const auto higher = Larger();
 
   Bounds bounds{0, 0};
   if (launch.pass == Pass::shared_grid) {
