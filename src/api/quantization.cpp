@@ -8,6 +8,7 @@
 #include "api/calibration_file.hpp"
 #include "api/calibration_reuse.hpp"
 #include "api/model_file.hpp"
+#include "api/overflow_feeds.hpp"
 #include "api/ports.hpp"
 #include "api/precision.hpp"
 #include "base/cpu_count.hpp"
@@ -16,7 +17,6 @@
 #include "cpu/instruction_set.hpp"
 #include "graph/fixed_port.hpp"
 #include "interop/tensorrt/calibration_cache.hpp"
-#include "measure/stand_in.hpp"
 #include "media/picture_options.hpp"
 #include "passes/pipeline.hpp"
 #include "quantize/estimate.hpp"
@@ -29,26 +29,21 @@ using quantize::Calibration;
 using quantize::Quantizer;
 
 /// The portable kernels give the same ranges, and so the same engine, on every host.
-Calibration probe_for_overflow(const Quantizer& quantizer, const Graph& graph, int threads,
+Calibration probe_for_overflow(const Quantizer& quantizer, const CompiledModel& model, int threads,
                                std::vector<std::string>& notes) {
   constexpr std::string_view unchecked =
       "no tensor was checked against float16's limit of 65504; give --calibration DATA to check";
-  const std::optional<std::vector<Shape>> shapes = fixed_shapes(graph.inputs);
-  if (!shapes) {
+  const std::optional<OverflowFeeds> feeds = overflow_feeds(model);
+  if (!feeds) {
     notes.push_back(fmt::format("the model has late sizes, so {}", unchecked));
     return {};
   }
-  std::optional<quantize::StreamedFeed> feed{{.name = "a stand-in input"}};
-  for (const GraphPort& port : graph.inputs) {
-    feed->inputs.push_back(stand_in_input(port, (*shapes)[feed->inputs.size()]));
-  }
   try {
-    Calibration calibration =
-        quantizer.measure_ranges([&] { return std::exchange(feed, std::nullopt); },
-                                 {cpu::make_backend(*cpu::all_kernel_sets().front()), threads});
-    notes.emplace_back(
-        "float16 was checked for overflow on inputs from 0 to 1; if yours are larger, give "
-        "--calibration DATA");
+    Calibration calibration = quantizer.measure_ranges(
+        feeds->stream, {cpu::make_backend(*cpu::all_kernel_sets().front()), threads});
+    notes.push_back(fmt::format(
+        "float16 was checked for overflow on {}; for other inputs, give --calibration DATA",
+        feeds->description));
     return calibration;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::invalid_input) throw;
@@ -61,7 +56,7 @@ bool needs_ranges(const Quantizer& quantizer) {
   return quantizer.uses(Precision::int8) || quantizer.uses(Precision::int16);
 }
 
-Calibration calibration_without_data(const Quantizer& quantizer, const Graph& graph,
+Calibration calibration_without_data(const Quantizer& quantizer, const CompiledModel& model,
                                      const QuantizationRequest& request,
                                      const quantize::Workbench& bench,
                                      std::vector<std::string>& notes) {
@@ -83,7 +78,7 @@ Calibration calibration_without_data(const Quantizer& quantizer, const Graph& gr
     return quantizer.placeholders();
   }
   if (!quantizer.uses(Precision::fp16)) return {};
-  return probe_for_overflow(quantizer, graph, bench.threads, notes);
+  return probe_for_overflow(quantizer, model, bench.threads, notes);
 }
 
 Calibration calibration_from_cache(const std::filesystem::path& cache,
@@ -194,7 +189,7 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
                                   request.progress};
   const bool has_data = request.data || request.feeds;
   if (!has_data) {
-    file.calibration = calibration_without_data(quantizer, model.graph, request, bench, notes);
+    file.calibration = calibration_without_data(quantizer, model, request, bench, notes);
   } else if (is_cache) {
     file.inputs = input_flags(options.shapes, model, model.preprocessing);
     file.calibration = calibration_from_cache(*request.data, path, model.graph, request, record);
