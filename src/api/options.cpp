@@ -5,6 +5,7 @@
 #include "api/config.hpp"
 #include "api/internals.hpp"
 #include "base/error.hpp"
+#include "base/float_mode.hpp"
 
 namespace tachy {
 namespace {
@@ -98,12 +99,14 @@ BuildOptions& BuildOptions::exclude_tactics(std::string pattern) {
 }
 
 BuildOptions& BuildOptions::set(std::string_view name, std::string_view value) {
+  const FloatMode ieee(FloatMode::Denormals::keep);
   const BuildSetting& setting = build_setting_named(name);
   with_context([&] { return name; }, [&] { setting.apply(*this, value); });
   return *this;
 }
 
 BuildOptions& BuildOptions::read_config(const std::filesystem::path& path) {
+  const FloatMode ieee(FloatMode::Denormals::keep);
   BuildOptions next = *this;  // A bad file changes nothing.
   apply_config(path, next);
   return *this = next;

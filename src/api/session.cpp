@@ -13,6 +13,7 @@
 #include "base/copy_bytes.hpp"
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
+#include "base/float_mode.hpp"
 #include "import/advice.hpp"
 #include "measure/stand_in.hpp"
 #include "media/answers.hpp"
@@ -53,7 +54,8 @@ struct Session::State {
 
 namespace {
 
-/// A session for the length of one call. A second thread gets an error, not a corrupted arena.
+/// A session for the length of one call. A second thread gets an error, not a corrupted arena, and
+/// the caller's way of rounding reaches no result.
 class ExclusiveUse {
  public:
   explicit ExclusiveUse(Session::State& state) : state_(state) {
@@ -69,6 +71,7 @@ class ExclusiveUse {
 
  private:
   Session::State& state_;
+  FloatMode ieee_{FloatMode::Denormals::keep};
 };
 
 std::vector<Shape> resolve_shapes(const ExclusiveUse& session, const NamedShapes& given) {

@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
+#include "base/float_mode.hpp"
 #include "ops/concat.hpp"
 #include "runtime/plan_builder.hpp"
 #include "runtime/reference_step.hpp"
@@ -98,6 +99,7 @@ void warn_of_host_layers(Plan& plan, const Backend& backend) {
 }  // namespace
 
 Plan make_plan(Graph graph, const Backend& backend, int threads, const TacticRules& rules) {
+  const FloatMode ieee(FloatMode::Denormals::keep);  // Lowering multiplies scales.
   Plan plan{.graph = std::move(graph)};
   split_epilogues(plan.graph, backend);
   const Connections connections(plan.graph);

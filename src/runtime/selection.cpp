@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "runtime/denormal_guards.hpp"
 #include "runtime/views.hpp"
 
 namespace tachy {
@@ -19,20 +20,20 @@ bool has_empty_tensor(const Graph& graph, const Layer& layer) {
   });
 }
 
-std::vector<Choice> candidates_for(const Site& site, const Backend& backend) {
+std::vector<Choice> candidates_for(const Site& site, const Backend& backend,
+                                   const DenormalGuards& guards) {
+  const auto needs_reference = [&](std::size_t index) {
+    const Layer& layer = site.graph.layers[index];
+    return has_empty_tensor(site.graph, layer) || guards.reach(layer);
+  };
   std::vector<Choice> candidates;
-  if (has_empty_tensor(site.graph, site.layer()) || is_view(site.graph, site.layer().main())) {
-    return candidates;
-  }
+  if (needs_reference(site.index) || is_view(site.graph, site.layer().main())) return candidates;
   for (const Tactic& tactic : backend.tactics()) {
     auto proposal = tactic.propose(site);
     if (!proposal) continue;
     std::vector<std::size_t> layers = proposal->also_covers;
     layers.insert(layers.begin(), site.index);
-    const auto empty = [&](std::size_t index) {
-      return has_empty_tensor(site.graph, site.graph.layers[index]);
-    };
-    if (std::ranges::none_of(proposal->also_covers, empty)) {
+    if (std::ranges::none_of(proposal->also_covers, needs_reference)) {
       candidates.push_back({std::move(layers), &tactic, std::move(*proposal)});
     }
   }
@@ -53,16 +54,29 @@ Layer cut_off(Layer& layer, std::size_t first) {
   return tail;
 }
 
+/// How many nodes of the epilogue can run in the same step as the main node.
+std::size_t kept_epilogue(const Graph& graph, const Layer& layer, const Backend& backend,
+                          const DenormalGuards& guards) {
+  if (has_empty_tensor(graph, layer)) return 0;
+  const std::span<const Node> fusable =
+      layer.epilogue().first(backend.fusable_epilogue(graph, layer));
+  // The reference is slow, so it gets no node that can do without it.
+  const auto parts_ways = [&](const Node& node) {
+    return guards.reach(node) != guards.reach(layer.main());
+  };
+  return static_cast<std::size_t>(std::ranges::find_if(fusable, parts_ways) - fusable.begin());
+}
+
 }  // namespace
 
 void split_epilogues(Graph& graph, const Backend& backend) {
+  const DenormalGuards guards(graph);
   std::vector<Layer> layers;
   for (Layer& layer : graph.layers) {
     layers.push_back(std::move(layer));
     while (!layers.back().epilogue().empty()) {
       Layer& last = layers.back();
-      const std::size_t kept =
-          has_empty_tensor(graph, last) ? 0 : backend.fusable_epilogue(graph, last);
+      const std::size_t kept = kept_epilogue(graph, last, backend, guards);
       if (kept == last.epilogue().size()) break;
       layers.push_back(cut_off(last, kept + 1));
     }
@@ -72,9 +86,10 @@ void split_epilogues(Graph& graph, const Backend& backend) {
 
 Candidates find_candidates(const Graph& graph, const Connections& connections,
                            const Backend& backend) {
+  const DenormalGuards guards(graph);
   Candidates candidates(graph.layers.size());
   for (std::size_t index = 0; index < candidates.size(); ++index) {
-    candidates[index] = candidates_for({graph, connections, index}, backend);
+    candidates[index] = candidates_for({graph, connections, index}, backend, guards);
   }
   return candidates;
 }

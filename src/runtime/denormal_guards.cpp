@@ -1,0 +1,59 @@
+#include "runtime/denormal_guards.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string_view>
+
+namespace tachy {
+namespace {
+
+/// Nothing but denormals. Trained weights have some too, in dead channels, but mean zero by them.
+bool is_guard(const Value& value) {
+  const Tensor& constant = value.constant;
+  return constant && constant.type() == DataType::float32 && constant.size() != 0 &&
+         std::ranges::all_of(constant.values<float>(),
+                             [](float number) { return std::fpclassify(number) == FP_SUBNORMAL; });
+}
+
+bool only_moves(const Node& node) {
+  constexpr auto movers = std::to_array<std::string_view>(
+      {"Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity", "Transpose", "Slice", "Split",
+       "Expand", "Concat", "Gather"});
+  return std::ranges::count(movers, node.op->name()) != 0;
+}
+
+/// Whether a guard that goes in may come out as small as it was.
+bool hands_on(const Node& node) {
+  constexpr auto keepers = std::to_array<std::string_view>(
+      {"Add", "Sub", "Max", "Min", "Clip", "Relu", "Abs", "Neg", "Where", "ReduceSum", "ReduceMean",
+       "ReduceMax", "ReduceMin"});
+  return only_moves(node) || std::ranges::count(keepers, node.op->name()) != 0;
+}
+
+}  // namespace
+
+DenormalGuards::DenormalGuards(const Graph& graph) : is_guarded_(graph.values.size()) {
+  std::transform(graph.values.begin(), graph.values.end(), is_guarded_.begin(), is_guard);
+  const auto is_guarded = [&](ValueId id) { return id != no_value && is_guarded_[id]; };
+  for (const Layer& layer : graph.layers) {
+    for (const Node& node : layer.nodes) {
+      if (std::ranges::none_of(node.inputs, is_guarded) || !hands_on(node)) continue;
+      for (const ValueId id : node.outputs) {
+        if (id != no_value) is_guarded_[id] = true;
+      }
+    }
+  }
+}
+
+bool DenormalGuards::reach(const Node& node) const {
+  const auto is_guarded = [&](ValueId id) { return id != no_value && is_guarded_[id]; };
+  return std::ranges::any_of(node.inputs, is_guarded) &&
+         (node.op->kind() == OperatorKind::elementwise || (hands_on(node) && !only_moves(node)));
+}
+
+bool DenormalGuards::reach(const Layer& layer) const {
+  return std::ranges::any_of(layer.nodes, [&](const Node& node) { return reach(node); });
+}
+
+}  // namespace tachy
