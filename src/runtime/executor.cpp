@@ -27,7 +27,13 @@ std::byte* address_of(const Tensor& tensor) {
 struct Arena {
   std::shared_ptr<std::byte> memory;
   std::int64_t bytes = -1;
+  int roomy_runs = 0;  ///< In a row, that needed no more than half of it.
 };
+
+// An arena that a rare large shape has left is given back, and grows again to what is needed now.
+// Fresh pages cost far less than the runs that pass in between.
+constexpr int most_roomy_runs = 16;
+constexpr std::int64_t smallest_arena_to_give_back = 4 << 20;
 
 /// For a run whose steps nobody times.
 struct Untimed {
@@ -70,10 +76,19 @@ struct Executor::State {
   }
 
   /// Planning checks the shapes of the inputs, and this their values too.
-  CachedPlan& checked_plan_for(std::span<const Tensor> inputs) {
+  CachedPlan& begin_run(std::span<const Tensor> inputs) {
     CachedPlan& cached = plans.plan_for(inputs);
     passes::check_fixed_inputs(model->graph.inputs, inputs);
+    give_back_if_roomy(arena);
+    give_back_if_roomy(device_arena);
     return cached;
+  }
+
+  /// Once before each run, however many plans that has.
+  void give_back_if_roomy(Arena& used) {
+    if (used.bytes < smallest_arena_to_give_back || ++used.roomy_runs < most_roomy_runs) return;
+    plans.forget_replays();
+    used = {};
   }
 
   void start_pool() {
@@ -81,6 +96,7 @@ struct Executor::State {
   }
 
   void grow(Arena& grown, Space space, std::int64_t bytes) {
+    if (bytes > grown.bytes / 2) grown.roomy_runs = 0;
     if (bytes <= grown.bytes) return;
     plans.forget_replays();
     grown = {};
@@ -228,7 +244,7 @@ std::vector<std::optional<TensorType>> Executor::output_types(std::span<const Sh
 }
 
 void Executor::run(std::span<const Tensor> inputs, std::span<Tensor> outputs) {
-  CachedPlan& cached = state_->checked_plan_for(inputs);
+  CachedPlan& cached = state_->begin_run(inputs);
   if (cached.sequel) {
     state_->run_stages(cached, inputs, outputs);
   } else {
@@ -252,7 +268,7 @@ void Executor::run_reusing(std::span<const Tensor> inputs, std::vector<Tensor>& 
 
 void Executor::run_traced(std::span<const Tensor> inputs, std::span<Tensor> outputs, Trace& trace) {
   trace.start();
-  CachedPlan& cached = state_->checked_plan_for(inputs);
+  CachedPlan& cached = state_->begin_run(inputs);
   if (cached.sequel) {
     state_->run_stages(cached, inputs, outputs, &trace);
   } else {

@@ -139,3 +139,20 @@ def test_100_000_runs_do_not_grow_memory(work: Callable[[], Run]) -> None:
     for number in range(3000, 103_000):
         run(number)
     assert resident_bytes() - before < 2 * MIB
+
+
+@pytest.mark.parametrize("small_shapes", [1, 20])
+@pytest.mark.unsanitized
+def test_the_memory_of_one_large_shape_is_given_back(small_shapes: int) -> None:
+    model = Model()
+    x = model.add("Conv", model.input("x", (1, 1, "rows", 512)), model.weight(64, 1, 1, 1))
+    session = tachy.Session(tachy.build(model.save(model.add("GlobalMaxPool", x))), threads=1)
+    large = random_array(1, 1, 512, 512)
+    session.run({"x": large[:, :, :1]})
+    before = resident_bytes()
+    expected = session.run({"x": large})
+    assert resident_bytes() - before > 60 * MIB
+    for number in range(20):
+        session.run({"x": large[:, :, : 1 + number % small_shapes]})
+    assert resident_bytes() - before < 10 * MIB
+    np.testing.assert_equal(session.run({"x": large}), expected)
