@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/fork_safe_mutex.hpp"
 #include "base/sized_struct.hpp"
 #include "ops/external.hpp"
 #include "plugin/operator.hpp"
@@ -61,7 +62,7 @@ void load_plugin(const std::filesystem::path& library) {
         // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc's is for each thread.
         if (handle == nullptr) fail_invalid("the plugin cannot be loaded: {}", dlerror());
 
-        static std::mutex mutex;
+        static ForkSafeMutex mutex;
         static std::set<void*> loaded;
         const std::scoped_lock lock(mutex);
         if (loaded.contains(handle)) return;

@@ -1,6 +1,7 @@
 #include "runtime/weight_store.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "base/arithmetic.hpp"

@@ -5,12 +5,12 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "base/fork_safe_mutex.hpp"
 #include "graph/graph.hpp"
 #include "runtime/queue.hpp"
 
@@ -32,7 +32,7 @@ class WeightStore {
   std::byte* allocate(std::size_t bytes);
   std::byte* upload(Queue& queue, std::int64_t bytes, const std::function<void(std::byte*)>& fill);
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   std::map<std::tuple<ValueId, std::string, Space>, std::byte*> forms_;
   std::vector<std::shared_ptr<std::byte>> slabs_;
   std::vector<std::shared_ptr<std::byte>> uploaded_;
