@@ -145,8 +145,7 @@ class TACHY_API Engine {
 /// same model and options give the same engine on every machine.
 TACHY_API Engine build(const std::filesystem::path& model, const BuildOptions& options = {});
 
-/// Maps and validates an engine file. Replace the file freely, but do not write into it while the
-/// engine is in use.
+/// Reads and validates an engine file. What happens to the file afterwards does not affect it.
 TACHY_API Engine load(const std::filesystem::path& path);
 
 /// The inverse of `Engine::serialize`; it keeps its own copy of the bytes.

@@ -49,8 +49,7 @@ typedef struct tachy_array {
 /* A compiled model: immutable, and shared by any number of sessions and threads. */
 typedef struct tachy_engine tachy_engine;
 
-/* Maps and validates a file. Replace the file freely, but do not write into it while it is in use.
- */
+/* Reads and validates a file. What happens to it afterwards does not affect the engine. */
 tachy_status tachy_engine_load(const char* path, tachy_engine** engine);
 
 /* The same from the file's bytes, which are copied. */

@@ -6,6 +6,7 @@
 
 #include "api/backends.hpp"
 #include "api/calibration_reuse.hpp"
+#include "api/config.hpp"
 #include "api/input_values.hpp"
 #include "api/internals.hpp"
 #include "api/model_file.hpp"
@@ -45,7 +46,7 @@ Engine compile(const std::filesystem::path& given, BuildOptions::State options,
   const std::filesystem::path path = model_to_build(given, options);
   std::optional<tidl::ImportConfig> config;
   if (options.tidl) config = *options.tidl;
-  BuildRecord record;
+  BuildRecord record{.notes = notes_on_config_plugins(options)};
   if (!config) settle_quantization(options, record.notes);
   if (is_engine_file(path)) {
     fail_invalid("{}: expected a model, found an engine, which is built already", path.string());

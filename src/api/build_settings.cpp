@@ -142,7 +142,7 @@ constexpr auto graph_table = std::to_array<BuildSetting>({
        Internals::change(options,
                          [&](BuildOptions::State& next) { next.plugins.emplace_back(path); });
      },
-     SettingKind::files},
+     SettingKind::repeated},
 });
 
 constexpr auto picture_table = std::to_array<BuildSetting>({

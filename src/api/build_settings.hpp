@@ -16,7 +16,6 @@ struct BuildSetting {
     repeated,  ///< Each value adds to those before.
     toggle,    ///< A flag without a value; elsewhere it is true or false.
     file,      ///< In a config, it is found from the config's folder.
-    files,     ///< Both `repeated` and `file`.
   };
 
   std::string_view name;
@@ -25,8 +24,8 @@ struct BuildSetting {
   void (*apply)(BuildOptions& options, std::string_view value);
   Kind kind = Kind::value;
 
-  [[nodiscard]] bool repeats() const { return kind == Kind::repeated || kind == Kind::files; }
-  [[nodiscard]] bool names_files() const { return kind == Kind::file || kind == Kind::files; }
+  [[nodiscard]] bool repeats() const { return kind == Kind::repeated; }
+  [[nodiscard]] bool names_files() const { return kind == Kind::file; }
 };
 
 /// Those that shape the graph, and those for pictures, which an engine can take as well.

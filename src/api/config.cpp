@@ -74,7 +74,9 @@ class ConfigReader {
     const auto text_of = [&](const toml::node& value) {
       return setting.names_files() ? file_in(value) : flag_text(value);
     };
-    if (setting.name == "names" && (node.is_array() || node.is_table())) {
+    if (setting.name == "plugin") {
+      read_plugins(node);
+    } else if (setting.name == "names" && (node.is_array() || node.is_table())) {
       setting.apply(options_, names_as_json(node));
     } else if (const toml::table* const by_input = node.as_table()) {
       const char* const separator = setting.name == "shape" ? "x" : ",";
@@ -91,6 +93,16 @@ class ConfigReader {
     } else {
       apply(setting, text_of(node));
     }
+  }
+
+  void read_plugins(const toml::node& node) {
+    Internals::change(options_, [&](BuildOptions::State& next) {
+      if (const toml::array* const items = node.as_array()) {
+        for (const toml::node& item : *items) next.config_plugins.emplace_back(file_in(item));
+      } else {
+        next.config_plugins.emplace_back(file_in(node));
+      }
+    });
   }
 
   void apply(const BuildSetting& setting, const std::string& text) {
@@ -147,6 +159,22 @@ void apply_toml(const std::filesystem::path& path, const std::string& whole,
 }
 
 }  // namespace
+
+std::vector<std::string> notes_on_config_plugins(const BuildOptions::State& options) {
+  std::vector<std::string> notes;
+  for (const std::filesystem::path& library : options.config_plugins) {
+    const auto is_it = [&](const std::filesystem::path& given) {
+      std::error_code missing;
+      return equivalent(given, library, missing);
+    };
+    if (std::ranges::any_of(options.plugins, is_it)) continue;
+    notes.push_back(
+        fmt::format("a config loads no code; if you trust its plugin '{}', give it with --plugin "
+                    "or load_plugin",
+                    library.string()));
+  }
+  return notes;
+}
 
 void apply_config(const std::filesystem::path& path, BuildOptions& options) {
   const std::string text = read_text(path);

@@ -50,6 +50,8 @@ struct BuildOptions::State {
       tidl;  ///< Applied by the build; see api/tidl_build.hpp.
   std::optional<std::filesystem::path> config_model;  ///< The one that such a config names.
   std::vector<std::filesystem::path> plugins;
+  /// Those that a config names. A config is data, so they are only pointed out, and never loaded.
+  std::vector<std::filesystem::path> config_plugins;
   /// What a config says to the command, such as "output"; see api/config.hpp.
   std::map<std::string, std::string> for_command;
 };

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/shape.hpp"
 #include "passes/fixed_inputs.hpp"
+#include "report/text.hpp"
 
 namespace tachy {
 namespace {
@@ -71,7 +72,8 @@ std::vector<Port> public_ports(std::span<const GraphPort> ports) {
 std::string describe(const Port& port) {
   const std::string fixed =
       port.fixed_value ? ", fixed at " + passes::format_elements(port.fixed_value) : "";
-  return fmt::format("'{}' ({} {}{})", port.name, name_of(port.type), format_axes(port), fixed);
+  return printable(
+      fmt::format("'{}' ({} {}{})", port.name, name_of(port.type), format_axes(port), fixed));
 }
 
 std::size_t find_port(std::span<const Port> ports, std::string_view name, std::string_view role) {

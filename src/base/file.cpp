@@ -14,7 +14,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/file_content.hpp"
+#include "base/private_copy.hpp"
 
 namespace tachy {
 namespace {
@@ -27,17 +30,6 @@ constexpr mode_t new_file_mode = 0666;  // less the umask
   if (code == ENOMEM) fail_out_of_memory(fmt::format("'{}'", path.string()));
   fail_invalid("cannot {} '{}': {}", action, path.string(), std::generic_category().message(code));
 }
-
-class ScopedDescriptor {
- public:
-  explicit ScopedDescriptor(int descriptor) : descriptor_(descriptor) {}
-  ScopedDescriptor(const ScopedDescriptor&) = delete;
-  ScopedDescriptor& operator=(const ScopedDescriptor&) = delete;
-  ~ScopedDescriptor() { ::close(descriptor_); }
-
- private:
-  int descriptor_;
-};
 
 fs::path folder_of(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
@@ -67,7 +59,7 @@ fs::path path_of_descriptor(int descriptor) { return fmt::format("/proc/self/fd/
 
 /// A file without a name, which vanishes however the process ends; -1 if the system has none.
 int open_unnamed_file(const fs::path& folder) {
-  const int descriptor = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, new_file_mode);
+  const int descriptor = ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, new_file_mode);
   if (descriptor < 0 || ::access(path_of_descriptor(descriptor).c_str(), F_OK) == 0) {
     return descriptor;
   }
@@ -89,21 +81,33 @@ fs::path claim_temporary_name(const fs::path& folder, const Create& create) {
 
 }  // namespace
 
-std::shared_ptr<const MappedFile> MappedFile::open(const fs::path& path) {
+template <class Map>
+std::shared_ptr<const MappedFile> MappedFile::open_with(const fs::path& path, const Map& map) {
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail_to("open", path);
-  const ScopedDescriptor closer(descriptor);
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file.is_open()) fail_to("open", path);
 
   struct stat status{};
-  if (::fstat(descriptor, &status) != 0) fail_to("read", path);
+  if (::fstat(file.get(), &status) != 0) fail_to("read", path);
   if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
   if (!S_ISREG(status.st_mode)) fail_invalid("cannot read '{}': not a regular file", path.string());
 
   const auto size = static_cast<std::size_t>(status.st_size);
-  void* data = size == 0 ? nullptr : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  void* data = size == 0 ? nullptr : map(file.get(), size);
   if (data == MAP_FAILED) fail_to("read", path);
   return std::shared_ptr<const MappedFile>(new MappedFile({static_cast<std::byte*>(data), size}));
+}
+
+std::shared_ptr<const MappedFile> MappedFile::open(const fs::path& path) {
+  return open_with(path, [](int file, std::size_t size) {
+    return ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  });
+}
+
+std::shared_ptr<const MappedFile> MappedFile::open_copy(const fs::path& path) {
+  return open_with(path, [&](int file, std::size_t size) {
+    return map_private_copy(file, size, folder_of(path));
+  });
 }
 
 MappedFile::~MappedFile() {
@@ -134,7 +138,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   descriptor_ = open_unnamed_file(folder_of(target_));
   if (descriptor_ >= 0) return;
   temporary_ = claim_temporary_name(folder_of(target_), [&](const fs::path& name) {
-    descriptor_ = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, new_file_mode);
+    descriptor_ = ::open(name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, new_file_mode);
     return descriptor_ >= 0;
   });
   if (temporary_.empty()) fail_to("write", path_);
@@ -157,7 +161,8 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 
 void AtomicFile::commit() {
   TACHY_ASSERT(descriptor_ >= 0);
-  if (!target_.empty()) {
+  if (replaces()) {
+    check_replaceable(path_, content_of(descriptor_));
     // Some file systems have no permissions, so a failure to copy them is no error.
     struct stat replaced{};
     if (::stat(target_.c_str(), &replaced) == 0) ::fchmod(descriptor_, replaced.st_mode & 0777U);

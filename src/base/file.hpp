@@ -14,6 +14,9 @@ class MappedFile {
   /// Throws an error that names the path and the cause.
   static std::shared_ptr<const MappedFile> open(const std::filesystem::path& path);
 
+  /// The same, of a copy that nothing which happens to the file can change.
+  static std::shared_ptr<const MappedFile> open_copy(const std::filesystem::path& path);
+
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
@@ -27,12 +30,17 @@ class MappedFile {
  private:
   explicit MappedFile(std::span<std::byte> bytes) : bytes_(bytes) {}
 
+  template <class Map>
+  static std::shared_ptr<const MappedFile> open_with(const std::filesystem::path& path,
+                                                     const Map& map);
+
   std::span<std::byte> bytes_;
 };
 
 /// A file that appears at its path whole, on `commit`, or not at all. It follows symbolic links and
-/// keeps the permissions of the file that it replaces. What cannot be replaced, such as a pipe or
-/// /dev/stdout, is written directly.
+/// keeps the permissions of the file that it replaces, which must be empty or of its own kind; see
+/// base/file_content.hpp. What cannot be replaced, such as a pipe or /dev/stdout, is written
+/// directly.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
@@ -43,6 +51,9 @@ class AtomicFile {
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
   void commit();
+
+  /// Whether `commit` puts it in the place of whatever file its path leads to.
+  [[nodiscard]] bool replaces() const { return !target_.empty(); }
 
  private:
   std::filesystem::path path_;       ///< As the user gave it, for messages.

@@ -19,7 +19,7 @@ BenchRun run_bench(const BenchArguments& arguments) {
   const double open_ms = opening.elapsed_ms();
 
   const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
-  check_destinations(engine, arguments.model, std::nullopt, files);
+  check_destinations(engine, arguments.model, {}, files);
   NamedTensors inputs = read_inputs(engine, files);
   const NamedShapes shapes = complete_shapes(engine, merge_shapes(arguments.model.shapes, inputs));
   engine = tune_if_asked(engine, arguments.model, arguments.session, shapes);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "api/internals.hpp"
 #include "api/ports.hpp"
@@ -8,6 +9,7 @@
 #include "cli/destinations.hpp"
 #include "cli/model.hpp"
 #include "cli/tactics.hpp"
+#include "report/text.hpp"
 
 namespace tachy::cli {
 namespace {
@@ -28,29 +30,19 @@ void check_tactics(const Engine& engine, const SessionOptions& options) {
   note_slow_products(report.ledger);
 }
 
-/// A TIDL config names the place of TI's own compiled net.
-void spare_tidl_net(const BuildArguments& arguments) {
-  std::error_code missing;
-  if (!Internals::settings(arguments.model.options).tidl ||
-      !is_regular_file(arguments.output, missing) || is_empty(arguments.output, missing) ||
-      is_engine_file(arguments.output)) {
-    return;
-  }
-  fail_invalid("{}: this is no Tachy engine, and may be TIDL's own net; remove it, or give -o FILE",
-               arguments.output.string());
-}
-
 }  // namespace
 
 void execute(const BuildArguments& arguments) {
-  spare_tidl_net(arguments);
   // Calibration may take minutes, and only the build finds out all the files that it reads.
-  check_destination(arguments.output, {});
-  for (const auto& path : {arguments.model.save_calibration, arguments.model.tactics.save_to}) {
-    if (path) check_destination(*path, {});
+  check_destination(arguments.output, FileContent::engine, std::array{arguments.model.path});
+  if (const auto& path = arguments.model.save_calibration) {
+    check_destination(*path, FileContent::calibration, {});
+  }
+  if (const auto& path = arguments.model.tactics.save_to) {
+    check_destination(*path, FileContent::tactics, {});
   }
   Engine engine = build_model(arguments.model);
-  check_destinations(engine, arguments.model, arguments.output);
+  check_destinations(engine, arguments.model, {arguments.output, FileContent::engine});
   engine = tune_if_asked(engine, arguments.model, arguments.session, {});
   check_tactics(engine, arguments.session);
   engine.save(arguments.output);
@@ -67,8 +59,8 @@ void execute(const BuildArguments& arguments) {
   }
   if (model.answers.task) summary += fmt::format("\n  task: {}", word_for(*model.answers.task));
   if (const std::vector<std::string>& names = model.answers.class_names; !names.empty()) {
-    summary += fmt::format("\n  classes: {}, from '{}' to '{}'", names.size(), names.front(),
-                           names.back());
+    summary += fmt::format("\n  classes: {}, from '{}' to '{}'", names.size(),
+                           printable(names.front()), printable(names.back()));
   }
   tell("build", summary);
 }

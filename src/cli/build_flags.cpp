@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "api/config.hpp"
 #include "api/internals.hpp"
 #include "api/precision.hpp"
 #include "base/error.hpp"
@@ -22,7 +23,9 @@ void pass_on(CLI::App& command, const std::string& name, const std::string& valu
   const bool idle = builds && (name == "threads" || name == "backend") &&
                     command.count("--tune") == 0 && !state.for_command.contains("tune") &&
                     (name == "backend" || state.precision == Precision::fp32);
-  if (option == nullptr || idle || (name == "output" && !builds)) {
+  // To look at a model must never change the files that its build wrote.
+  const bool names_result = name == "output" || name.starts_with("save-");
+  if (option == nullptr || idle || (names_result && !builds)) {
     tell("note", fmt::format("the config's '{}' does not apply here", name));
   } else if (option->count() == 0) {
     option->add_result(value);
@@ -50,6 +53,8 @@ void BuildFlags::settle(CLI::App& command, ModelArguments& model, SessionOptions
   Internals::change(model.options, [&](BuildOptions::State& state) {
     for (const auto& [name, value] : state.for_command) pass_on(command, name, value, state);
     state.for_command.clear();
+    tell_notes(notes_on_config_plugins(state));  // Now, for the build may fail without them.
+    state.config_plugins.clear();
     if (model.path.empty() && !state.config_model) {
       throw CLI::RequiredError(command.get_name() == "build" ? "MODEL" : "ENGINE");
     }

@@ -15,6 +15,20 @@
 #include "report/text.hpp"
 
 namespace tachy::cli {
+namespace {
+
+/// A line ends where `boundary` begins. Any other newline is shown as an escape.
+void tell_in_lines(std::string_view severity, std::string_view message, std::string_view boundary) {
+  std::string text = fmt::format("tachy: {}: ", severity);
+  while (!message.empty()) {
+    const std::string_view line = message.substr(0, message.find(boundary));
+    text += printable(line) + '\n';
+    message.remove_prefix(std::min(line.size() + 1, message.size()));
+  }
+  std::fputs(text.c_str(), stderr);
+}
+
+}  // namespace
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
@@ -23,14 +37,10 @@ void print(std::string_view text) {
 }
 
 void tell(std::string_view severity, std::string_view message) {
-  std::string text = fmt::format("tachy: {}: ", severity);
-  while (!message.empty()) {
-    const std::string_view line = message.substr(0, message.find('\n'));
-    text += printable(line) + '\n';
-    message.remove_prefix(std::min(line.size() + 1, message.size()));
-  }
-  std::fputs(text.c_str(), stderr);
+  tell_in_lines(severity, message, "\n  ");
 }
+
+void tell_usage(std::string_view message) { tell_in_lines("error", message, "\n"); }
 
 void tell_notes(std::span<const std::string> notes) {
   constexpr std::string_view grave = "warning: ";

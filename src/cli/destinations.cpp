@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "media/picture_file.hpp"
+#include "media/text_file.hpp"
 
 namespace tachy::cli {
 namespace {
@@ -20,9 +21,17 @@ std::optional<ResultFormat> format_promised_by(const std::filesystem::path& path
   return std::nullopt;
 }
 
+bool holds_pins(const std::filesystem::path& tactics_file) {
+  if (std::error_code missing; !is_regular_file(tactics_file, missing)) return false;
+  bool found = false;
+  for_each_line(tactics_file,
+                [&](std::string_view line, std::size_t) { found |= line.starts_with("pin"); });
+  return found;
+}
+
 }  // namespace
 
-void check_destination(const std::filesystem::path& path,
+void check_destination(const std::filesystem::path& path, FileContent content,
                        std::span<const std::filesystem::path> sources) {
   std::error_code missing;
   for (const std::filesystem::path& source : sources) {
@@ -34,6 +43,7 @@ void check_destination(const std::filesystem::path& path,
   // The reader of a pipe would take a trial for the whole result.
   if (is_other(path, missing)) return;
   const AtomicFile trial(path);  // Never committed, so it leaves nothing behind.
+  if (trial.replaces()) check_replaceable(path, content);
 }
 
 void check_extension(const std::optional<std::filesystem::path>& path, ResultFormat format,
@@ -67,29 +77,30 @@ std::vector<std::filesystem::path> files_read(const Engine& engine, const ModelA
 }
 
 void check_destinations(const Engine& engine, const ModelArguments& model,
-                        const std::optional<std::filesystem::path>& output,
-                        std::span<const InputFile> inputs) {
+                        const Destination& output, std::span<const InputFile> inputs) {
   const TacticArguments& tactics = model.tactics;
   const std::vector<std::filesystem::path> sources = files_read(engine, model, inputs);
-  if (output) check_destination(*output, sources);
+  if (output.path) check_destination(*output.path, output.content, sources);
   if (const auto& target = model.save_calibration) {
     if (!Internals::state(engine)->record.calibration) {
       fail_invalid("--save-calibration has nothing to save without --calibration");
     }
-    check_destination(*target, sources);
-    for (const auto& other : {output, tactics.save_to}) {
+    check_destination(*target, FileContent::calibration, sources);
+    for (const auto& other : {output.path, tactics.save_to}) {
       if (other && same_file_name(*other, *target)) {
         fail_invalid("{}: --save-calibration needs a file of its own", target->string());
       }
     }
   }
   if (!tactics.save_to) return;
-  check_destination(*tactics.save_to, sources);
-  if (output && same_file_name(*output, *tactics.save_to)) {
-    fail_invalid("{}: --output and --save-tactics name the same file", output->string());
+  check_destination(*tactics.save_to, FileContent::tactics, sources);
+  if (output.path && same_file_name(*output.path, *tactics.save_to)) {
+    fail_invalid("{}: --output and --save-tactics name the same file", output.path->string());
   }
-  // An empty file must not replace a good one just because --tune was forgotten.
-  if (!tactics.tune && Internals::state(engine)->model->tactics == TacticRules{}) {
+  // Tuned pins must not be lost just because --tune was forgotten.
+  const TacticRules& rules = Internals::state(engine)->model->tactics;
+  if (!tactics.tune && rules.pins.empty() &&
+      (rules.exclusions.empty() || holds_pins(*tactics.save_to))) {
     fail_invalid("the engine has no pins for --save-tactics to write; add --tune");
   }
 }

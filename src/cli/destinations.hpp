@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file_content.hpp"
 #include "cli/commands.hpp"
 #include "cli/inputs.hpp"
 
@@ -21,17 +22,22 @@ enum class ResultFormat : std::uint8_t { tensors, picture, json, text };
 void check_extension(const std::optional<std::filesystem::path>& path, ResultFormat format,
                      std::string_view instead);
 
-/// Throws if the file cannot be written, or is one of `sources`.
-void check_destination(const std::filesystem::path& path,
+/// Throws if the file cannot be written, is one of `sources`, or holds another kind of `content`.
+void check_destination(const std::filesystem::path& path, FileContent content,
                        std::span<const std::filesystem::path> sources);
 
 std::vector<std::filesystem::path> files_read(const Engine& engine, const ModelArguments& model,
                                               std::span<const InputFile> inputs = {});
 
+/// A command's own result.
+struct Destination {
+  std::optional<std::filesystem::path> path;
+  FileContent content = FileContent::other;
+};
+
 /// Throws if `output` or the file of --save-tactics cannot be written, or would replace the other
 /// or a file that the command reads. For use before any long work.
 void check_destinations(const Engine& engine, const ModelArguments& model,
-                        const std::optional<std::filesystem::path>& output = std::nullopt,
-                        std::span<const InputFile> inputs = {});
+                        const Destination& output = {}, std::span<const InputFile> inputs = {});
 
 }  // namespace tachy::cli

@@ -19,7 +19,7 @@ void execute(const DeviceArguments& arguments) {
     return;
   }
   if (arguments.save) {
-    check_destination(*arguments.save,
+    check_destination(*arguments.save, FileContent::device_sheet,
                       std::array<std::filesystem::path, 1>{arguments.sheet.value_or("")});
   }
   const SessionOptions::State session = Internals::settings(arguments.session);

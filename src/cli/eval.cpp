@@ -75,7 +75,8 @@ void execute(const EvalArguments& arguments) {
   Engine engine = open_engine(arguments.model);
   std::vector<InputFile> sources{{.path = arguments.data}};
   if (arguments.labels) sources.push_back({.path = *arguments.labels});
-  check_destinations(engine, arguments.model, arguments.save_detections, sources);
+  check_destinations(engine, arguments.model, {arguments.save_detections, FileContent::detections},
+                     sources);
   engine = tune_if_asked(engine, arguments.model, arguments.session, arguments.model.shapes);
 
   DataRun data(engine, arguments.model, arguments.session, std::move(listing));

@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
     std::visit([](const auto& command) { execute(command); }, parse_command_line(argc, argv));
     return 0;
   } catch (const UsageError& error) {
-    tell("error", error.what());
+    tell_usage(error.what());
     return wrong_call;
   } catch (const std::bad_alloc&) {
     tell("error", "out of memory");

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "cli/console.hpp"
 #include "cli/progress_bar.hpp"
+#include "report/text.hpp"
 
 namespace tachy::cli {
 namespace {
@@ -78,7 +79,8 @@ NamedShapes complete_shapes(const Engine& engine, const NamedShapes& given) {
       shapes[port.name] = *shape;
     } else {
       problems += fmt::format("{}input {} has late sizes; give them with --shape {}",
-                              problems.empty() ? "" : "\n", describe(port), shape_to_fill_in(port));
+                              problems.empty() ? "" : "\n  ", describe(port),
+                              printable(shape_to_fill_in(port)));
     }
   }
   if (!problems.empty()) fail_invalid("{}", problems);

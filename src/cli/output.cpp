@@ -9,9 +9,8 @@
 namespace tachy::cli {
 
 void check_output(const OutputArguments& output, std::span<const std::filesystem::path> sources) {
-  for (const auto& file : {output.html, output.trace}) {
-    if (file) check_destination(*file, sources);
-  }
+  if (output.html) check_destination(*output.html, FileContent::page, sources);
+  if (output.trace) check_destination(*output.trace, FileContent::trace, sources);
   if (output.html && output.trace && same_file_name(*output.html, *output.trace)) {
     fail_invalid("{}: --html and --trace name the same file", output.html->string());
   }

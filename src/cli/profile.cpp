@@ -14,7 +14,7 @@ void execute(const ProfileArguments& arguments) {
   Engine engine = open_engine(model);
   const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
   check_output(arguments.output, files_read(engine, model, files));
-  check_destinations(engine, model, std::nullopt, files);
+  check_destinations(engine, model, {}, files);
   for (const auto& file : {arguments.output.html, arguments.output.trace}) {
     if (file && model.tactics.save_to && same_file_name(*file, *model.tactics.save_to)) {
       fail_invalid("{}: --save-tactics needs a file of its own", file->string());

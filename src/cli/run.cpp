@@ -13,6 +13,7 @@
 #include "cli/tactics.hpp"
 #include "media/picture_file.hpp"
 #include "report/summary.hpp"
+#include "report/text.hpp"
 
 namespace tachy::cli {
 namespace {
@@ -21,7 +22,7 @@ void expect_every_input(const Engine& engine, const NamedTensors& inputs) {
   for (const Port& port : engine.inputs()) {
     if (!port.fixed_value && !has_input(inputs, port.name)) {
       fail_invalid("input {} is missing; give it with --input {}=FILE.npy", describe(port),
-                   port.name);
+                   printable(port.name));
     }
   }
 }
@@ -56,8 +57,8 @@ void execute(const RunArguments& arguments) {
 
   Engine engine = open_engine(arguments.model);
   const std::vector<InputFile> files = locate_inputs(engine, arguments.inputs);
-  check_destinations(engine, arguments.model, arguments.output, files);
-  check_destinations(engine, arguments.model, arguments.save_input, files);
+  check_destinations(engine, arguments.model, {arguments.output, FileContent::tensors}, files);
+  check_destinations(engine, arguments.model, {arguments.save_input, FileContent::tensors}, files);
   const NamedTensors inputs = read_inputs(engine, files);
   expect_every_input(engine, inputs);
   warn_of_unused_options(arguments.model.options, files);

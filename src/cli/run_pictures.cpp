@@ -120,7 +120,8 @@ void run_on_pictures(const RunArguments& arguments) {
   for (const std::filesystem::path& place : arguments.pictures) sources.push_back({.path = place});
   for (const auto& place : {arguments.output, arguments.save_input}) {
     const bool is_file = place && kind_of_file(*place) == FileKind::tensors;
-    check_destinations(engine, arguments.model, is_file ? place : std::nullopt, sources);
+    check_destinations(engine, arguments.model,
+                       {is_file ? place : std::nullopt, FileContent::tensors}, sources);
   }
   engine = tune_if_asked(engine, arguments.model, arguments.session, arguments.model.shapes);
 

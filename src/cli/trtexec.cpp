@@ -38,10 +38,14 @@ void check_trtexec_files(const TrtexecCall& call, const Engine& engine) {
     }
   }
   std::vector<std::filesystem::path> taken;
-  for (const auto& file : {call.model.save_to, call.layers.file, call.times.file, call.profile.file,
-                           call.outputs.file}) {
+  for (const Destination& result : {Destination{call.model.save_to, FileContent::engine},
+                                    {call.layers.file, FileContent::trtexec_layers},
+                                    {call.times.file, FileContent::trtexec_times},
+                                    {call.profile.file, FileContent::trtexec_profile},
+                                    {call.outputs.file, FileContent::trtexec_outputs}}) {
+    const std::optional<std::filesystem::path>& file = result.path;
     if (!file) continue;
-    check_destination(*file, sources);
+    check_destination(*file, result.content, sources);
     if (std::ranges::any_of(taken,
                             [&](const auto& other) { return same_file_name(*file, other); })) {
       fail_invalid("{}: two flags name this file for their results", file->string());

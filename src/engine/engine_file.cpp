@@ -139,7 +139,7 @@ void save_engine(const CompiledModel& model, const std::filesystem::path& path) 
 }
 
 CompiledModel load_engine(const std::filesystem::path& path) {
-  const std::shared_ptr<const MappedFile> file = MappedFile::open(path);
+  const std::shared_ptr<const MappedFile> file = MappedFile::open_copy(path);
   CompiledModel model = with_context([&] { return path.string(); },
                                      [&] { return read_engine(file->bytes(), file, file.get()); });
   file->release(file->bytes());

@@ -186,7 +186,7 @@ void GraphWriter::note(std::string text) {
 
 ImportedModel GraphWriter::finish() && {
   if (!options_.allow_unsupported && !unsupported_.empty()) {
-    fail_unsupported("{}\n--output-names can end the model before them",
+    fail_unsupported("{}\n  --output-names can end the model before them",
                      list_unsupported(unsupported_));
   }
   // Without a port, all that leads to a layer that was left out would count as dead code.

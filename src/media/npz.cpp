@@ -1,17 +1,54 @@
 #include "media/npz.hpp"
 
+#include <algorithm>
+#include <charconv>
 #include <set>
 #include <string_view>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "media/npy.hpp"
+#include "media/text_file.hpp"
 #include "media/zip.hpp"
 
 namespace tachy {
 namespace {
 
 constexpr std::string_view member_suffix = ".npy";
+
+bool is_control(char character) { return static_cast<unsigned char>(character) < ' '; }
+
+/// A member's name is a path to whoever unpacks the archive. One that could lead out of their
+/// folder is escaped as in a URL.
+std::string member_name(std::string_view array) {
+  const bool is_harmless = !array.starts_with('/') &&
+                           array.find_first_of("%\\") == std::string_view::npos &&
+                           std::ranges::none_of(array, is_control) &&
+                           std::ranges::count(split_fields(array, "/"), "..") == 0;
+  if (is_harmless) return std::string(array);
+  std::string escaped;
+  for (const char character : array) {
+    const bool stays =
+        !is_control(character) && character != '/' && character != '%' && character != '\\';
+    escaped += stays ? std::string(1, character) : fmt::format("%{:02X}", int{character});
+  }
+  return escaped;
+}
+
+/// The inverse. NumPy escapes nothing, so a name that `member_name` cannot give is taken as it is.
+std::string array_name(std::string_view member) {
+  std::string name;
+  for (std::size_t at = 0; at < member.size(); ++at) {
+    const std::string_view digits = member.substr(at + 1, 2);
+    unsigned char byte = 0;
+    const bool is_escape =
+        member[at] == '%' && digits.size() == 2 &&
+        std::from_chars(digits.begin(), digits.end(), byte, 16).ptr == digits.end();
+    name += is_escape ? static_cast<char>(byte) : member[at];
+    if (is_escape) at += digits.size();
+  }
+  return member_name(name) == member ? name : std::string(member);
+}
 
 void expect_distinct_names(const NamedTensors& tensors) {
   std::set<std::string_view> names;
@@ -24,7 +61,7 @@ NamedTensors decode_npz(std::span<const std::byte> archive) {
   NamedTensors tensors;
   unzip_members(archive, [&](std::string_view name, std::span<const std::byte> contents) {
     if (name.ends_with(member_suffix)) name.remove_suffix(member_suffix.size());
-    tensors.emplace_back(name, decode_npy(contents));
+    tensors.emplace_back(array_name(name), decode_npy(contents));
   });
   expect_distinct_names(tensors);
   return tensors;
@@ -39,7 +76,7 @@ std::vector<std::byte> encode_npz(const NamedTensors& tensors) {
     const Tensor& tensor = tensors[index].second;
     preambles[index] = with_context([&] { return fmt::format("array '{}'", name); },
                                     [&] { return npy_preamble(type_of(tensor)); });
-    members.push_back({name + std::string(member_suffix),
+    members.push_back({member_name(name) + std::string(member_suffix),
                        {std::as_bytes(std::span(preambles[index])), tensor.bytes()}});
   }
   return zip_members(members);

@@ -1,5 +1,6 @@
 """Whatever ends the writing of a file, of any kind, leaves the older file and nothing beside it."""
 
+import functools
 import os
 import resource
 import shutil
@@ -15,7 +16,6 @@ from harness import BUILD, Result, execute
 from networks import random_array, single_conv
 from picture_models import RED, fixed_answer, head_output, save_plain
 
-OLD = b"an earlier result"
 SHEET = "jetson-agx-orin-64gb"
 TRTEXEC = "trtexec --onnx=../conv.onnx --warmUp=0 --duration=0"
 # The name of a file, and the call that writes it.
@@ -109,8 +109,15 @@ def old(name: str, sources: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
     shutil.rmtree(sources / "work", ignore_errors=True)
     (sources / "work/out").mkdir(parents=True)
     monkeypatch.chdir(sources / "work")
-    Path("out", name).write_bytes(OLD)
+    Path("out", name).write_bytes(earlier(name))
     return Path("out", name)
+
+
+@functools.cache
+def earlier(name: str) -> bytes:
+    """A file of the right kind that fits one page, and that no writer gives."""
+    execute(*WRITERS[name])
+    return Path("out", name).read_bytes()[:100] + b"\n# an earlier result"
 
 
 def contents(folder: str) -> dict[str, bytes]:
@@ -132,25 +139,35 @@ def signal_halfway(name: str, number: signal.Signals) -> None:
 
 
 @pytest.mark.parametrize("name", WRITERS)
+def test_only_a_file_of_the_same_kind_is_replaced(name: str, old: Path) -> None:
+    execute(*WRITERS[name])
+    assert old.read_bytes() != earlier(name)
+    for other in (Path("../conv.onnx").read_bytes(), b'{"images": [], "annotations": []}'):
+        old.write_bytes(other)
+        assert "would replace a file of another kind" in execute(*WRITERS[name], status=1).stderr
+        assert contents("out") == {name: other}
+
+
+@pytest.mark.parametrize("name", WRITERS)
 def test_a_limit_on_file_size(name: str, old: Path) -> None:
     def limit() -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (8, 8))
 
     assert_blames(execute(*WRITERS[name], preexec_fn=limit, status=1), old, "File too large")
-    assert contents("out") == {name: OLD}
+    assert contents("out") == {name: earlier(name)}
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_kill(name: str, old: Path) -> None:
     signal_halfway(name, signal.SIGKILL)
-    assert contents("out") == {name: OLD}
+    assert contents("out") == {name: earlier(name)}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BY_COMMAND)
 def test_ctrl_c(name: str, old: Path) -> None:
     signal_halfway(name, signal.SIGINT)
-    assert contents("out") == {name: OLD}
+    assert contents("out") == {name: earlier(name)}
 
 
 @pytest.mark.slow
@@ -183,4 +200,4 @@ def test_a_full_disk(name: str, old: Path) -> None:
         pytest.skip("no file system can be mounted here")
     script = f'cp -r out before && {mount} && cp before/* out; "$@"; s=$?; cp -r out after; exit $s'
     assert_blames(execute(*privately, script, "sh", *WRITERS[name], status=1), old, "No space left")
-    assert contents("after") == {name: OLD}
+    assert contents("after") == {name: earlier(name)}

@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 
 import tachy
-from harness import BUILD, ROOT, command, command_json, execute, refusal
+from harness import BUILD, ROOT, command, execute, refusal
 from networks import Model, random_array
 
 LEAKY = BUILD / "examples/leaky.so"
@@ -162,7 +162,9 @@ def test_an_engine_names_its_plugins_and_loads_none(probe):
     Path("folder").mkdir()
     Path("folder/probe.so").symlink_to(probe)
     Path("folder/options.toml").write_text('plugin = ["probe.so"]')
-    assert command_json("inspect", "model.engine", "--config", "folder/options.toml")["layers"]
+    call = ["inspect", "model.engine", "--config", "folder/options.toml"]
+    assert "if you trust its plugin 'folder/probe.so'" in refusal(*call)
+    assert not command(*call, "--plugin", probe).stderr
 
 
 def test_a_library_that_will_not_do_is_named(probe):

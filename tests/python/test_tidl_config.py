@@ -198,5 +198,5 @@ def test_a_bad_config(keys: str, cause: str) -> None:
 
 def test_a_net_that_tidl_compiled_is_not_replaced() -> None:
     Path("net.bin").write_text("TI's own")
-    assert "give -o" in refusal("build", "--config", config())
+    assert "would replace" in refusal("build", "--config", config())
     assert Path("net.bin").read_text() == "TI's own"

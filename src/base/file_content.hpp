@@ -1,0 +1,34 @@
+// What a file holds, told from its first bytes, so that a slip in a name never costs a file: Tachy
+// replaces one only by another of its kind.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace tachy {
+
+/// The kinds of file that Tachy writes, and all the rest.
+enum class FileContent : std::uint8_t {
+  engine,
+  tactics,
+  calibration,
+  device_sheet,
+  tensors,
+  picture,
+  page,
+  trace,
+  detections,
+  trtexec_layers,
+  trtexec_times,
+  trtexec_profile,
+  trtexec_outputs,
+  other,
+};
+
+/// Of the regular file that is open for reading as `descriptor`.
+FileContent content_of(int descriptor);
+
+/// Throws if `path` leads to a regular file that is neither empty nor of that kind.
+void check_replaceable(const std::filesystem::path& path, FileContent replacement);
+
+}  // namespace tachy
