@@ -102,7 +102,7 @@ TEST(Npz, WritesNothingThatNumPyWouldMisread) {
     return [&, tensors] { write_npz(folder / "a.npz", tensors); };
   };
   EXPECT_THAT(writing({{"x", one}, {"x", one}}), is_invalid("two arrays are named 'x'"));
-  EXPECT_THAT(writing({{"x\0y"s, one}}), is_invalid("none of them zero"));
+  EXPECT_THAT(writing({{std::string(70'000, 'x'), one}}), is_invalid("none of them zero"));
   EXPECT_THAT(writing({{"x", Tensor(DataType::bfloat16, {})}}), is_unsupported("no bfloat16"));
   EXPECT_TRUE(folder.list().empty());
 }

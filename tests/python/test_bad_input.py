@@ -23,7 +23,9 @@ def _expect_files_to_stay_whole(_work_in_an_empty_folder: None) -> Iterator[None
     np.save("x.npy", random_array(1, 3, 8, 8))
     np.save("small.npy", random_array(1, 3, 4, 4))
     np.save("double.npy", np.zeros((1, 3, 8, 8)))
-    Path("old").write_text("an earlier result")
+    Path("old.engine").write_bytes(Path("m.engine").read_bytes() + b"an earlier result")
+    Path("old.txt").write_text("tachy-tactics 1\n# an earlier result")
+    np.save("old.npy", np.zeros(1))
     before = folder_contents()
     yield
     assert folder_contents() == before
@@ -35,11 +37,11 @@ def _expect_files_to_stay_whole(_work_in_an_empty_folder: None) -> Iterator[None
         ("", "expected a command"),
         ("train m.engine", "unknown command 'train'; expected one of build, run"),
         ("build model.onnx", "--output"),
-        ("build model.onnx -o old --shape x", "NAME=SIZES"),
-        ("build model.onnx -o old --shape x=1x-3", "'-3'"),
-        ("build model.onnx -o old --shape x=1x", "found ''"),
-        ("build model.onnx -o old --shape x=1 --shape x=2", "twice"),
-        ("build model.onnx -o old --precision fp8", "'fp8'"),
+        ("build model.onnx -o old.engine --shape x", "NAME=SIZES"),
+        ("build model.onnx -o old.engine --shape x=1x-3", "'-3'"),
+        ("build model.onnx -o old.engine --shape x=1x", "found ''"),
+        ("build model.onnx -o old.engine --shape x=1 --shape x=2", "twice"),
+        ("build model.onnx -o old.engine --precision fp8", "'fp8'"),
         ("inspect m.engine --json --csv", "excludes"),
         ("inspect m.engine model.onnx", "model.onnx"),
         ("bench m.engine --threads 0", "--threads"),
@@ -54,29 +56,29 @@ def test_wrong_calls(call: str, cause: str) -> None:
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        ("build absent.onnx -o old", "absent.onnx"),
-        ("build m.engine -o old", "found an engine"),
-        ("build x.npy -o old", "x.npy"),
+        ("build absent.onnx -o old.engine", "absent.onnx"),
+        ("build m.engine -o old.engine", "found an engine"),
+        ("build x.npy -o old.engine", "x.npy"),
         ("build model.onnx -o model.onnx", "reads that file"),
         ("build model.onnx -o absent/m.engine", "absent/m.engine"),
-        ("build model.onnx -o old --shape z=1x3x8x8", "'z'"),
-        ("build model.onnx -o old --shape x=1x5x8x8", "Conv"),
-        ("build model.onnx -o old --precision int8", "needs --calibration"),
-        ("build model.onnx -o absent/m.engine --tune --save-tactics old", "absent/m.engine"),
-        ("build model.onnx -o /dev/full --tune --save-tactics old", "/dev/full"),
-        ("build model.onnx -o old --tune --save-tactics absent/t.txt", "absent/t.txt"),
+        ("build model.onnx -o old.engine --shape z=1x3x8x8", "'z'"),
+        ("build model.onnx -o old.engine --shape x=1x5x8x8", "Conv"),
+        ("build model.onnx -o old.engine --precision int8", "needs --calibration"),
+        ("build model.onnx -o absent/m.engine --tune --save-tactics old.txt", "absent/m.engine"),
+        ("build model.onnx -o /dev/full --tune --save-tactics old.txt", "/dev/full"),
+        ("build model.onnx -o old.engine --tune --save-tactics absent/t.txt", "absent/t.txt"),
         ("inspect m.engine --shape x=1x3x4x4", "to use x=1x3x4x4, rebuild it"),
         ("bench m.engine --precision fp32", "this is an engine"),
         ("inspect absent.engine", "absent.engine"),
         ("inspect m.engine --shape z=1", "no input 'z'"),
         ("bench m.engine --backend metal", "no back end 'metal'"),
-        ("run m.engine -o old", "--input x=FILE.npy"),
-        ("run m.engine -o old --input x=absent.npy", "absent.npy"),
-        ("run m.engine -o old --input z=x.npy", "the model has 'x' (float32 1x3x8x8)"),
-        ("run m.engine -o old --input x=small.npy", "1x3x4x4"),
-        ("run m.engine -o old --input x=double.npy", "expected float32, found float64"),
-        ("run m.engine -o old --input x.npy --input x.npy", "twice"),
-        ("run m.engine -o old --input x.npy --shape x=2x3x8x8", "--shape says 2x3x8x8"),
+        ("run m.engine -o old.npy", "--input x=FILE.npy"),
+        ("run m.engine -o old.npy --input x=absent.npy", "absent.npy"),
+        ("run m.engine -o old.npy --input z=x.npy", "the model has 'x' (float32 1x3x8x8)"),
+        ("run m.engine -o old.npy --input x=small.npy", "1x3x4x4"),
+        ("run m.engine -o old.npy --input x=double.npy", "expected float32, found float64"),
+        ("run m.engine -o old.npy --input x.npy --input x.npy", "twice"),
+        ("run m.engine -o old.npy --input x.npy --shape x=2x3x8x8", "--shape says 2x3x8x8"),
         ("run m.engine -o x.npy --input x.npy", "reads that file"),
     ],
 )
@@ -87,9 +89,9 @@ def test_failures(call: str, cause: str) -> None:
 @pytest.mark.parametrize(
     ("source", "call"),
     [
-        ("model.onnx", "build bad.onnx -o old"),
-        ("m.engine", "run bad.engine --input x.npy -o old"),
-        ("x.npy", "run m.engine --input bad.npy -o old"),
+        ("model.onnx", "build bad.onnx -o old.engine"),
+        ("m.engine", "run bad.engine --input x.npy -o old.npy"),
+        ("x.npy", "run m.engine --input bad.npy -o old.npy"),
     ],
 )
 def test_truncated_files(source: str, call: str) -> None:
@@ -108,7 +110,9 @@ def test_any_flipped_bit_in_an_engine_is_noticed() -> None:
         assert "bad.engine" in refusal("inspect", "bad.engine")
 
 
-@pytest.mark.parametrize("call", ["build model.onnx -o old", "run m.engine --input x.npy -o old"])
+@pytest.mark.parametrize(
+    "call", ["build model.onnx -o old.engine", "run m.engine --input x.npy -o old.npy"]
+)
 def test_running_out_of_space(call: str) -> None:
     def limit_file_size() -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
@@ -139,7 +143,7 @@ def test_a_name_that_promises_another_format_is_refused(call, advice) -> None:
 def test_a_checkpoint_is_told_from_a_damaged_model() -> None:
     with zipfile.ZipFile("bad.pt", "w") as archive:
         archive.writestr("model/data.pkl", "")
-    assert "export the model to ONNX" in refusal("build", "bad.pt", "-o", "old")
+    assert "export the model to ONNX" in refusal("build", "bad.pt", "-o", "old.engine")
 
 
 def test_an_engine_is_not_constructed_from_a_path() -> None:

@@ -314,7 +314,7 @@ def test_compare_gives_the_weights_to_the_side_that_needs_them() -> None:
     command("build", net, "--weights", weights, "-o", "a.engine")
     command("compare", net, "a.engine", "--weights", weights, "--tolerance", 0)
     assert "this is an engine" in refusal("inspect", "a.engine", "--weights", weights)
-    assert "reads that file" in refusal("build", net, "--weights", weights, "-o", weights)
+    assert "would replace" in refusal("build", net, "--weights", weights, "-o", weights)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -43,7 +43,7 @@ def test_no_file_of_the_data_is_written_over(flags: str) -> None:
     Path("data").mkdir()
     np.save("data/x.npy", CNN_FEEDS[0]["x"])
     build = ["build", small_cnn(), "--precision", "int8", "--calibration", "data"]
-    assert "reads that file" in refusal(*build, *flags.split())
+    assert "choose another name" in refusal(*build, *flags.split())
     assert np.array_equal(np.load("data/x.npy"), CNN_FEEDS[0]["x"])
 
 
@@ -133,7 +133,7 @@ def test_a_damaged_calibration_is_refused(old: str, new: str, message: str) -> N
         ("build -o out --precision int16 --symmetric", "no effect with --precision int16"),
         ("build -o out --precision fp16 --error-budget 1", "needs --calibration"),
         ("build -o out --precision int8 --calibration saved --ranges 99", "only the data"),
-        ("build -o saved --precision int8 --calibration saved", "reads that file"),
+        ("build -o saved --precision int8 --calibration saved", "would replace"),
         ("build -o out --precision fp16 --save-calibration new", "nothing to save"),
         ("build -o out --precision int8 --calibration saved --save-calibration out", "of its own"),
         ("build -o out --precision fp16 --layer-precision stm=fp32", "matches no layer"),

@@ -95,7 +95,7 @@ def test_external_weights_are_not_overwritten() -> None:
         "inspect --tune --save-tactics weights",
         "bench --tune --save-tactics weights",
     ]:
-        assert "reads that file" in refusal(*call.split(), path)
+        assert "choose another name" in refusal(*call.split(), path)
         assert weights.read_bytes() == before
 
 

@@ -153,21 +153,21 @@ def test_no_file_is_lost() -> None:
     before = model.read_bytes(), path.read_bytes()
     build = ("build", model, "-o", "m.engine")
     assert "add --tune" in refusal(*build, "--save-tactics", path)
-    assert "reads that file" in refusal(*build, "--tune", "--save-tactics", model)
+    assert "would replace" in refusal(*build, "--tune", "--save-tactics", model)
     assert "reads that file" in refusal(*build, "--tactics", path, "--save-tactics", path)
-    assert "reads that file" in refusal("build", model, "-o", path, "--tactics", path)
+    assert "would replace" in refusal("build", model, "-o", path, "--tactics", path)
     assert "the same file" in refusal(*build, "--tune", "--save-tactics", "./m.engine")
     assert (model.read_bytes(), path.read_bytes()) == before
 
 
 def test_a_failure_leaves_the_saved_tactics() -> None:
     saved = Path("saved.txt")
-    saved.write_text("earlier pins")
+    saved.write_text("tachy-tactics 1 # earlier pins")
     path = tactics_file("pin cpu future out 1x3x8x8 conv.magic")
     strict = (single_conv(), "--tactics", path, "--strict-tactics", "--save-tactics", saved)
     for call in [("build", "-o", "m.engine"), ("inspect",), ("bench",)]:
         assert "tactics are strict" in refusal(*call, *strict)
-        assert saved.read_text() == "earlier pins"
+        assert saved.read_text() == "tachy-tactics 1 # earlier pins"
 
 
 def test_a_missing_folder_is_noticed_before_tuning() -> None:
