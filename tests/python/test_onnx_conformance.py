@@ -45,11 +45,11 @@ REFUSALS = {
     "strings": "equal_string|regex_full_match|string_|strnormalizer|tfidfvectorizer|cast.*STRING",
     "optionals": "optional_",
     "operators that are not in the table": (
-        "dequantizepacked|flexattention(?!.*expanded)|image_decoder|melweightmatrix|(un)?pack_"
+        "(?!.*expanded)(dequantizepacked|flexattention|image_decoder|melweightmatrix|(un)?pack_)"
     ),
     "forms that are not read": (
-        "attention_.*_qk_matmul_softcap$|gemm_linear_(vector|rank|empty)|gemm_high_rank"
-        "|maxunpool_export_4d"
+        "(?!.*expanded)(attention_.*_qk_matmul_softcap$|gemm_linear_(vector|rank|empty)"
+        "|gemm_high_rank|maxunpool_export_4d)"
     ),
     "opsets before 7, and Scan before 9": "not_.d$|scan_sum$",
 }
