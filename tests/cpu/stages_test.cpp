@@ -34,7 +34,7 @@ double clamped(double x, double low, double high) { return std::min(std::max(x, 
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 double soft_plus(double x) { return x > 40 ? x : std::log1p(std::exp(x)); }
 double quarters(double x, double low, double high) {
-  return (std::isnan(x) ? high : clamped(std::nearbyint(4 * x), low, high)) / 4;
+  return (std::isnan(x) ? x : clamped(std::nearbyint(4 * x), low, high)) / 4;
 }
 double nan_or(double x, double y, double value) { return std::isunordered(x, y) ? x + y : value; }
 
