@@ -24,6 +24,17 @@ std::vector<std::string>& warnings_so_far() {
   return warnings;
 }
 
+/// A line ends where `boundary` begins. Any other newline is shown as an escape.
+void tell_in_lines(std::string_view severity, std::string_view message, std::string_view boundary) {
+  std::string text = fmt::format("tachy: {}: ", severity);
+  while (!message.empty()) {
+    const std::string_view line = message.substr(0, message.find(boundary));
+    text += printable(line) + '\n';
+    message.remove_prefix(std::min(line.size() + 1, message.size()));
+  }
+  std::fputs(text.c_str(), stderr);
+}
+
 }  // namespace
 
 void print(std::string_view text) {
@@ -34,14 +45,10 @@ void print(std::string_view text) {
 
 void tell(std::string_view severity, std::string_view message) {
   if (severity == "warning") warnings_so_far().emplace_back(message);
-  std::string text = fmt::format("tachy: {}: ", severity);
-  while (!message.empty()) {
-    const std::string_view line = message.substr(0, message.find('\n'));
-    text += printable(line) + '\n';
-    message.remove_prefix(std::min(line.size() + 1, message.size()));
-  }
-  std::fputs(text.c_str(), stderr);
+  tell_in_lines(severity, message, "\n  ");
 }
+
+void tell_usage(std::string_view message) { tell_in_lines("error", message, "\n"); }
 
 void tell_notes(std::span<const std::string> notes) {
   for (const std::string& note : notes) {
