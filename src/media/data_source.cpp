@@ -66,10 +66,12 @@ std::optional<Batch> DataSource::next_tensors() {
     with_context([&] { return item.path; }, [&] { feeds_.emplace(arrays, ports_); });
     next_feed_ = 0;
   }
-  Batch batch{feeds_->feed(next_feed_++)};
+  TACHY_ASSERT(feeds_);
+  const TensorFeeds& feeds = *feeds_;
+  Batch batch{feeds.feed(next_feed_++)};
   const Extent extent = picture_extent(settings_, ports_, batch.inputs);
   batch.samples = {{.item = &item, .framing = {extent, extent, extent}}};
-  if (next_feed_ == feeds_->count()) {
+  if (next_feed_ == feeds.count()) {
     feeds_.reset();
     ++next_item_;
   }

@@ -74,7 +74,7 @@ constexpr auto image_processors = std::to_array<ImageProcessor>({
 
 /// Transformers writes null for what a class leaves to its default.
 template <class Value>
-Value value_or(const json& config, const char* key, Value usual) {
+Value value_or(const json& config, const char* key, const Value& usual) {
   const auto found = config.find(key);
   return found == config.end() || found->is_null() ? usual : found->get<Value>();
 }

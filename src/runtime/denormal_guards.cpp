@@ -34,7 +34,7 @@ bool hands_on(const Node& node) {
 }  // namespace
 
 DenormalGuards::DenormalGuards(const Graph& graph) : is_guarded_(graph.values.size()) {
-  std::transform(graph.values.begin(), graph.values.end(), is_guarded_.begin(), is_guard);
+  for (ValueId id = 0; id < is_guarded_.size(); ++id) is_guarded_[id] = is_guard(graph.values[id]);
   const auto is_guarded = [&](ValueId id) { return id != no_value && is_guarded_[id]; };
   for (const Layer& layer : graph.layers) {
     for (const Node& node : layer.nodes) {

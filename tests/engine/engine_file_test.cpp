@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <sstream>
 #include <string>
 
 #include <gtest/gtest.h>
@@ -58,11 +59,19 @@ auto loading_after(Damage damage) {
   };
 }
 
-/// Of the mapping of `path` in this process.
-std::int64_t resident_kilobytes(const std::filesystem::path& path) {
+/// Of the mapping that holds `address` in this process.
+std::int64_t resident_kilobytes(const void* address) {
+  const auto place = reinterpret_cast<std::uintptr_t>(address);
   std::ifstream mappings("/proc/self/smaps");
   std::string word;
-  while (mappings >> word && !word.ends_with(path.filename().string())) {
+  const auto holds_it = [&] {
+    std::uintptr_t first = 0;
+    std::uintptr_t end = 0;
+    char dash = 0;
+    std::istringstream(word) >> std::hex >> first >> dash >> end;
+    return dash == '-' && first <= place && place < end;
+  };
+  while (mappings >> word && !holds_it()) {
   }
   while (mappings >> word && word != "Rss:") {
   }
@@ -109,7 +118,7 @@ TEST(EngineFile, LeavesTheWeightsOnDisk) {
   const Tensor weights = random_tensor({2'000'000}, 1);
   save_engine(model_of_constants({weights}), folder / "large.engine");
   const CompiledModel loaded = load_engine(folder / "large.engine");
-  EXPECT_LT(resident_kilobytes(folder / "large.engine"), 100);
+  EXPECT_LT(resident_kilobytes(loaded.graph.values[0].constant.bytes().data()), 100);
   EXPECT_EQ(relative_error(loaded.graph.values[0].constant, weights), 0);
 }
 

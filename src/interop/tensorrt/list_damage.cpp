@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -118,9 +119,10 @@ class LayerLinks {
   }
 
   [[nodiscard]] bool ends_in_binding() const {
-    const auto last = std::find_if(layers_.rbegin(), layers_.rend(),
-                                   [](const EngineLayer& layer) { return !layer.outputs.empty(); });
-    return last != layers_.rend() &&
+    const auto backwards = layers_ | std::views::reverse;
+    const auto last = std::ranges::find_if(
+        backwards, [](const EngineLayer& layer) { return !layer.outputs.empty(); });
+    return last != backwards.end() &&
            std::ranges::any_of(last->outputs, [&](const EngineTensor& tensor) {
              return bindings_.contains(without_profile(tensor.name));
            });
