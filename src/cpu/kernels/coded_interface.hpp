@@ -46,7 +46,7 @@ struct SumBlock {
 };
 
 /// The stages that are common enough to be done without a pass of their own.
-enum class Activation : std::uint8_t { none, silu, gelu };
+enum class Activation : std::uint8_t { none, silu, gelu, hard_swish };
 
 /// What happens to each sum, in this order. The arrays have an entry for each column, or are null.
 struct CodedDestination {
@@ -56,6 +56,7 @@ struct CodedDestination {
   const float* scales;
   const float* bias;
   Activation activation;
+  const float* factors;  ///< Only after an activation: those that equalise the result's channels.
   const Stage* stages;
   int stage_count;
   CodedRows residual;  ///< Its data may be null.

@@ -5,7 +5,7 @@
 #include "cpu/kernels/coded_interface.hpp"
 #include "cpu/kernels/codes.hpp"
 #include "cpu/simd/bundle.hpp"
-#include "lowering/math.hpp"
+#include "lowering/formulas.hpp"
 
 namespace tachy::cpu {
 
@@ -43,6 +43,7 @@ class Finish {
     Bits offsets;
     Float scales;
     Float bias;
+    Float factors;
   };
 
   static Columns columns_at(const CodedDestination& to, std::int64_t column, std::int64_t lanes) {
@@ -52,7 +53,7 @@ class Finish {
     };
     const Bits weight_sums = Simd::to_bits(load(to.weight_sums, 0));
     return {weight_sums, weight_sums * static_cast<std::uint32_t>(to.zero), load(to.scales, 1),
-            load(to.bias, 0)};
+            load(to.bias, 0), load(to.factors, 1)};
   }
 
   static Float to_float(Bits sums) {
@@ -74,13 +75,21 @@ class Finish {
   }
 
   template <int Rows>
-  static void activate(Float (&x)[Rows], Activation activation) {
+  static void activate(Float (&x)[Rows], Activation activation, Float factors) {
     if (activation == Activation::none) return;
     using Floats = Bundle<Fused<Simd>, Rows>;
     const Floats before = Floats::of([&](int r) { return x[r]; });
-    const Floats after = activation == Activation::silu ? before * Math<Floats>::sigmoid(before)
-                                                        : Math<Floats>::gelu(before);
-    TACHY_UNROLL for (int r = 0; r < Rows; ++r) x[r] = after.parts[r];
+    const auto apply = [&]<StageOp Op>() {
+      const Floats after = formula<Op>(before, 0, 0);
+      TACHY_UNROLL for (int r = 0; r < Rows; ++r) x[r] = after.parts[r] * factors;
+    };
+    if (activation == Activation::silu) {
+      apply.template operator()<StageOp::silu>();
+    } else if (activation == Activation::gelu) {
+      apply.template operator()<StageOp::gelu>();
+    } else {
+      apply.template operator()<StageOp::hard_swish>();
+    }
   }
 
   /// Calls `visit(x, row, at, lanes)` on a few rows of each vector of columns, scaled unless they
@@ -98,7 +107,7 @@ class Finish {
             Simd::load(sums);
         if constexpr (!Scaled) {
           scale(x, columns, integer, block.row_grids != nullptr ? block.row_grids + row : nullptr);
-          activate(x, activation);
+          activate(x, activation, columns.factors);
         }
         visit(x, row, at, lanes);
       };

@@ -6,6 +6,15 @@
 #include "cpu/lowering/result_axes.hpp"
 
 namespace tachy::cpu {
+namespace {
+
+Activation activation_of(StageOp op) {
+  if (op == StageOp::silu) return Activation::silu;
+  if (op == StageOp::gelu) return Activation::gelu;
+  return op == StageOp::hard_swish ? Activation::hard_swish : Activation::none;
+}
+
+}  // namespace
 
 CodedResult::CodedResult(StepBuilder& step, const KernelSet& kernels, const Graph& graph,
                          const Layer& layer, const Filters& filters, float input_scale)
@@ -24,9 +33,14 @@ CodedResult::CodedResult(StepBuilder& step, const KernelSet& kernels, const Grap
   if (parts.clamp) clamp_ = *parts.clamp;
 
   std::span specs(parts.stages);
-  if (!specs.empty() && (specs[0].op == StageOp::silu || specs[0].op == StageOp::gelu)) {
-    activation_ = specs[0].op == StageOp::silu ? Activation::silu : Activation::gelu;
+  if (!specs.empty()) activation_ = activation_of(specs[0].op);
+  if (activation_ != Activation::none) {
     specs = specs.subspan(1);
+    if (!specs.empty() && specs[0].op == StageOp::multiply && axes.is_one_row(specs[0].operand) &&
+        axes.fills_columns(specs[0].operand)) {
+      factors_ = axes.read(step, specs[0].operand);
+      specs = specs.subspan(1);
+    }
   }
   if (!bias_) zeros_.resize(filters.groups * filters.columns);
 
@@ -57,6 +71,7 @@ void CodedResult::bind(CodedTarget& target, const Frame& frame) const {
                .scales = scales_.empty() ? nullptr : scales_.data(),
                .bias = bias_ ? bias_->at(frame) : zeros_.data(),
                .activation = activation_,
+               .factors = factors_ ? factors_->at(frame) : nullptr,
                .stages = target.stages_.data(),
                .stage_count = static_cast<int>(stages_.size()),
                .residual = residual_ ? residual_->from_row(frame) : CodedRows{},

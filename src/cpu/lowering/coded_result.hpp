@@ -45,6 +45,7 @@ class CodedResult {
   std::optional<Matrices> bias_;
   std::vector<float> zeros_;  ///< In the place of a bias.
   Activation activation_ = Activation::none;
+  std::optional<Matrices> factors_;
   std::vector<PlacedStage> stages_;
   std::optional<CodedMatrix> residual_;
   StageSpec clamp_;
