@@ -10,6 +10,8 @@
 #include "cpu/lowering/epilogue.hpp"
 #include "cpu/peak_loops.hpp"
 #include "cpu/tactics/coded_tactics.hpp"
+#include "ops/matrix_product.hpp"
+#include "plugin/operator.hpp"
 #include "plugin/tactic.hpp"
 
 namespace tachy::cpu {
@@ -90,10 +92,37 @@ std::vector<Tactic> tactic_table(const KernelSet& kernels, const WeightProofs& p
   return table;
 }
 
+/// Whether docs/reference/precision.md fixes every bit of the layer's result.
+bool is_integer_layer(const Site& site) {
+  const Graph& graph = site.graph;
+  const Layer& layer = site.layer();
+  const auto is_plugin = [](const Node& node) { return node.op->as<plugin::PluginOperator>(); };
+  if (std::ranges::any_of(layer.nodes, is_plugin)) return false;
+  const Node& node = layer.main();
+  if (node.op->kind() == OperatorKind::elementwise) {
+    return graph.values[layer.outputs().front()].grid.is_integer();
+  }
+  if (node.op->kind() != OperatorKind::product || node.inputs.size() < 2) return false;
+  const DataType weights = graph.type(node.inputs[1]).type;
+  return (weights == DataType::int8 || weights == DataType::int16) &&
+         (graph.values[node.inputs[0]].grid.is_integer() || ops::rounds_its_rows(*node.op));
+}
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(const KernelSet& kernels)
       : kernels_(&kernels), tactics_(tactic_table(kernels, proofs_)) {}
+
+  CpuBackend(const KernelSet& kernels, const KernelSet& for_integers) : kernels_(&kernels) {
+    for (const bool integer : {false, true}) {
+      for (Tactic& tactic : tactic_table(integer ? for_integers : kernels, proofs_)) {
+        tactic.propose = [integer, propose = std::move(tactic.propose)](const Site& site) {
+          return is_integer_layer(site) == integer ? propose(site) : std::nullopt;
+        };
+        tactics_.push_back(std::move(tactic));
+      }
+    }
+  }
 
   [[nodiscard]] std::string_view name() const override { return "cpu"; }
   [[nodiscard]] std::string_view instruction_set() const override { return kernels_->name; }
@@ -133,11 +162,17 @@ class CpuBackend final : public Backend {
   std::vector<Tactic> tactics_;
 };
 
+const KernelSet& allowed_kernel_set() {
+  const char* cap = std::getenv("TACHY_ISA");  // NOLINT(concurrency-mt-unsafe)
+  return fastest_kernel_set(cap != nullptr ? cap : "");
+}
+
 }  // namespace
 
-std::shared_ptr<const Backend> make_backend() {
-  const char* cap = std::getenv("TACHY_ISA");  // NOLINT(concurrency-mt-unsafe)
-  return make_backend(fastest_kernel_set(cap != nullptr ? cap : ""));
+std::shared_ptr<const Backend> make_backend() { return make_backend(allowed_kernel_set()); }
+
+std::shared_ptr<const Backend> make_reproducible_backend() {
+  return std::make_shared<CpuBackend>(*all_kernel_sets().front(), allowed_kernel_set());
 }
 
 std::shared_ptr<const Backend> make_backend(const KernelSet& kernels) {
