@@ -118,7 +118,7 @@ class TACHY_API Engine {
   [[nodiscard]] const std::vector<std::string>& class_names() const;
 
   /// What `build` decided on the user's behalf. One that starts with "warning: " says why the
-  /// results may be wrong. A loaded engine notes only that its weights or ranges are made up.
+  /// results may be wrong. A loaded engine repeats only those about its own accuracy.
   [[nodiscard]] const std::vector<std::string>& notes() const;
 
   /// Those of the notes that are warnings, without the word.

@@ -23,6 +23,7 @@ Engine engine_from_stored(CompiledModel model) {
         "warning: the engine was built with random weights or placeholder ranges: counts and times "
         "are right, results are not");
   }
+  for (const std::string& warning : model.warnings) record.notes.push_back("warning: " + warning);
   return Internals::make_engine(std::move(model), std::move(record));
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/file.hpp"
 #include "engine/picture_settings.hpp"
@@ -23,6 +24,7 @@ struct CompiledModel {
   bool implies_task = false;
   bool is_made_up = false;  ///< Its weights are random, or its ranges are placeholders.
   bool is_calibrated_on_pictures = false;  ///< Its ranges hold only for its own preprocessing.
+  std::vector<std::string> warnings;       ///< Of its accuracy; every load repeats them.
   std::shared_ptr<const MappedFile> file;  ///< Where the constants lie, once loaded.
 };
 

@@ -56,6 +56,7 @@ class Decoder {
     model.answers.gives_probability = is_set(Field::gives_probability);
     model.answers.is_multi_label = is_set(Field::multi_label);
     model.implies_task = !is_set(Field::task_unknown) && model.preprocessing && !model.answers.task;
+    for (const auto each : reader.texts(Field::warning)) model.warnings.emplace_back(each);
     return model;
   }
 
@@ -106,6 +107,10 @@ class Decoder {
       value.constant = with_context([&] { return fmt::format("constant '{}'", value.name); },
                                     [&] { return tensor(reader.text(Field::constant)); });
       value.type = type_of(value.constant);
+    }
+    if (reader.has(Field::factors)) {
+      value.factors = with_context([&] { return fmt::format("the factors of '{}'", value.name); },
+                                   [&] { return tensor(reader.text(Field::factors)); });
     }
     return value;
   }

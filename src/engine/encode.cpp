@@ -43,6 +43,7 @@ class Encoder {
     if (model.preprocessing && !model.answers.task && !model.implies_task) {
       writer.integer(Field::task_unknown, 1);
     }
+    for (const std::string& warning : model.warnings) writer.text(Field::warning, warning);
     return writer;
   }
 
@@ -72,6 +73,7 @@ class Encoder {
     MessageWriter writer;
     writer.text(schema::Value::name, value.name);
     if (value.constant) writer.message(schema::Value::constant, tensor(value.constant));
+    if (value.factors) writer.message(schema::Value::factors, tensor(value.factors));
     return writer;
   }
 

@@ -28,10 +28,11 @@ enum class Model : std::uint8_t {
   gives_probability,
   multi_label,
   task_unknown,
+  warning,
   end
 };
 enum class Subgraph : std::uint8_t { value = 1, layer, input, output, retired, end };
-enum class Value : std::uint8_t { name = 1, constant, end };
+enum class Value : std::uint8_t { name = 1, constant, factors, end };
 enum class Tensor : std::uint8_t { type = 1, size, offset, end };
 enum class Layer : std::uint8_t { node = 1, source, end };
 enum class Node : std::uint8_t { op = 1, attribute, input, output, end };

@@ -29,6 +29,9 @@ struct Value {
   std::optional<TensorType> type;  ///< Unknown while it depends on a late size.
   Tensor constant;                 ///< Empty unless the value is a constant.
   Grid grid;  ///< What the passes have proved of its elements; no engine stores it.
+  /// If it is not empty, the value is the model's tensor of that name times these. The quantizer
+  /// equalises channels so, and whoever shows the value to a user divides it again.
+  Tensor factors;
 };
 
 struct Node {

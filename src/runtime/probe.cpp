@@ -6,6 +6,9 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "graph/infer.hpp"
+#include "graph/new_values.hpp"
+#include "ops/registry.hpp"
 #include "passes/ports.hpp"
 
 namespace tachy {
@@ -56,7 +59,16 @@ std::vector<ValueId> inner_values_named(const Graph& graph, const std::vector<st
 
 Graph expose(Graph graph, std::span<const ValueId> values) {
   graph.layers = cut_after(graph, {values.begin(), values.end()});
-  for (const ValueId id : values) graph.outputs.push_back({graph.values[id].name, id});
+  NewValues added(graph);
+  for (const ValueId id : values) {
+    ValueId shown = id;
+    if (const Tensor factors = graph.values[id].factors) {
+      shown = added.like(id, "unscaled");
+      const Node divide{ops::make("Div"), {id, added.constant(id, "factors", factors)}, {shown}};
+      infer_types(graph, graph.layers.emplace_back(Layer{{divide}}));
+    }
+    graph.outputs.push_back({graph.values[id].name, shown});
+  }
   passes::update_ports(graph);
   return graph;
 }

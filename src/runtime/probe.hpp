@@ -15,7 +15,7 @@ namespace tachy {
 std::vector<ValueId> inner_values_named(const Graph& graph, const std::vector<std::string>& names);
 
 /// `graph` with `values` as further outputs, under their own names. A value inside an epilogue
-/// cuts its layer in two.
+/// cuts its layer in two, and one with `factors` is divided by them.
 Graph expose(Graph graph, std::span<const ValueId> values);
 
 /// The values that one step of the executor's plan hands to another or to the caller, in running
