@@ -1,3 +1,4 @@
+#include <functional>
 #include <utility>
 
 #include "api/backends.hpp"
@@ -137,8 +138,8 @@ void check_tolerance(const Comparison& comparison, double tolerance) {
 
 Comparison compare_with_bar(const Contender& reference, const Contender& actual,
                             ComparisonOptions options) {
-  ProgressBar bar("comparing");
-  if (options.data) options.progress = [&](double done) { bar.show(done); };
+  ProgressBars bars;
+  if (options.data) options.progress = std::ref(bars);
   return compare(reference, actual, options);
 }
 

@@ -24,16 +24,12 @@ std::string shape_to_fill_in(const Port& port) {
 }  // namespace
 
 Engine build_model(const ModelArguments& model, Unsupported unsupported) {
-  std::optional<ProgressBar> bar;
-  std::string shown;
+  ProgressBars bars;
   BuildOptions options = model.options;
-  options.set_progress([&](std::string_view activity, double done) {
-    if (activity != shown) bar.emplace(shown = activity);
-    if (bar) bar->show(done);
-  });
+  options.set_progress(std::ref(bars));
   Engine engine = unsupported == Unsupported::refuse ? build(model.path, options)
                                                      : build_known_part(model.path, options);
-  bar.reset();
+  bars.close();
   tell_notes(engine.notes());
   return engine;
 }

@@ -28,4 +28,9 @@ void ProgressBar::show(double done) {
   std::fputs((on_terminal_ ? '\r' + line : line + '\n').c_str(), stderr);
 }
 
+void ProgressBars::operator()(std::string_view activity, double done) {
+  if (!bar_ || activity != activity_) bar_.emplace(activity_ = activity);
+  bar_->show(done);
+}
+
 }  // namespace tachy::cli

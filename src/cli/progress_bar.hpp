@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "measure/latency.hpp"
 
@@ -22,6 +24,19 @@ class ProgressBar {
   bool on_terminal_;
   Stopwatch stopwatch_;
   int shown_percent_ = -1;
+};
+
+/// A bar for each activity in turn.
+class ProgressBars {
+ public:
+  void operator()(std::string_view activity, double done);
+
+  /// Ends the last bar's line.
+  void close() { bar_.reset(); }
+
+ private:
+  std::string activity_;
+  std::optional<ProgressBar> bar_;
 };
 
 }  // namespace tachy::cli

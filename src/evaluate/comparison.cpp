@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "evaluate/blame_table.hpp"
 #include "evaluate/comparison_side.hpp"
 #include "evaluate/pairing.hpp"
 #include "evaluate/tally.hpp"
@@ -11,6 +12,8 @@
 
 namespace tachy {
 namespace {
+
+constexpr std::string_view comparing = "comparing";
 
 Tally tally_for(const CompiledModel& model, const AnswerLimits& limits) {
   std::optional<std::string> answers_from;
@@ -38,9 +41,18 @@ Comparison compare_models(const Contender& reference, const Contender& actual,
     tally.note_unpaired(expected->outputs, seen->outputs);
     expected->outputs = aligned_to(seen->outputs, expected->outputs);
     tally.add(*expected, *seen);
-    options.progress(second.done());
+    options.progress(comparing, second.done());
   }
-  return std::move(tally).finish(&second.model().graph);
+  Comparison comparison = std::move(tally).finish(&second.model().graph);
+  // Where the two see other inputs, it is not their layers that part them.
+  const auto is_other_input = [](const LayerDifference& row) {
+    return row.op == "input" && row.difference.largest_error() != 0;
+  };
+  if (options.layers && !comparison.inputs_differ &&
+      std::ranges::none_of(comparison.layers, is_other_input)) {
+    comparison.blame = rank_reduced_layers(reference, actual, options);
+  }
+  return comparison;
 }
 
 Comparison compare_with_saved(const Contender& model, const Contender& saved,
@@ -73,7 +85,7 @@ Comparison compare_with_saved(const Contender& model, const Contender& saved,
       stored.inner = parts_like(seen->inner);
     }
     tally.add(saved_is_reference ? stored : *seen, saved_is_reference ? *seen : stored);
-    options.progress(running.done());
+    options.progress(comparing, running.done());
   }
   files.expect_used_up();
   return std::move(tally).finish(&running.model().graph);

@@ -6,10 +6,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/compiled_model.hpp"
 #include "evaluate/difference.hpp"
+#include "evaluate/measure.hpp"
 #include "media/data_listing.hpp"
 #include "media/detections.hpp"
 #include "runtime/backend.hpp"
@@ -34,7 +36,7 @@ struct ComparisonOptions {
   AnswerSettings answers;
   std::optional<std::string> answers_from;
   Extent input{640, 640};
-  std::function<void(double done)> progress = [](double) {};
+  std::function<void(std::string_view activity, double done)> progress = [](auto, auto) {};
 };
 
 struct OutputDifference {
@@ -57,6 +59,19 @@ struct Agreement {
   std::int64_t total = 0;
 };
 
+/// A layer of reduced precision, and what it does to the task with all others in FP32.
+struct Blame {
+  std::string name;
+  std::string op;
+  double error = 0;  ///< In percent.
+  double share = 0;  ///< Of the squared error of all such layers: what widening it would remove.
+};
+
+struct BlameTable {
+  Measure measure = Measure::tensors;
+  std::vector<Blame> layers;  ///< The worst first.
+};
+
 struct Comparison {
   std::int64_t samples = 0;
   std::vector<OutputDifference> outputs;
@@ -65,6 +80,7 @@ struct Comparison {
   Agreement agreement;
   std::vector<LayerDifference> layers;  ///< The tensors that both plans keep, in running order.
   std::optional<std::size_t> entry;     ///< The layer that multiplies the error most.
+  BlameTable blame;
   std::vector<std::string> notes;
 };
 

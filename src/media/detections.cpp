@@ -83,6 +83,21 @@ std::vector<BoxCandidate> find_candidates(const BoxTable& table, const OutputFor
   return by_class_scores(table, format.classes, least);
 }
 
+/// Adds each candidate's lesser classes, where the table has their scores.
+void add_other_classes(const BoxTable& table, const OutputFormat& format, float least,
+                       std::vector<BoxCandidate>& candidates) {
+  if (format.head == Head::end_to_end || (format.head == Head::rt_detr && table.fields == 6))
+    return;
+  const bool has_objectness = format.head == Head::yolov5;
+  for (const BoxCandidate& best : std::vector(candidates)) {
+    const float objectness = has_objectness ? table.at(best.index, 4) : 1;
+    for (std::int64_t id = 0; id < format.classes; ++id) {
+      const float score = objectness * table.at(best.index, (has_objectness ? 5 : 4) + id);
+      if (id != best.class_id && score > least) candidates.push_back({score, best.index, id});
+    }
+  }
+}
+
 /// In the input's pixels.
 Box box_at(const BoxTable& table, std::int64_t index, Head head, Extent input) {
   const auto field = [&](std::int64_t position) {
@@ -142,6 +157,7 @@ std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& f
   const BoxTable table{output.values<float>().data(), shape[format.boxes_last ? 2 : 1],
                        shape[format.boxes_last ? 1 : 2], format.boxes_last};
   std::vector<BoxCandidate> candidates = find_candidates(table, format, limits.confidence);
+  if (limits.every_class) add_other_classes(table, format, limits.confidence, candidates);
   std::ranges::stable_sort(candidates, std::greater(), &BoxCandidate::score);
   expect_layout(table, format.head, framing.input);
   expect_sound_boxes(table, candidates, format.head, framing.input);

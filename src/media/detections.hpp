@@ -20,6 +20,7 @@ struct AnswerLimits {
   float confidence = 0.25F;  ///< A box's score must be above it.
   float iou = 0.45F;         ///< A box that overlaps a better one of its class by more is dropped.
   std::int64_t most_boxes = 300;
+  bool every_class = false;  ///< A box comes once for each class that it scores high enough in.
 };
 
 constexpr bool needs_suppression(Head head) { return head == Head::yolov5 || head == Head::yolov8; }
@@ -28,7 +29,8 @@ constexpr bool needs_suppression(Head head) { return head == Head::yolov5 || hea
 float overlap(const Box& a, const Box& b);
 
 /// The boxes in one sample's float32 output, best first, in the picture's pixels and without names.
-/// Each has the one class that it scores highest in. Throws if the values contradict the head.
+/// As a rule each has the one class that it scores highest in. Throws if the values contradict the
+/// head.
 std::vector<Prediction> detect_boxes(const Tensor& output, const OutputFormat& format,
                                      const Framing& framing, const AnswerLimits& limits);
 

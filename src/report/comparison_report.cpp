@@ -1,6 +1,7 @@
 #include "report/comparison_report.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -57,20 +58,52 @@ std::optional<double> percent_agreeing(const Agreement& agreement) {
   return 100 * static_cast<double>(agreement.agreeing) / static_cast<double>(agreement.total);
 }
 
+/// Leaves out the layers that hardly count.
+std::string format_blame(const BlameTable& blame, std::size_t width) {
+  constexpr std::size_t most_rows = 10;
+  constexpr double least_share = 0.005;
+  Table table({{.title = "layer to blame", .narrowest = 16},
+               {.title = "op", .narrowest = 6, .drop_order = 1},
+               {"error alone", Table::Align::right},
+               {"widening recovers", Table::Align::right}});
+  for (const Blame& row : blame.layers | std::views::take(most_rows)) {
+    if (row.share < least_share) break;
+    table.add_row({row.name, row.op, fmt::format("{:.3g}%", row.error),
+                   fmt::format("{:.0f}%", 100 * row.share)});
+  }
+  return table.format(width) + '\n';
+}
+
+/// Among quantized layers the error grows most at the first, however harmless that is.
+std::optional<std::size_t> unexplained_entry(const Comparison& comparison) {
+  if (!comparison.entry || comparison.blame.layers.empty()) return comparison.entry;
+  const bool is_nan = comparison.layers[*comparison.entry].difference.non_finite() != 0;
+  return is_nan ? comparison.entry : std::nullopt;
+}
+
+/// Null if no layer differs.
+const std::string* name_of_culprit(const Comparison& comparison) {
+  if (const auto entry = unexplained_entry(comparison)) return &comparison.layers[*entry].name;
+  return comparison.blame.layers.empty() ? nullptr : &comparison.blame.layers.front().name;
+}
+
 }  // namespace
 
 std::string format_comparison(const Comparison& comparison, std::size_t width) {
+  const std::optional<std::size_t> entry = unexplained_entry(comparison);
+  const BlameTable& blame = comparison.blame;
   std::string text;
   if (!comparison.layers.empty()) {
     Table layers(with_error_columns(
         {{.title = "layer", .narrowest = 16}, {.title = "op", .narrowest = 6, .drop_order = 3}}));
     for (std::size_t index = 0; index < comparison.layers.size(); ++index) {
       const LayerDifference& row = comparison.layers[index];
-      layers.add_row(with_error_cells({row.name, row.op}, row.difference,
-                                      index == comparison.entry ? "<- enters" : ""));
+      layers.add_row(
+          with_error_cells({row.name, row.op}, row.difference, index == entry ? "<- enters" : ""));
     }
     text += layers.format(width) + '\n';
   }
+  if (!blame.layers.empty()) text += format_blame(blame, width);
   Table outputs(with_error_columns({{.title = "output", .narrowest = 16}}));
   for (const OutputDifference& row : comparison.outputs) {
     outputs.add_row(with_error_cells({row.name}, row.difference));
@@ -84,8 +117,14 @@ std::string format_comparison(const Comparison& comparison, std::size_t width) {
   } else if (agreement.task == ModelTask::detect) {
     text += field("shared boxes", "neither side found any");
   }
-  if (comparison.entry) {
-    const LayerDifference& row = comparison.layers[*comparison.entry];
+  if (!entry && !blame.layers.empty()) {
+    const Blame& worst = blame.layers.front();
+    text += field("error enters at",
+                  printable(fmt::format("'{}' ({}): alone, an error of {:.3g}% in {}", worst.name,
+                                        worst.op, worst.error, subject_of(blame.measure))));
+  }
+  if (entry) {
+    const LayerDifference& row = comparison.layers[*entry];
     const std::string change =
         row.difference.non_finite() != 0
             ? "the first NaN or infinity"
@@ -108,13 +147,22 @@ std::string format_json(const Comparison& comparison, std::span<const std::strin
   const auto agreement_of = [&](ModelTask task) {
     return agreement.task == task ? or_null(percent_agreeing(agreement)) : Json();
   };
+  const std::string* culprit = name_of_culprit(comparison);
+  const BlameTable& blame = comparison.blame;
   Json document{{"samples", comparison.samples},
                 {"top1_agreement", agreement_of(ModelTask::classify)},
                 {"box_agreement", agreement_of(ModelTask::detect)},
-                {"error_enters_at",
-                 comparison.entry ? Json(comparison.layers[*comparison.entry].name) : Json()},
+                {"error_enters_at", culprit != nullptr ? Json(*culprit) : Json()},
+                {"blame_measure", blame.layers.empty() ? Json() : Json(word_for(blame.measure))},
+                {"blame", Json::array()},
                 {"outputs", Json::array()},
                 {"layers", Json::array()}};
+  for (const Blame& row : blame.layers) {
+    document["blame"].push_back({{"name", row.name},
+                                 {"op", row.op},
+                                 {"error_percent", row.error},
+                                 {"recovered_percent", 100 * row.share}});
+  }
   for (const OutputDifference& row : comparison.outputs) {
     document["outputs"].push_back(with_errors({{"name", row.name}}, row.difference));
   }

@@ -195,4 +195,5 @@ def test_an_int8_layer_is_where_the_error_enters() -> None:
     # Rounding to 256 levels costs about a hundredth.
     assert errors["act3"] > 1e-3
     assert max(errors.values()) < 0.05
-    assert found["error_enters_at"] in ("conv0", "conv1")
+    assert sorted(row["name"] for row in found["blame"]) == ["conv1", "conv2", "conv3"]
+    assert found["error_enters_at"] == found["blame"][0]["name"]

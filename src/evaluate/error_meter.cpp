@@ -1,0 +1,199 @@
+#include "evaluate/error_meter.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "base/error.hpp"
+#include "evaluate/judged_tensors.hpp"
+#include "media/answers.hpp"
+#include "media/data_source.hpp"
+#include "media/output_survey.hpp"
+#include "media/picture_options.hpp"
+
+namespace tachy {
+namespace {
+
+/// In each feed.
+constexpr std::size_t steady_boxes = 100;
+
+constexpr AnswerLimits all_classes{.top = std::numeric_limits<std::int64_t>::max(),
+                                   .confidence = 0.1F};
+constexpr AnswerLimits all_candidates{
+    .confidence = 0.02F, .iou = 1, .most_boxes = 2000, .every_class = true};
+
+}  // namespace
+
+ErrorMeter::ErrorMeter(const CompiledModel& reference, std::span<const Feed> feeds,
+                       std::shared_ptr<const Backend> backend, int threads)
+    : answers_(reference.answers),
+      pictures_(preprocessing_of(reference)),
+      inputs_(reference.graph.inputs),
+      backend_(std::move(backend)),
+      threads_(threads),
+      head_inputs_(find_head_inputs(reference.graph)),
+      feeds_(feeds.begin(), feeds.end()) {
+  const std::vector<bool> is_selection = find_selections(reference.graph);
+  for (const GraphPort& port : reference.graph.outputs) {
+    is_selection_.push_back(is_selection[port.value]);
+  }
+  for (const ValueId id : head_inputs_) is_selection_.push_back(is_selection[id]);
+
+  Probe probe(reference.graph, head_inputs_, backend_, threads_);
+  for (const Feed& feed : feeds_) expected_.push_back(respond(probe, feed));
+  for (std::size_t index = 0; index < is_selection_.size(); ++index) {
+    is_pooled_.push_back(std::ranges::all_of(
+        expected_, [&](const Response& each) { return each.tensors[index].may_be_near_zero(); }));
+  }
+  measures_ = choose_measures(reference.graph);
+}
+
+std::vector<Measure> ErrorMeter::choose_measures(const Graph& reference) const {
+  const OutputFormat& format = expected_.front().format;
+  const bool has_more =
+      reference.outputs.size() > 1 || answers_.task.value_or(format.task) != format.task;
+  const auto with_tensors_if = [](bool needs_them, Measure task) {
+    return needs_them ? std::vector{task, Measure::tensors} : std::vector{task};
+  };
+
+  // Boxes that a user would never be shown say too little.
+  const auto shows_a_box = [](const Response& each) {
+    return std::ranges::any_of(each.detections, [](const Detections& boxes) {
+      return !boxes.found.empty() && boxes.found.front().score > AnswerLimits().confidence;
+    });
+  };
+  if (std::ranges::any_of(expected_, shows_a_box)) return with_tensors_if(has_more, Measure::boxes);
+
+  const auto has_classes = [](const Response& each) { return !each.probabilities.empty(); };
+  if (!std::ranges::all_of(expected_, has_classes) || is_selection_[format.output]) {
+    return {Measure::tensors};
+  }
+  // A row of numbers may be an embedding, whose softmax would hide any error.
+  const bool is_stated = answers_.task.has_value();
+  const bool looks_so =
+      source_of_scores(reference, reference.outputs[format.output].value) != ScoreSource::unknown;
+  if (is_stated && looks_so) {
+    return with_tensors_if(has_more || !tells_classes_apart(), Measure::classes);
+  }
+  if (is_stated || looks_so) return {Measure::tensors, Measure::classes};
+  return {Measure::tensors};
+}
+
+/// Whether the reference clearly prefers different classes for different samples.
+bool ErrorMeter::tells_classes_apart() const {
+  constexpr float clear_lead = 0.2F;  // Over an even share.
+  std::set<std::ptrdiff_t> preferred;
+  for (const Response& each : expected_) {
+    for (const std::vector<float>& scores : each.probabilities) {
+      const auto best = std::ranges::max_element(scores);
+      if (*best > clear_lead + 1 / static_cast<float>(scores.size())) {
+        preferred.insert(best - scores.begin());
+      }
+    }
+  }
+  return preferred.size() > 1;
+}
+
+std::vector<Reading> ErrorMeter::read(const Graph& variant) const {
+  try {
+    return read_or_throw(variant);
+  } catch (const Error& error) {
+    // The reference took these feeds, so it is rounding that made a NaN or a bad index.
+    if (!blames_input(error)) throw;
+    return {{measures_.front(), std::numeric_limits<double>::infinity()}};
+  }
+}
+
+std::vector<Reading> ErrorMeter::read_or_throw(const Graph& variant) const {
+  Probe probe(variant, head_inputs_, backend_, threads_);
+  Ratio task;
+  std::size_t boxes = 0;
+  std::vector<Ratio> squares(expected_.front().tensors.size());
+  for (std::size_t feed = 0; feed < feeds_.size(); ++feed) {
+    const Response& expected = expected_[feed];
+    Response found = respond(probe, feeds_[feed]);
+    found.probabilities.resize(expected.probabilities.size());
+    found.detections.resize(expected.detections.size());
+    for (std::size_t slot = 0; slot < expected.probabilities.size(); ++slot) {
+      task += class_distance(expected.probabilities[slot], found.probabilities[slot]);
+    }
+    for (std::size_t slot = 0; slot < expected.detections.size(); ++slot) {
+      boxes += expected.detections[slot].found.size();
+      task += box_distance(expected.detections[slot], found.detections[slot]);
+    }
+    for (std::size_t index = 0; index < squares.size(); ++index) {
+      const Ratio square = expected.tensors[index].squared_distance(found.tensors[index]);
+      // Where each sample counts alike, large ones cannot hide the ruin of small ones.
+      squares[index] += is_pooled_[index] ? square : Ratio{square.value(), 1};
+    }
+  }
+  const double tensors = tensor_error(squares);
+  std::vector<Reading> readings;
+  for (const Measure measure : measures_) {
+    const bool is_of_task = measure != Measure::tensors && std::isfinite(tensors);
+    readings.push_back({measure, is_of_task ? 100 * task.value() : tensors,
+                        measure == Measure::tensors || boxes >= steady_boxes * feeds_.size()});
+  }
+  return readings;
+}
+
+ErrorMeter::Response ErrorMeter::respond(Probe& probe, const Feed& feed) const {
+  const auto [outputs, products] = probe.run(feed);
+  Response response;
+  const std::int64_t batch = feed.empty() || feed[0].shape().empty() ? 1 : feed[0].shape().front();
+  std::size_t index = 0;
+  for (const std::span<const Tensor> tensors : {outputs, products}) {
+    for (const Tensor& tensor : tensors) {
+      response.tensors.emplace_back(tensor, is_selection_[index++], batch);
+    }
+  }
+  try {
+    read_task(feed, outputs, response);
+  } catch (const Error& error) {
+    // Outputs that make no sense as classes or boxes are still tensors.
+    if (!blames_input(error)) throw;
+  }
+  return response;
+}
+
+void ErrorMeter::read_task(const Feed& feed, std::span<const Tensor> outputs,
+                           Response& response) const {
+  const Extent extent = picture_extent(pictures_, inputs_, feed);
+  const auto read = [&](const AnswerLimits& limits) {
+    return read_batch_answers(answers_, shapes_of(feed), outputs, {extent, extent, extent}, limits);
+  };
+  std::vector<Answers> samples = read(all_classes);
+  const OutputFormat format = response.format = samples.front().format;
+  if (format.task == ModelTask::classify && !format.is_multi_label) {
+    for (const Answers& sample : samples) {
+      std::vector<float>& scores = response.probabilities.emplace_back(format.classes);
+      for (const Prediction& each : sample.predictions) scores[each.class_id] = each.score;
+    }
+  } else if (format.task == ModelTask::detect && extent != Extent{}) {
+    std::vector<Answers> candidates = read(all_candidates);
+    for (std::size_t slot = 0; slot < samples.size(); ++slot) {
+      Detections& boxes = response.detections.emplace_back(Detections{
+          std::move(samples[slot].predictions), std::move(candidates[slot].predictions)});
+      // A box must lie far enough from the end of a full list to be on the other side's too.
+      if (std::ssize(boxes.candidates) == all_candidates.most_boxes) {
+        const float least = boxes.candidates[boxes.candidates.size() / 4].score;
+        std::erase_if(boxes.found, [&](const Prediction& box) { return box.score < least; });
+      }
+    }
+  }
+}
+
+/// The worst output, or the root mean square of the heads' inputs if that is worse.
+double ErrorMeter::tensor_error(std::span<const Ratio> squares) const {
+  double worst = 0;
+  for (const Ratio& output : squares.first(squares.size() - head_inputs_.size())) {
+    worst = std::max(worst, output.value());
+  }
+  Ratio mean;
+  for (const Ratio& product : squares.last(head_inputs_.size())) mean += {product.value(), 1};
+  return 100 * std::sqrt(std::max(worst, mean.value()));
+}
+
+}  // namespace tachy
