@@ -16,6 +16,7 @@
 #include "base/file.hpp"
 #include "base/format_version.hpp"
 #include "base/shape.hpp"
+#include "engine/picture_settings.hpp"
 #include "media/text_file.hpp"
 #include "report/text.hpp"
 
@@ -23,7 +24,9 @@ namespace tachy {
 namespace {
 
 constexpr std::string_view calibration_signature = "tachy-calibration";
-constexpr std::uint64_t calibration_version = 1;
+constexpr std::uint64_t calibration_version = 2;
+/// Format 1 measured every model as tensors, and called it unusable from this error on.
+constexpr float first_tolerated_error = 15;
 
 using Words = std::span<const std::string>;
 
@@ -60,13 +63,14 @@ class CalibrationParser {
     const std::string& keyword = words[0];
     if (has_ended_) fail_invalid("expected nothing after 'end', found '{}'", elide(keyword, 40));
     if (seen_.empty()) read_header(words);
-    const bool is_named = keyword != "model" && keyword != "precision" && keyword != "error";
+    const bool is_named = keyword != "model" && keyword != "precision" && keyword != "error" &&
+                          keyword != "few-samples";
     const std::string subject = is_named && words.size() > 1 ? keyword + ' ' + words[1] : keyword;
     if (!seen_.insert(subject).second && keyword != "layer") {
       fail_invalid("'{}' is given twice", subject);
     }
     if (seen_.size() > 1 && !read_setting(words) && !read_input_flag(words) &&
-        !read_decision(words)) {
+        !read_finding(words) && !read_decision(words)) {
       fail_invalid("a line cannot start with '{}'", elide(keyword, 40));
     }
   }
@@ -80,12 +84,13 @@ class CalibrationParser {
   }
 
  private:
-  static void read_header(Words words) {
+  void read_header(Words words) {
     if (words.size() != 2 || words[0] != calibration_signature) {
       fail_invalid("expected '{} {}', which starts a calibration file", calibration_signature,
                    calibration_version);
     }
-    check_format_version(number_in<std::uint64_t>(words[1]).value_or(0), calibration_version);
+    version_ = number_in<std::uint64_t>(words[1]).value_or(0);
+    check_format_version(version_, calibration_version);
   }
 
   bool read_setting(Words words) {
@@ -135,27 +140,49 @@ class CalibrationParser {
     return true;
   }
 
-  bool read_decision(Words words) {
+  bool read_finding(Words words) {
     quantize::Calibration& calibration = file_.calibration;
-    if (words[0] == "error") {
+    if (words[0] == "error" && version_ == 1) {
       expect_syntax(words, "error PERCENT");
-      calibration.error = finite_number(words[1]);
+      calibration.verdict = {Measure::tensors, finite_number(words[1]), first_tolerated_error};
+    } else if (words[0] == "error") {
+      expect_syntax(words, "error PERCENT MEASURE TOLERATED");
+      calibration.verdict = {parse_word<Measure>(words[2]), finite_number(words[1]),
+                             finite_number(words[3])};
+    } else if (words[0] == "few-samples") {
+      expect_syntax(words, "few-samples COUNT");
+      calibration.few_samples = number_in<std::int64_t>(words[1]);
+      if (!calibration.few_samples) {
+        fail_invalid("expected a count, found '{}'", elide(words[1], 40));
+      }
+    } else if (words[0] == "unchecked") {
+      expect_syntax(words, "unchecked");
+      calibration.is_unchecked = true;
     } else if (words[0] == "constant") {
       expect_syntax(words, "constant INPUT");
       calibration.constant_inputs.insert(words[1]);
-    } else if (words[0] == "widen") {
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool read_decision(Words words) {
+    quantize::Calibration& calibration = file_.calibration;
+    if (words[0] == "widen") {
       expect_syntax(words, "widen PRODUCT PRECISION");
       calibration.widened[words[1]] = precision_named(words[2]);
-    } else if (words[0] == "range") {
-      expect_syntax(words, "range TENSOR LOW HIGH");
+    } else if (words[0] == "range" || words[0] == "equalized-range") {
+      expect_syntax(words, words[0] + " TENSOR LOW HIGH");
       const quantize::Range range{bound_of_range(words[2]), bound_of_range(words[3])};
       if (range.low > range.high) fail_invalid("{} is above {}", range.low, range.high);
-      calibration.ranges[words[1]] = range;
-    } else if (words[0] == "smooth") {
-      expect_syntax(words, "smooth TENSOR FACTOR...");
-      const auto& factors = calibration.smoothing[words[1]] = finite_numbers(words.subspan(2));
+      (words[0] == "range" ? calibration.ranges : calibration.equalized_ranges)[words[1]] = range;
+    } else if (words[0] == "smooth" || words[0] == "equalize") {
+      expect_syntax(words, words[0] + " TENSOR FACTOR...");
+      const std::vector<float> factors = finite_numbers(words.subspan(2));
       const auto [least, greatest] = std::ranges::minmax(factors);
       if (least < 1e-6F || greatest > 1e6F) fail_invalid("expected factors from 1e-6 to 1e6");
+      (words[0] == "smooth" ? calibration.smoothing : calibration.equalization)[words[1]] = factors;
     } else if (words[0] == "bias") {
       expect_syntax(words, "bias PRODUCT PRECISION AMOUNT...");
       calibration.bias_corrections[words[1]] = {precision_named(words[2]),
@@ -168,6 +195,7 @@ class CalibrationParser {
 
   CalibrationFile file_;
   std::set<std::string> seen_;
+  std::uint64_t version_ = 0;
   bool has_ended_ = false;
 };
 
@@ -217,12 +245,23 @@ std::string format_calibration(const CalibrationFile& file) {
   for (const std::string& input : calibration.constant_inputs) {
     text += fmt::format("constant {}\n", quote_word(input));
   }
-  if (calibration.error) text += fmt::format("error {}\n", *calibration.error);
+  if (calibration.is_unchecked) text += "unchecked\n";
+  if (calibration.few_samples) text += fmt::format("few-samples {}\n", *calibration.few_samples);
+  if (const std::optional<quantize::Verdict>& verdict = calibration.verdict) {
+    text += fmt::format("error {} {} {}\n", verdict->error, word_for(verdict->measure),
+                        verdict->tolerated);
+  }
   for (const auto& [product, precision] : calibration.widened) {
     text += fmt::format("widen {} {}\n", quote_word(product), name_of(precision));
   }
   for (const auto& [tensor, range] : calibration.ranges) {
     text += fmt::format("range {} {} {}\n", quote_word(tensor), range.low, range.high);
+  }
+  for (const auto& [tensor, factors] : calibration.equalization) {
+    text += fmt::format("equalize {} {}\n", quote_word(tensor), fmt::join(factors, " "));
+  }
+  for (const auto& [tensor, range] : calibration.equalized_ranges) {
+    text += fmt::format("equalized-range {} {} {}\n", quote_word(tensor), range.low, range.high);
   }
   for (const auto& [tensor, factors] : calibration.smoothing) {
     text += fmt::format("smooth {} {}\n", quote_word(tensor), fmt::join(factors, " "));

@@ -18,7 +18,8 @@ using quantize::Quantizer;
 using quantize::Scheme;
 
 /// Keeps of a file what still holds under `scheme`.
-void adapt(CalibrationFile& file, Scheme scheme, std::vector<std::string>& notes) {
+void adapt(CalibrationFile& file, Scheme scheme) {
+  file.scheme.accepts_loss = scheme.accepts_loss;  // The decisions were taken already.
   if (scheme == file.scheme) return;
   bool weights_differ = false;
   for (const QuantizationOption& option : quantization_options()) {
@@ -30,15 +31,19 @@ void adapt(CalibrationFile& file, Scheme scheme, std::vector<std::string>& notes
     weights_differ = true;
   }
   Calibration& calibration = file.calibration;
-  calibration.error.reset();
+  // Without an overflow, float16 needs no check.
+  calibration.is_unchecked =
+      scheme.precision != Precision::fp16 || !scheme.layer_precisions.empty();
+  calibration.verdict.reset();
+  if (scheme.mirrors_hardware()) {
+    calibration.equalization.clear();
+    calibration.equalized_ranges.clear();
+  }
   if (weights_differ) calibration.bias_corrections.clear();
   if (scheme.precision != file.scheme.precision) {
     calibration.widened.clear();
     scheme.error_budget.reset();
   }
-  notes.emplace_back(
-      "the calibration file was made for other options; its ranges apply, but the data itself may "
-      "give a more accurate engine");
   file.scheme = std::move(scheme);
 }
 
@@ -134,7 +139,7 @@ CalibrationFile calibration_from_file(const std::filesystem::path& path, const s
       fail_invalid("it was made for the model {}, but this one is {}; calibrate again",
                    file.model_hash, hash);
     }
-    adapt(file, options.quantization.applied_to(file.scheme, options.precision), notes);
+    adapt(file, options.quantization.applied_to(file.scheme, options.precision));
     compare_pictures(file.inputs, inputs, notes);
     Quantizer(model.graph, {}).check(file.calibration);
   };

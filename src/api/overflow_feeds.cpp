@@ -37,7 +37,7 @@ std::vector<Tensor> extreme_pictures(const Preprocessing& settings, const Graph&
   return tensors;
 }
 
-quantize::FeedStream stream_of(std::vector<quantize::Feed> feeds) {
+quantize::FeedStream stream_of(std::vector<Feed> feeds) {
   return [feeds = std::move(feeds), next = std::size_t{0}]() mutable {
     return next < feeds.size() ? std::optional(quantize::StreamedFeed{.inputs = feeds[next++],
                                                                       .name = "a stand-in input"})
@@ -51,7 +51,7 @@ std::optional<OverflowFeeds> overflow_feeds(const CompiledModel& model) {
   const std::optional<Preprocessing>& settings = model.preprocessing;
   const std::vector<Tensor> pictures =
       settings ? extreme_pictures(*settings, model.graph) : std::vector<Tensor>();
-  std::vector<quantize::Feed> feeds(std::max<std::size_t>(pictures.size(), 1));
+  std::vector<Feed> feeds(std::max<std::size_t>(pictures.size(), 1));
   for (const GraphPort& port : model.graph.inputs) {
     if (settings && port.name == settings->input) {
       for (std::size_t index = 0; index < feeds.size(); ++index) {
@@ -59,7 +59,7 @@ std::optional<OverflowFeeds> overflow_feeds(const CompiledModel& model) {
       }
     } else if (const auto shapes = fixed_shapes({&port, 1})) {
       const Tensor stand_in = stand_in_input(port, shapes->front());
-      for (quantize::Feed& feed : feeds) feed.push_back(stand_in);
+      for (Feed& feed : feeds) feed.push_back(stand_in);
     } else {
       return std::nullopt;
     }

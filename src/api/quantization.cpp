@@ -14,12 +14,12 @@
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
 #include "cpu/backend.hpp"
-#include "cpu/instruction_set.hpp"
 #include "graph/fixed_port.hpp"
 #include "interop/tensorrt/calibration_cache.hpp"
 #include "media/picture_options.hpp"
 #include "passes/pipeline.hpp"
 #include "quantize/estimate.hpp"
+#include "quantize/notes.hpp"
 #include "quantize/quantizer.hpp"
 
 namespace tachy {
@@ -28,7 +28,6 @@ namespace {
 using quantize::Calibration;
 using quantize::Quantizer;
 
-/// The portable kernels give the same ranges, and so the same engine, on every host.
 Calibration probe_for_overflow(const Quantizer& quantizer, const CompiledModel& model, int threads,
                                std::vector<std::string>& notes) {
   constexpr std::string_view unchecked =
@@ -39,8 +38,8 @@ Calibration probe_for_overflow(const Quantizer& quantizer, const CompiledModel& 
     return {};
   }
   try {
-    Calibration calibration = quantizer.measure_ranges(
-        feeds->stream, {cpu::make_backend(*cpu::all_kernel_sets().front()), threads});
+    Calibration calibration =
+        quantizer.measure_ranges(feeds->stream, {cpu::make_reproducible_backend(), threads});
     notes.push_back(fmt::format(
         "float16 was checked for overflow on {}; for other inputs, give --calibration DATA",
         feeds->description));
@@ -185,8 +184,9 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
   const bool is_cache = request.data && tensorrt::is_calibration_cache(*request.data);
   file.scheme.symmetric |= is_cache;
   const Quantizer quantizer(model.graph, file.scheme);
-  const quantize::Workbench bench{backend_named("cpu"), request.threads.value_or(available_cpus()),
-                                  request.progress};
+  const quantize::Workbench bench{cpu::make_reproducible_backend(),
+                                  request.threads.value_or(available_cpus()), request.progress,
+                                  model.preprocessing, model.answers};
   const bool has_data = request.data || request.feeds;
   if (!has_data) {
     file.calibration = calibration_without_data(quantizer, model, request, bench, notes);
@@ -206,7 +206,10 @@ void quantize_model(const std::filesystem::path& path, ModelForm form,
     model.is_calibrated_on_pictures = !file.inputs.pictures.empty();
   }
   Graph narrow = quantizer.narrow(file.calibration, notes);
-  if (request.may_run_on_cpu) note_speed(model.graph, narrow, quantizer, *bench.backend, notes);
+  model.warnings = quantize::accuracy_warnings(file.scheme, file.calibration);
+  for (const std::string& warning : model.warnings) notes.push_back("warning: " + warning);
+  if (request.may_run_on_cpu)
+    note_speed(model.graph, narrow, quantizer, *backend_named("cpu"), notes);
   model.graph = std::move(narrow);
   if (has_data) record.calibration = std::make_shared<const CalibrationFile>(std::move(file));
 }

@@ -39,9 +39,14 @@ std::optional<double> percent_in(std::string_view text) {
 }
 
 void read_ranges(std::string_view text, Scheme& scheme) {
+  if (text == "auto") {
+    scheme.percentile.reset();
+    return;
+  }
   const double percentile = text == "minmax" ? 100 : percent_in(text).value_or(0);
   if (percentile < 90 || percentile > 100) {
-    fail_invalid("expected minmax, or a percentile from 90 to 100 such as 99.99, found '{}'", text);
+    fail_invalid("expected auto, minmax, or a percentile from 90 to 100 such as 99.99, found '{}'",
+                 text);
   }
   scheme.percentile = percentile;
 }
@@ -66,16 +71,19 @@ void read_weight_bits(std::string_view text, Scheme& scheme) {
   scheme.weight_bits = text == "8" ? 8 : 16;
 }
 
-constexpr std::array<QuantizationOption, 8> all_quantization_options{{
-    {"error-budget", "PERCENT", "Widen layers until the error on the data is within this", true,
-     read_error_budget,
+constexpr std::array<QuantizationOption, 9> all_quantization_options{{
+    {"error-budget", "PERCENT", "Widen layers until the error is within this (default: by task)",
+     true, read_error_budget,
      [](const Scheme& scheme) {
        return scheme.error_budget ? fmt::to_string(*scheme.error_budget) : "none";
      }},
-    {"ranges", "minmax|PERCENTILE", "What an 8-bit range spans (default: minmax)", true,
+    scheme_switch<&Scheme::accepts_loss>("accept-loss",
+                                         "Build an engine that loses accuracy, and says so"),
+    {"ranges", "auto|minmax|PERCENTILE", "What an 8-bit range spans (default: auto)", true,
      read_ranges,
-     [](const Scheme& scheme) {
-       return scheme.percentile == 100 ? "minmax" : fmt::to_string(scheme.percentile);
+     [](const Scheme& scheme) -> std::string {
+       if (!scheme.percentile) return "auto";
+       return scheme.percentile == 100 ? "minmax" : fmt::to_string(*scheme.percentile);
      }},
     {"bias-correction", "ROUNDS", "Rounds of bias correction (default: 1)", true, read_bias_rounds,
      [](const Scheme& scheme) { return fmt::to_string(scheme.bias_rounds); }},
@@ -161,7 +169,7 @@ bool QuantizationRequest::has_use_for(std::string_view option, Precision precisi
   };
   const bool int8 = asks_for(Precision::int8);
   const bool int16 = asks_for(Precision::int16) || (int8 && scheme.error_budget);
-  if (option == "calibration" || option == "error-budget") {
+  if (option == "calibration" || option == "error-budget" || option == "accept-loss") {
     return int8 || int16 || asks_for(Precision::fp16);
   }
   if (option == "ranges" || option == "symmetric") return int8;

@@ -104,7 +104,9 @@ void compare_precisions(const BenchArguments& arguments) {
     // The process's peak would include the rows before.
     if (row.report.benchmark) row.report.benchmark->peak_memory_bytes.reset();
     const auto& file = Internals::state(run.engine)->record.calibration;
-    if (file) row.error_percent = file->calibration.error;
+    if (const auto verdict = file ? file->calibration.verdict : std::nullopt) {
+      row.error_percent = verdict->error;
+    }
     if (precision == Precision::fp32) row.error_percent = 0;
     if (fp32 == runs.size()) continue;
     row.speedup = runs[fp32].latency.median / run.latency.median;

@@ -25,7 +25,7 @@ Means respond(const Product& product, std::span<const Weight> weights, const Mea
     return sums;
   }
   for (std::int64_t filter = 0; filter < product.filters; ++filter) {
-    const std::int64_t first = filter / (product.filters / product.groups) * product.channels;
+    const std::int64_t first = product.first_channel(filter);
     for (const double input : std::span(inputs).subspan(first, product.channels)) {
       for (std::int64_t tap = 0; tap < product.taps; ++tap) sums[filter] += input * *weight++;
     }
@@ -37,11 +37,11 @@ Means respond(const Product& product, std::span<const Weight> weights, const Mea
 Means shortfall(Narrower& narrower, std::size_t index, Precision precision,
                 const Means& float_inputs, Means narrow_inputs) {
   const Product& product = narrower.products()[index];
-  const std::span<const float> factors = narrower.factors(index, precision);
+  const std::vector<float> factors = narrower.factors(index, precision);
   for (std::size_t channel = 0; channel < factors.size(); ++channel) {
     narrow_inputs[channel] *= factors[channel];
   }
-  const auto& [codes, scales] = narrower.codes(index, precision);
+  const auto& [codes, scales] = narrower.codes(index, precision, factors);
   const Means narrow = respond(product, codes.values<std::int8_t>(), narrow_inputs);
   const Tensor& weights = narrower.graph().values[product.weights].constant;
   Means lacking = respond(product, weights.values<float>(), float_inputs);
@@ -57,7 +57,8 @@ std::vector<Means> measure_means(const Graph& graph, std::span<const Product> re
                                  const Workbench& bench) {
   const std::set<ValueId> sorted(inputs.begin(), inputs.end());
   const std::vector<ValueId> distinct(sorted.begin(), sorted.end());
-  std::vector<ChannelStatistics> channels(readers.begin(), readers.end());
+  std::vector<ChannelStatistics> channels;
+  for (const Product& reader : readers) channels.emplace_back(reader.is_convolution);
   Probe probe(graph, distinct, bench.backend, bench.threads);
   for (const Feed& feed : feeds) {
     const std::span<const Tensor> values = probe.run(feed).values;
@@ -71,51 +72,64 @@ std::vector<Means> measure_means(const Graph& graph, std::span<const Product> re
   return means;
 }
 
+bool is_correctable(const Narrower& narrower, std::size_t index, Precision precision,
+                    const Observation& observation) {
+  return narrower.scheme().bias_rounds > 0 && has_byte_weights(precision, narrower.scheme()) &&
+         narrower.has_bias(index) && observation.input_of(narrower.products()[index]).size() != 0;
+}
+
+const std::string& name_of_product(const Narrower& narrower, std::size_t index) {
+  return narrower.graph().values[narrower.products()[index].result].name;
+}
+
+/// Moves the correction by `step` of the way to `target`.
+void approach(BiasCorrection& correction, const Means& target, double step) {
+  correction.amounts.resize(target.size());
+  std::ranges::transform(
+      correction.amounts, target, correction.amounts.begin(),
+      [&](double now, double aim) { return to_digits(now + step * (aim - now), 3); });
+}
+
 }  // namespace
 
-void correct_biases(Narrower& narrower, std::span<const Precision> precisions, std::size_t rounds,
-                    const Observation& observation, const Workbench& bench,
-                    Calibration& calibration) {
-  calibration.bias_corrections.clear();
-  const Graph& graph = narrower.graph();
+void correct_bias(Narrower& narrower, std::size_t product, Precision precision,
+                  const Observation& observation, Calibration& calibration) {
+  const std::string& name = name_of_product(narrower, product);
+  calibration.bias_corrections.erase(name);
+  if (!is_correctable(narrower, product, precision, observation)) return;
+  const Means means = observation.input_of(narrower.products()[product]).means();
+  approach(calibration.bias_corrections[name] = {precision},
+           shortfall(narrower, product, precision, means, means), 1);
+}
+
+void refine_biases(Narrower& narrower, std::span<const Precision> precisions,
+                   const Observation& observation, const Workbench& bench,
+                   Calibration& calibration) {
+  const auto rounds = static_cast<std::size_t>(narrower.scheme().bias_rounds);
   std::vector<std::size_t> chosen;
   std::vector<Product> products;
   for (std::size_t index = 0; index < precisions.size(); ++index) {
-    if (rounds == 0 || !has_byte_weights(precisions[index], narrower.scheme()) ||
-        !narrower.has_bias(index))
-      continue;
+    if (!is_correctable(narrower, index, precisions[index], observation)) continue;
     chosen.push_back(index);
     products.push_back(narrower.products()[index]);
-  }
-
-  const auto update = [&](std::size_t place, const Means& float_inputs, const Means& narrow_inputs,
-                          double step) {
-    const std::size_t index = chosen[place];
-    const Means target = shortfall(narrower, index, precisions[index], float_inputs, narrow_inputs);
-    auto& [precision, amounts] =
-        calibration.bias_corrections[graph.values[products[place].result].name];
-    precision = precisions[index];
-    amounts.resize(target.size());
-    std::ranges::transform(amounts, target, amounts.begin(), [&](double now, double aim) {
-      return to_digits(now + step * (aim - now), 3);
-    });
-  };
-  for (std::size_t place = 0; place < chosen.size(); ++place) {
-    const Means means = observation.channels[chosen[place]].means();
-    update(place, means, means, 1);
   }
   if (rounds < 2 || chosen.empty()) return;
 
   std::vector<ValueId> inputs(products.size());
   std::ranges::transform(products, inputs.begin(), &Product::input);
-  const auto float_means = measure_means(graph, products, inputs, observation.kept, bench);
+  const auto float_means =
+      measure_means(narrower.graph(), products, inputs, observation.kept, bench);
   for (std::size_t round = 1; round < rounds; ++round) {
     bench.report("correcting biases", round, rounds);
     const NarrowGraph narrow = narrower.narrow(precisions);
     std::ranges::transform(chosen, inputs.begin(), [&](auto at) { return narrow.inputs[at]; });
     const auto means = measure_means(narrow.graph, products, inputs, observation.kept, bench);
     for (std::size_t place = 0; place < chosen.size(); ++place) {
-      update(place, float_means[place], means[place], damping);
+      if (means[place].empty() || float_means[place].empty()) continue;
+      const std::size_t index = chosen[place];
+      approach(calibration.bias_corrections.at(name_of_product(narrower, index)),
+               shortfall(narrower, index, precisions[index], float_means[place], means[place]),
+               damping);
     }
   }
   bench.report("correcting biases", 1);

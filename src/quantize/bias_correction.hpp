@@ -10,11 +10,15 @@
 
 namespace tachy::quantize {
 
-/// Sets the corrections of `calibration`, which is the narrower's. The first round takes back all
-/// that rounding the weights adds. Each further one runs the narrow graph, and takes back a part of
-/// what is left, for the layers before a product change at the same time.
-void correct_biases(Narrower& narrower, std::span<const Precision> precisions, std::size_t rounds,
-                    const Observation& observation, const Workbench& bench,
-                    Calibration& calibration);
+/// The first round, which takes back all that rounding one product's weights adds. `calibration` is
+/// the narrower's.
+void correct_bias(Narrower& narrower, std::size_t product, Precision precision,
+                  const Observation& observation, Calibration& calibration);
+
+/// The scheme's further rounds. Each runs the narrow graph, and takes back a part of what is left,
+/// for the layers before a product change at the same time.
+void refine_biases(Narrower& narrower, std::span<const Precision> precisions,
+                   const Observation& observation, const Workbench& bench,
+                   Calibration& calibration);
 
 }  // namespace tachy::quantize

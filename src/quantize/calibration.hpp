@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "evaluate/measure.hpp"
 #include "tachy/engine.hpp"
 
 namespace tachy::quantize {
@@ -35,14 +37,28 @@ struct BiasCorrection {
 
 using Ranges = std::map<std::string, Range>;
 
-/// A tensor goes by its name, and a product by that of its own result.
+/// How far the engine is from FP32.
+struct Verdict {
+  Measure measure = Measure::tensors;
+  float error = 0;      ///< In percent.
+  float tolerated = 0;  ///< Without an error budget.
+
+  bool operator==(const Verdict&) const = default;
+};
+
+/// A tensor goes by its name, a product by that of its own result, and a group of channels by that
+/// of its first reader's input.
 struct Calibration {
-  Ranges ranges;                                        ///< Infinite if the tensor was not finite.
+  Ranges ranges;  ///< Infinite if the tensor was not finite.
+  std::map<std::string, std::vector<float>> equalization;  ///< A factor for each of a group's.
+  Ranges equalized_ranges;                                 ///< Of tensors times their factors.
   std::map<std::string, std::vector<float>> smoothing;  ///< A factor for each channel of a tensor.
   std::map<std::string, BiasCorrection> bias_corrections;
-  std::map<std::string, Precision> widened;  ///< The products that the error budget widened.
-  std::optional<float> error;                ///< Of the engine on the data, in percent.
-  std::set<std::string> constant_inputs;     ///< The float inputs that the data did not vary.
+  std::map<std::string, Precision> widened;  ///< The products that the guard widened.
+  std::optional<Verdict> verdict;
+  bool is_unchecked = false;  ///< It was made for other options, and so lost its verdict.
+  std::optional<std::int64_t> few_samples;  ///< How many there were, if too few to trust it.
+  std::set<std::string> constant_inputs;    ///< The float inputs that the data did not vary.
 
   bool operator==(const Calibration&) const = default;
 };

@@ -73,6 +73,11 @@ class GridPlacer {
     NewValues values(graph_);
     std::vector<Layer> layers;
     std::map<std::size_t, ValueId> copies;  // By slot.
+    const auto twin_of = [&](ValueId id, std::string_view role) {
+      const ValueId twin = values.like(id, role);
+      graph_.values[twin].factors = graph_.values[id].factors;
+      return twin;
+    };
     const auto add_narrow = [&](const Grid& grid, ValueId from, ValueId to) {
       layers.push_back({.nodes = {{ops::Narrow::to(grid), {from}, {to}}}});
     };
@@ -80,7 +85,7 @@ class GridPlacer {
       for (const Form form : forms_.tensors[id].wanted) {
         const std::optional<Grid> grid = grid_for(id, form);
         if (!grid || form == forms_.tensors[id].own) continue;
-        add_narrow(*grid, id, copies[slot(id, form)] = values.like(id, name_of(grid->code)));
+        add_narrow(*grid, id, copies[slot(id, form)] = twin_of(id, name_of(grid->code)));
       }
     };
 
@@ -98,7 +103,7 @@ class GridPlacer {
         const TensorForms& tensor = forms_.tensors[id];
         if (tensor.own == float_form || tensor.inherited) continue;
         if (const std::optional<Grid> grid = grid_for(id, tensor.own)) {
-          const ValueId exact = values.like(id, "exact");
+          const ValueId exact = twin_of(id, "exact");
           std::ranges::replace(layers[place].nodes.back().outputs, id, exact);
           add_narrow(*grid, exact, id);
         }

@@ -1,6 +1,10 @@
 #include "quantize/narrower.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <map>
+#include <optional>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/interruption.hpp"
@@ -13,6 +17,7 @@
 #include "passes/remove_dead_code.hpp"
 #include "quantize/assignment.hpp"
 #include "quantize/grids.hpp"
+#include "quantize/rescaling.hpp"
 #include "quantize/tables.hpp"
 
 namespace tachy::quantize {
@@ -60,11 +65,15 @@ std::optional<BiasPlace> find_bias(const Graph& graph, const Connections& connec
   return constant_at(place);
 }
 
-void correct_bias(Graph& graph, NewValues& values, const Product& product, const BiasPlace& place,
-                  std::span<const float> corrections) {
+/// Either span may be empty.
+void change_bias(Graph& graph, NewValues& values, const Product& product, const BiasPlace& place,
+                 std::span<const float> corrections, std::span<const float> factors) {
   Tensor bias(DataType::float32, {product.filters});
-  std::ranges::transform(place.bias, corrections, bias.mutable_values<float>().begin(),
-                         [](double a, float b) { return static_cast<float>(a + b); });
+  for (std::size_t filter = 0; filter < place.bias.size(); ++filter) {
+    const double sum = place.bias[filter] + (corrections.empty() ? 0 : corrections[filter]);
+    bias.mutable_values<float>()[filter] =
+        static_cast<float>(sum * (factors.empty() ? 1 : factors[filter]));
+  }
   const ValueId id = values.constant(product.result, "corrected_bias", bias);
   std::vector<ValueId>& inputs = graph.layers[place.layer].nodes[place.node].inputs;
   inputs.resize(std::max(inputs.size(), place.input + 1));
@@ -92,48 +101,54 @@ void tidy(Graph& graph) {
 
 }  // namespace
 
-Narrower::Narrower(const Graph& graph, std::span<const Product> products, const Scheme& scheme,
+Narrower::Narrower(const Graph& graph, std::span<const Product> products,
+                   std::span<const ChannelGroup> groups, const Scheme& scheme,
                    const Calibration& calibration)
     : graph_(graph),
       products_(products),
+      groups_(groups),
       scheme_(scheme),
       calibration_(calibration),
-      connections_(graph) {}
+      connections_(graph),
+      group_of_(products.size()),
+      encoded_(products.size()) {
+  for (const ChannelGroup& group : groups) {
+    for (const std::size_t reader : group.readers) group_of_[reader] = &group;
+  }
+}
 
 NarrowGraph Narrower::narrow(std::span<const Precision> precisions) {
   NarrowGraph result{graph_, std::vector<ValueId>(products_.size(), no_value)};
   Graph& graph = result.graph;
   NewValues values(graph);
+  Ranges ranges = calibration_.ranges;
+  Rescaler rescaler(graph, values, products_, precisions, ranges);
+  for (const ChannelGroup& group : groups_) {
+    if (const std::vector<float>* all = active_factors(&group, precisions)) {
+      rescaler.add(group, *all, calibration_.equalized_ranges);
+    }
+  }
+
   std::vector<InputWish> wishes;
   std::map<ValueId, std::size_t> product_of_codes;
   for (std::size_t index = 0; index < products_.size(); ++index) {
     const Product& product = products_[index];
     const Precision precision = precisions[index];
-    if (precision == Precision::fp32) continue;
-
+    const bool is_rescaled = active_factors(group_of_[index], precisions) != nullptr;
+    if (precision == Precision::fp32 && !is_rescaled) continue;
     allow_interruption();
-    const std::span<const float> smoothing = factors(index, precision);
-    ops::RowRounding rounding;
-    if (rounds_rows(product, precision, scheme_)) {
-      rounding = {ops::RowRounding::Scope::row, {smoothing.begin(), smoothing.end()}};
-    }
-    const WeightCodes& encoded = codes(index, precision);
-    Node& node = graph.layers[product.layer].nodes.front();
-    node.op = with_codes(*node.op, encoded.scales, rounding);
-    node.inputs[1] = values.constant(product.weights, "codes", encoded.codes);
-    product_of_codes[node.inputs[1]] = index;
-    wishes.push_back({product.layer, code_of(precision), rounding != ops::RowRounding{}});
-
-    const BiasCorrection* correction =
-        entry_for(calibration_.bias_corrections, graph.values[product.result].name);
-    if (correction == nullptr || correction->precision != precision) continue;
-    if (const std::optional<BiasPlace> place = find_bias(graph_, connections_, product)) {
-      TACHY_ASSERT(std::ssize(correction->amounts) == product.filters);
-      correct_bias(graph, values, product, *place, correction->amounts);
-    }
+    rewrite_product(
+        graph, values, index, precision,
+        is_rescaled || is_integer(precision) ? factors(index, precision) : std::vector<float>(),
+        rescaler.result_factors(index));
+    if (precision == Precision::fp32) continue;
+    product_of_codes[graph.layers[product.layer].main().inputs[1]] = index;
+    wishes.push_back({product.layer, code_of(precision), rounds_rows(product, precision, scheme_)});
   }
+  const std::vector<std::size_t> places = std::move(rescaler).finish();
+  for (InputWish& wish : wishes) wish.layer = places[wish.layer];
 
-  place_grids(graph, wishes, scheme_, calibration_.ranges);
+  place_grids(graph, wishes, scheme_, ranges);
   tidy(graph);
   for (const Layer& layer : graph.layers) {
     const std::vector<ValueId>& inputs = layer.main().inputs;
@@ -143,21 +158,57 @@ NarrowGraph Narrower::narrow(std::span<const Precision> precisions) {
   return result;
 }
 
-const WeightCodes& Narrower::codes(std::size_t product, Precision precision) {
-  WeightCodes& encoded = codes_[{product, precision}];
-  if (!encoded.codes) {
-    encoded = encode_weights(products_[product], graph_.values[products_[product].weights].constant,
-                             precision, scheme_, factors(product, precision));
-  }
-  return encoded;
+/// Null unless the group has factors and an integer reader to need them.
+const std::vector<float>* Narrower::active_factors(const ChannelGroup* group,
+                                                   std::span<const Precision> precisions) const {
+  const auto needs_them = [&](std::size_t reader) { return is_integer(precisions[reader]); };
+  if (group == nullptr || std::ranges::none_of(group->readers, needs_them)) return nullptr;
+  return entry_for(calibration_.equalization, group->name);
 }
 
-std::span<const float> Narrower::factors(std::size_t product, Precision precision) const {
-  const auto* factors =
-      entry_for(calibration_.smoothing, graph_.values[products_[product].input].name);
-  if (factors == nullptr || !rounds_rows(products_[product], precision, scheme_)) return {};
-  TACHY_ASSERT(std::ssize(*factors) == products_[product].channels);
-  return *factors;
+void Narrower::rewrite_product(Graph& graph, NewValues& values, std::size_t index,
+                               Precision precision, const std::vector<float>& factors,
+                               std::span<const float> result_factors) {
+  const Product& product = products_[index];
+  const WeightCodes& encoded = codes(index, precision, factors);
+  std::vector<float> scales = encoded.scales;
+  std::ranges::transform(scales, result_factors, scales.begin(), std::multiplies{});
+  ops::RowRounding rounding;
+  if (rounds_rows(product, precision, scheme_)) rounding = {ops::RowRounding::Scope::row, factors};
+  Node& node = graph.layers[product.layer].nodes.front();
+  node.op = with_codes(*node.op, scales, rounding);
+  node.inputs[1] = values.constant(product.weights, "codes", encoded.codes);
+
+  std::span<const float> amounts;
+  const BiasCorrection* correction =
+      entry_for(calibration_.bias_corrections, graph.values[product.result].name);
+  if (correction != nullptr && correction->precision == precision) amounts = correction->amounts;
+  if (amounts.empty() && result_factors.empty()) return;
+  const std::optional<BiasPlace> place = find_bias(graph_, connections_, product);
+  TACHY_ASSERT(place || result_factors.empty());
+  if (place) change_bias(graph, values, product, *place, amounts, result_factors);
+}
+
+std::vector<float> Narrower::factors(std::size_t product, Precision precision) const {
+  const ValueId input = products_[product].input;
+  if (const ChannelGroup* group = group_of_[product]) {
+    const auto* all = entry_for(calibration_.equalization, group->name);
+    return all == nullptr ? std::vector<float>() : group->factors_of(input, *all);
+  }
+  const auto* smoothing = entry_for(calibration_.smoothing, graph_.values[input].name);
+  if (smoothing == nullptr || !rounds_rows(products_[product], precision, scheme_)) return {};
+  return *smoothing;
+}
+
+const WeightCodes& Narrower::codes(std::size_t product, Precision precision,
+                                   const std::vector<float>& factors) {
+  Encoded& last = encoded_[product];
+  if (!last.codes.codes || last.precision != precision || last.factors != factors) {
+    const Product& view = products_[product];
+    const Tensor weights = divided_by(factors, view, graph_.values[view.weights].constant);
+    last = {precision, factors, encode_weights(view, weights, precision, scheme_)};
+  }
+  return last.codes;
 }
 
 bool Narrower::has_bias(std::size_t product) const {

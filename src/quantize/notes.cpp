@@ -1,15 +1,15 @@
 #include "quantize/notes.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+
 namespace tachy::quantize {
 namespace {
-
-/// In percent.
-constexpr float most_usable_error = 15;
 
 using LayerNames = std::vector<std::string_view>;
 
@@ -24,6 +24,10 @@ std::string list_layers(const LayerNames& names, std::size_t most) {
                      more == 0 ? "" : fmt::format(" and {} more", more));
 }
 
+std::string describe_error(const Verdict& verdict) {
+  return fmt::format("the error in {} is {}%", subject_of(verdict.measure), verdict.error);
+}
+
 std::string summarize(const Assignment& assignment, const Calibration& calibration) {
   std::vector<std::string> counts;
   for (const Precision precision : {Precision::int8, Precision::int16, Precision::fp16}) {
@@ -33,24 +37,7 @@ std::string summarize(const Assignment& assignment, const Calibration& calibrati
   }
   if (counts.empty()) return "no layer was made narrow";
   return fmt::format("{}{}", fmt::join(counts, ", "),
-                     calibration.error ? fmt::format("; the error on the calibration data is {}%",
-                                                     *calibration.error)
-                                       : "");
-}
-
-void warn_of_bad_results(const Calibration& calibration, std::vector<std::string>& notes) {
-  for (const std::string& input : calibration.constant_inputs) {
-    notes.push_back(fmt::format(
-        "warning: input '{}' is constant over all calibration samples; unless it is so in use too, "
-        "the ranges are wrong and the error means nothing: calibrate on real data",
-        input));
-  }
-  if (calibration.error > most_usable_error) {
-    notes.push_back(
-        fmt::format("warning: with an error above {}% the engine is probably unusable; check its "
-                    "results, and give --error-budget PERCENT or a wider precision",
-                    most_usable_error));
-  }
+                     calibration.verdict ? "; " + describe_error(*calibration.verdict) : "");
 }
 
 /// The options that suit the precision, but not this model.
@@ -61,7 +48,7 @@ void note_idle_options(const Products& products, const Assignment& assignment, c
     has_byte_grid |= assignment.precisions[index] == Precision::int8 &&
                      !rounds_rows(products.narrowable[index], Precision::int8, scheme);
   }
-  if (scheme.percentile < 100 && !has_byte_grid) {
+  if (scheme.percentile.value_or(100) < 100 && !has_byte_grid) {
     notes.emplace_back(
         "--ranges affects no INT8 layer of this model: matrix products round each row in each run");
   }
@@ -72,11 +59,78 @@ void note_idle_options(const Products& products, const Assignment& assignment, c
 
 }  // namespace
 
+void expect_tolerable(const Graph& graph, std::span<const Product> products,
+                      std::span<const Precision> precisions, const Scheme& scheme,
+                      const Verdict& verdict) {
+  const bool is_finite = std::isfinite(verdict.error);
+  const auto limit = static_cast<float>(scheme.error_budget.value_or(verdict.tolerated));
+  if (verdict.error <= limit || (scheme.accepts_loss && is_finite)) return;
+
+  LayerNames pinned;
+  for (std::size_t index = 0; index < products.size(); ++index) {
+    const Layer& layer = graph.layers[products[index].layer];
+    if (precisions[index] != Precision::fp32 && precision_by_name(graph, layer, scheme)) {
+      pinned.push_back(name_of_layer(graph, layer));
+    }
+  }
+  std::string remedy = "give a wider precision";
+  if (!pinned.empty()) {
+    remedy = fmt::format("let go of the layers that --layer-precision holds ({})",
+                         list_layers(pinned, 3));
+  }
+  if (!is_finite) {
+    fail_invalid(
+        "on the calibration data the engine gives infinities or NaNs where FP32 does not; {}",
+        remedy);
+  }
+  fail_invalid(
+      "{} even with every layer widened that may be, and {} {}%; {}, or give --accept-loss",
+      describe_error(verdict), scheme.error_budget ? "the error budget is" : "a loss shows from",
+      limit, remedy);
+}
+
+std::vector<std::string> accuracy_warnings(const Scheme& scheme, const Calibration& calibration) {
+  std::vector<std::string> warnings;
+  warnings.reserve(calibration.constant_inputs.size());
+  for (const std::string& input : calibration.constant_inputs) {
+    warnings.push_back(
+        fmt::format("input '{}' is constant over all calibration samples, or within each; unless "
+                    "it is so in use too, the "
+                    "ranges are wrong and the error means nothing: calibrate on real data",
+                    input));
+  }
+  if (const std::optional<std::int64_t> samples = calibration.few_samples) {
+    warnings.push_back(
+        *samples < least_trusted_samples
+            ? fmt::format("{} distinct calibration sample{} too few to fit the engine and to check "
+                          "its accuracy; give at least {}, and better a few dozen",
+                          *samples, *samples == 1 ? " is" : "s are", least_trusted_samples)
+            : "the calibration data is a single batch, so no samples could be held out to check "
+              "the engine's accuracy; give several batches");
+  }
+  if (calibration.is_unchecked) {
+    warnings.emplace_back(
+        "the calibration file was made for other options; its ranges apply, but only the data "
+        "itself can check the engine's accuracy");
+  }
+  if (!calibration.verdict) return warnings;
+  const Verdict& verdict = *calibration.verdict;
+  if (verdict.error > verdict.tolerated) {
+    warnings.push_back(
+        fmt::format("the engine was built with a loss of accuracy: {}, and a loss shows from {}%",
+                    describe_error(verdict), verdict.tolerated));
+  }
+  if (scheme.error_budget && verdict.error > static_cast<float>(*scheme.error_budget)) {
+    warnings.push_back(fmt::format("the engine misses its error budget of {}%: {}",
+                                   *scheme.error_budget, describe_error(verdict)));
+  }
+  return warnings;
+}
+
 void write_notes(const Graph& graph, const Products& products, const Assignment& assignment,
                  const Scheme& scheme, const Calibration& calibration,
                  std::vector<std::string>& notes) {
   notes.push_back(summarize(assignment, calibration));
-  warn_of_bad_results(calibration, notes);
   note_idle_options(products, assignment, scheme, calibration, notes);
   const auto name_of = [&](std::size_t layer) -> std::string_view {
     return name_of_layer(graph, graph.layers[layer]);
@@ -105,12 +159,18 @@ void write_notes(const Graph& graph, const Products& products, const Assignment&
       widened[*chosen].push_back(name_of(product.layer));
     }
   }
-  for (const auto& [precision, names] : widened) {
-    notes.push_back(fmt::format("the error budget widens {} to {}: {}", count_layers(names.size()),
-                                title_of(precision), list_layers(names, names.size())));
+  if (!scheme.error_budget && 2 * calibration.widened.size() > products.narrowable.size()) {
+    notes.push_back(
+        fmt::format("warning: {} of {} had to be widened, so {} gains little; the model may need "
+                    "the bits, or a "
+                    "calibration sample may lie far from the others",
+                    calibration.widened.size(), count_layers(products.narrowable.size()),
+                    title_of(scheme.precision)));
   }
-  if (scheme.error_budget && calibration.error > static_cast<float>(*scheme.error_budget)) {
-    notes.push_back(fmt::format("the error budget of {}% is not met", *scheme.error_budget));
+  for (const auto& [precision, names] : widened) {
+    notes.push_back(fmt::format(
+        "{} widens {} to {}: {}", scheme.error_budget ? "the error budget" : "the accuracy guard",
+        count_layers(names.size()), title_of(precision), list_layers(names, names.size())));
   }
 }
 

@@ -2,129 +2,197 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
-#include <numeric>
-#include <set>
+#include <optional>
 #include <utility>
 
 #include "base/error.hpp"
 #include "quantize/grids.hpp"
+#include "quantize/variety.hpp"
 #include "runtime/probe.hpp"
 
 namespace tachy::quantize {
 namespace {
 
-constexpr std::size_t most_kept_feeds = 16;
+/// One feed in so many is held out, from the second on, while there is room.
+constexpr std::uint64_t held_out_stride = 4;
 
-/// Keeps every feed, then every second one, every fourth, and so on.
-class EvenSelection {
+/// Keeps a sample of the feeds that it is offered, which depends only on their number and size.
+class Reservoir {
  public:
-  void offer(const Feed& feed) {
-    if (offered_++ % stride_ != 0) return;
-    if (kept_.size() == most_kept_feeds) {
-      for (std::size_t index = 1; index < kept_.size() / 2; ++index) {
-        kept_[index] = std::move(kept_[2 * index]);
-      }
-      kept_.resize(kept_.size() / 2);
-      stride_ *= 2;
+  /// Large feeds fill it sooner.
+  explicit Reservoir(std::size_t most) : most_(most) {}
+
+  /// Returns the feed that has to make room, if one does.
+  std::optional<StreamedFeed> offer(const StreamedFeed& feed) {
+    constexpr std::size_t bytes_for_each = 2 << 20;
+    StreamedFeed copy{.name = feed.name};
+    std::size_t bytes = 1;
+    for (const Tensor& tensor : feed.inputs) {
+      bytes += copy.inputs.emplace_back(tensor.clone()).bytes().size();
     }
-    Feed& copy = kept_.emplace_back();
-    for (const Tensor& tensor : feed) copy.push_back(tensor.clone());
+    if (offered_ == 0) most_ = std::clamp(most_ * bytes_for_each / bytes, most_ / 4, most_);
+    // Multiples of the golden ratio spread evenly, however many there turn out to be.
+    feeds_.emplace(offered_++ * 0x9E37'79B9'7F4A'7C15, std::move(copy));
+    if (feeds_.size() <= most_) return std::nullopt;
+    return std::move(feeds_.extract(std::prev(feeds_.end())).mapped());
   }
 
-  [[nodiscard]] const Feed& first() const { return kept_.front(); }
-  [[nodiscard]] std::size_t offered() const { return offered_; }
-
-  std::vector<Feed> take() && { return std::move(kept_); }
+  /// Any first few of them are a sample too.
+  std::vector<Feed> take() && {
+    std::vector<Feed> all;
+    all.reserve(feeds_.size());
+    for (auto& [rank, feed] : feeds_) all.push_back(std::move(feed.inputs));
+    return all;
+  }
 
  private:
-  std::vector<Feed> kept_;
-  std::size_t offered_ = 0;
-  std::size_t stride_ = 1;
+  std::size_t most_;
+  std::uint64_t offered_ = 0;
+  std::map<std::uint64_t, StreamedFeed> feeds_;
 };
 
-/// An infinity may be a mask, but a NaN is a fault in the data.
-void expect_numbers(const Graph& graph, const Feed& feed) {
+bool holds(bool (*test)(float), const Tensor& tensor) {
+  return tensor.type() == DataType::float32 && std::ranges::any_of(tensor.values<float>(), test);
+}
+
+/// The name of the first input that holds such a number.
+const std::string* input_with(bool (*test)(float), const Graph& graph, const Feed& feed) {
   for (std::size_t port = 0; port < feed.size(); ++port) {
-    if (feed[port].type() == DataType::float32 &&
-        std::ranges::any_of(feed[port].values<float>(), [](float x) { return std::isnan(x); })) {
-      fail_invalid("input '{}' holds a NaN", graph.inputs[port].name);
+    if (holds(test, feed[port])) return &graph.inputs[port].name;
+  }
+  return nullptr;
+}
+
+bool is_nan(float value) { return std::isnan(value); }
+bool is_infinite(float value) { return std::isinf(value); }
+
+/// Runs the graph, and adds to the statistics.
+class Observer {
+ public:
+  Observer(const Graph& graph, std::span<const Product> products, std::vector<ValueId> tensors,
+           bool counts_bins, const Workbench& bench, Observation& observation)
+      : graph_(graph),
+        products_(products),
+        tensors_(std::move(tensors)),
+        distributions_(tensors_.size(), Distribution(counts_bins)),
+        probe_(graph, tensors_, bench.backend, bench.threads),
+        observation_(observation) {}
+
+  /// Throws if the model refuses the feed, or if it is not finite. An infinity may be a mask, but
+  /// then no product reads it.
+  std::span<const Tensor> run(const StreamedFeed& feed) {
+    if (const std::string* input = input_with(is_nan, graph_, feed.inputs)) {
+      fail_invalid("{}: input '{}' holds a NaN", feed.name, *input);
+    }
+    const std::span<const Tensor> values =
+        with_context([&] { return feed.name; }, [&] { return probe_.run(feed.inputs).values; });
+    const std::string* infinite = input_with(is_infinite, graph_, feed.inputs);
+    const auto is_spoilt = [&](const Product& product) {
+      const Tensor& input =
+          values[std::ranges::lower_bound(tensors_, product.input) - tensors_.begin()];
+      return holds(is_nan, input) || holds(is_infinite, input);
+    };
+    if (infinite != nullptr && std::ranges::any_of(products_, is_spoilt)) {
+      fail_invalid("{}: input '{}' holds an infinity", feed.name, *infinite);
+    }
+    return values;
+  }
+
+  void add(const StreamedFeed& feed) {
+    const std::span<const Tensor> values = run(feed);
+    for (std::size_t index = 0; index < tensors_.size(); ++index) {
+      if (values[index].type() != DataType::float32) continue;
+      distributions_[index].add(values[index].values<float>());
+      for (auto* statistics : {&observation_.planes, &observation_.columns}) {
+        const auto found = statistics->find(tensors_[index]);
+        if (found != statistics->end()) found->second.add(values[index]);
+      }
     }
   }
-}
 
-bool is_uniform(std::span<const float> values) {
-  return std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end();
-}
+  void write_ranges(double percentile) {
+    for (std::size_t index = 0; index < tensors_.size(); ++index) {
+      if (const std::optional<Range> range = distributions_[index].range(percentile)) {
+        observation_.ranges[graph_.values[tensors_[index]].name] = *range;
+      }
+    }
+  }
 
-/// Removes the ports at which `feed` has something new, and those that take no floats.
-void drop_varying(std::vector<std::size_t>& ports, const Feed& first, const Feed& feed) {
-  std::erase_if(ports, [&](std::size_t port) {
-    if (feed[port].type() != DataType::float32) return true;
-    const std::span<const float> values = feed[port].values<float>();
-    const std::span<const float> earlier = first[port].values<float>();
-    if (std::ranges::equal(values, earlier)) return false;
-    // Late sizes may change while the value does not.
-    return earlier.empty() || !is_uniform(earlier) || !is_uniform(values) ||
-           (!values.empty() && values.front() != earlier.front());
-  });
+ private:
+  const Graph& graph_;
+  std::span<const Product> products_;
+  std::vector<ValueId> tensors_;  ///< In rising order.
+  std::vector<Distribution> distributions_;
+  Probe probe_;
+  Observation& observation_;
+};
+
+/// Makes room in `observation` for the statistics of their channels.
+std::vector<ValueId> tensors_to_observe(const Graph& graph, std::span<const Product> products,
+                                        std::span<const ChannelGroup> groups,
+                                        std::span<const Precision> precisions,
+                                        Observation& observation) {
+  const std::vector<ValueId> with_grids = tensors_with_grids(graph, products);
+  std::set<ValueId> wanted(with_grids.begin(), with_grids.end());
+  for (const ChannelGroup& group : groups) {
+    for (const ChannelGroup::Member& member : group.members) {
+      if (wanted.contains(member.value)) observation.planes.emplace(member.value, true);
+    }
+  }
+  for (std::size_t index = 0; index < products.size(); ++index) {
+    const Product& product = products[index];
+    if (!product.is_convolution) observation.columns.emplace(product.input, false);
+    if (precisions[index] == Precision::fp16) {
+      wanted.insert(graph.layers[product.layer].outputs().front());
+    }
+  }
+  return {wanted.begin(), wanted.end()};
 }
 
 }  // namespace
 
 Observation observe(const Graph& graph, std::span<const Product> products,
-                    std::span<const Precision> precisions, const Scheme& scheme,
-                    const FeedStream& data, const Workbench& bench) {
-  std::set<ValueId> wanted;
-  for (const ValueId id : tensors_with_grids(graph, products)) wanted.insert(id);
-  for (std::size_t index = 0; index < products.size(); ++index) {
-    if (precisions[index] != Precision::fp16) continue;
-    wanted.insert(graph.layers[products[index].layer].outputs().front());
-  }
-  const std::vector<ValueId> tensors(wanted.begin(), wanted.end());
-
+                    std::span<const ChannelGroup> groups, std::span<const Precision> precisions,
+                    const Scheme& scheme, const FeedStream& data, const Workbench& bench,
+                    HoldOut hold_out) {
   // Only 8 bits are so few that it pays to give up the rarest values.
-  const bool clips =
-      scheme.percentile < 100 && std::ranges::count(precisions, Precision::int8) != 0;
-  std::vector<Distribution> distributions(tensors.size(), Distribution(clips));
+  const double percentile =
+      std::ranges::count(precisions, Precision::int8) != 0 ? scheme.percentile.value_or(100) : 100;
   Observation observation;
-  for (const Product& product : products) observation.channels.emplace_back(product);
+  Observer observer(graph, products,
+                    tensors_to_observe(graph, products, groups, precisions, observation),
+                    percentile < 100, bench, observation);
+  Reservoir kept(16);
+  Reservoir held_out(32);
+  Variety variety;
+  const auto fit_to = [&](const StreamedFeed& feed) {
+    observer.add(feed);
+    kept.offer(feed);
+  };
 
-  Probe probe(graph, tensors, bench.backend, bench.threads);
-  EvenSelection selection;
-  std::vector<std::size_t> constant_ports(graph.inputs.size());
-  std::iota(constant_ports.begin(), constant_ports.end(), 0);
+  std::uint64_t count = 0;
   while (const std::optional<StreamedFeed> feed = data()) {
-    const auto run = [&] {
-      expect_numbers(graph, feed->inputs);
-      return probe.run(feed->inputs).values;
-    };
-    const std::span<const Tensor> values = with_context([&] { return feed->name; }, run);
-    for (std::size_t index = 0; index < tensors.size(); ++index) {
-      if (values[index].type() != DataType::float32) continue;
-      distributions[index].add(values[index].values<float>());
+    if (count++ % held_out_stride != 1 || hold_out == HoldOut::none) {
+      fit_to(*feed);
+    } else {
+      observer.run(*feed);  // Later, an error could not name it.
+      if (const std::optional<StreamedFeed> spare = held_out.offer(*feed)) fit_to(*spare);
     }
-    for (std::size_t index = 0; index < products.size(); ++index) {
-      const auto place = std::ranges::lower_bound(tensors, products[index].input);
-      observation.channels[index].add(values[static_cast<std::size_t>(place - tensors.begin())]);
-    }
-    selection.offer(feed->inputs);
-    drop_varying(constant_ports, selection.first(), feed->inputs);
+    variety.add(feed->inputs);
     bench.report("calibrating", feed->done);
   }
+  if (count == 0) fail_invalid("the calibration data is empty");
 
-  for (const std::size_t port : constant_ports) {
-    // A lone sample repeats nothing, so only its own elements can tell.
-    if (selection.offered() == 1 && !is_uniform(selection.first()[port].values<float>())) continue;
-    observation.constant_inputs.insert(graph.inputs[port].name);
-  }
-  observation.kept = std::move(selection).take();
-  if (observation.kept.empty()) fail_invalid("the calibration data is empty");
-  for (std::size_t index = 0; index < tensors.size(); ++index) {
-    if (const std::optional<Range> range = distributions[index].range(scheme.percentile)) {
-      observation.ranges[graph.values[tensors[index]].name] = *range;
+  observer.write_ranges(percentile);
+  observation.kept = std::move(kept).take();
+  observation.held_out = std::move(held_out).take();
+  for (std::size_t port = 0; port < graph.inputs.size(); ++port) {
+    if (variety.is_constant_float(port)) {
+      observation.constant_inputs.insert(graph.inputs[port].name);
     }
   }
+  observation.samples = variety.distinct_samples();
+  observation.is_blank = variety.is_blank();
   return observation;
 }
 

@@ -23,6 +23,11 @@ struct Product {
   std::int64_t channels = 1;  ///< That one filter reads.
   std::int64_t taps = 1;
   std::int64_t groups = 1;
+
+  /// The first channel of the input that a filter reads.
+  [[nodiscard]] std::int64_t first_channel(std::int64_t filter) const {
+    return filter / (filters / groups) * channels;
+  }
 };
 
 /// A layer with MACs that stays FP32. The reason ends the sentence "they stay FP32, since".

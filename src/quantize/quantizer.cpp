@@ -7,17 +7,29 @@
 
 #include "base/error.hpp"
 #include "quantize/assignment.hpp"
-#include "quantize/bias_correction.hpp"
 #include "quantize/grids.hpp"
-#include "quantize/mixed_precision.hpp"
+#include "quantize/guard.hpp"
 #include "quantize/notes.hpp"
-#include "quantize/smoothing.hpp"
 #include "quantize/tables.hpp"
 
 namespace tachy::quantize {
+namespace {
+
+void check_list(const std::vector<float>& list, const std::string& name, const std::int64_t* length,
+                std::string_view what) {
+  if (length == nullptr) fail_invalid("no product can take {} for '{}'", what, name);
+  if (*length != std::ssize(list)) {
+    fail_invalid("expected {} {} for '{}', found {}", *length, what, name, list.size());
+  }
+}
+
+}  // namespace
 
 Quantizer::Quantizer(const Graph& graph, Scheme scheme)
-    : graph_(graph), scheme_(std::move(scheme)), products_(find_products(graph)) {
+    : graph_(graph),
+      scheme_(std::move(scheme)),
+      products_(find_products(graph)),
+      groups_(find_channel_groups(graph, products_.narrowable)) {
   std::vector<std::size_t> layers(products_.narrowable.size());
   std::ranges::transform(products_.narrowable, layers.begin(), &Product::layer);
   for (const std::size_t layer : find_look_ups(graph)) layers.push_back(layer);
@@ -42,42 +54,30 @@ bool Quantizer::uses(Precision precision) const {
 Calibration Quantizer::calibrate(const FeedStream& data, const Workbench& bench) const {
   const std::span<const Product> products = products_.narrowable;
   if (products.empty()) return {};
-  Observation observation = observe(graph_, products, asked_precisions(), scheme_, data, bench);
-  Calibration calibration{.ranges = std::move(observation.ranges),
-                          .constant_inputs = std::move(observation.constant_inputs)};
-  if ((uses(Precision::int8) || uses(Precision::int16)) && !scheme_.mirrors_hardware()) {
-    calibration.smoothing = smoothing_factors(graph_, products, observation.channels);
-  }
-
-  Narrower narrower(graph_, products, scheme_, calibration);
-  const ErrorMeter meter(graph_, products, observation.kept, bench);
-  std::vector precisions = assign_precisions(graph_, products, scheme_, calibration).precisions;
-  const auto rounds = static_cast<std::size_t>(scheme_.bias_rounds);
-  if (scheme_.error_budget) {
-    // Only the first round's corrections hold whatever the other layers' precisions.
-    correct_biases(narrower, precisions, std::min<std::size_t>(rounds, 1), observation, bench,
-                   calibration);
-    const std::vector wider =
-        widen_to_budget(narrower, precisions, *scheme_.error_budget, meter, bench);
-    for (std::size_t index = 0; index < products.size(); ++index) {
-      if (wider[index] == precisions[index]) continue;
-      calibration.widened[graph_.values[products[index].result].name] = wider[index];
-    }
-    precisions = assign_precisions(graph_, products, scheme_, calibration).precisions;
-  }
-  correct_biases(narrower, precisions, rounds, observation, bench, calibration);
-  const double error = meter.error_of(narrower.narrow(precisions).graph);
-  if (!std::isfinite(static_cast<float>(error))) {
+  const Observation observation =
+      observe(graph_, products, groups_, asked_precisions(), scheme_, data, bench, HoldOut::some);
+  if (observation.is_blank && !scheme_.accepts_loss &&
+      (uses(Precision::int8) || uses(Precision::int16))) {
     fail_invalid(
-        "on the calibration data the narrow engine gives infinities or NaNs where FP32 does not; "
-        "give --error-budget PERCENT, or a wider precision");
+        "input '{}' is constant over all calibration samples, which are blank and show "
+        "nothing of the ranges; calibrate on real data",
+        graph_.inputs.front().name);
   }
-  calibration.error = to_digits(error, 3);
+  Draft draft(graph_, products, groups_, scheme_, observation);
+  const Verdict verdict = guard(draft, observation, bench);
+  Calibration calibration = draft.calibration();
+  calibration.verdict = verdict;
+  if (observation.samples < least_trusted_samples || observation.held_out.empty()) {
+    calibration.few_samples = observation.samples;
+  }
+  expect_tolerable(graph_, products, draft.precisions(), scheme_, verdict);
   return calibration;
 }
 
 Calibration Quantizer::measure_ranges(const FeedStream& data, const Workbench& bench) const {
-  return {observe(graph_, products_.narrowable, asked_precisions(), scheme_, data, bench).ranges};
+  return {observe(graph_, products_.narrowable, {}, asked_precisions(), scheme_, data, bench,
+                  HoldOut::none)
+              .ranges};
 }
 
 Calibration Quantizer::placeholders() const {
@@ -106,19 +106,15 @@ void Quantizer::check(const Calibration& calibration) const {
   std::set<std::string_view> tensors;
   for (const Value& value : graph_.values) tensors.insert(value.name);
 
-  for (const auto& [name, range] : calibration.ranges) {
-    if (!tensors.contains(name)) fail_invalid("the model has no tensor '{}'", name);
-  }
-  const auto check_list = [](const std::vector<float>& list, const std::string& name,
-                             const std::int64_t* length, std::string_view what) {
-    if (length == nullptr) fail_invalid("no product can take {} for '{}'", what, name);
-    if (*length != std::ssize(list)) {
-      fail_invalid("expected {} {} for '{}', found {}", *length, what, name, list.size());
+  for (const Ranges* ranges : {&calibration.ranges, &calibration.equalized_ranges}) {
+    for (const auto& [name, range] : *ranges) {
+      if (!tensors.contains(name)) fail_invalid("the model has no tensor '{}'", name);
     }
-  };
+  }
   for (const auto& [name, factors] : calibration.smoothing) {
     check_list(factors, name, entry_for(columns, name), "smoothing factors");
   }
+  check_equalization(calibration);
   for (const auto& [name, correction] : calibration.bias_corrections) {
     check_list(correction.amounts, name, entry_for(filters, name), "bias corrections");
   }
@@ -127,10 +123,28 @@ void Quantizer::check(const Calibration& calibration) const {
   }
 }
 
+void Quantizer::check_equalization(const Calibration& calibration) const {
+  std::map<std::string, std::int64_t> counts;
+  for (const ChannelGroup& group : groups_) {
+    if (group.scaling == ChannelGroup::Scaling::none) continue;
+    counts[group.name] = static_cast<std::int64_t>(group.factor_count);
+    if (!calibration.equalization.contains(group.name)) continue;
+    for (const std::size_t reader : group.readers) {
+      const std::string& input = graph_.values[products_.narrowable[reader].input].name;
+      if (!calibration.equalized_ranges.contains(input)) {
+        fail_invalid("'{}' is equalized, but has no equalized range", input);
+      }
+    }
+  }
+  for (const auto& [name, factors] : calibration.equalization) {
+    check_list(factors, name, entry_for(counts, name), "equalization factors");
+  }
+}
+
 Graph Quantizer::narrow(const Calibration& calibration, std::vector<std::string>& notes) const {
   const Assignment assignment =
       assign_precisions(graph_, products_.narrowable, scheme_, calibration);
-  Graph graph = Narrower(graph_, products_.narrowable, scheme_, calibration)
+  Graph graph = Narrower(graph_, products_.narrowable, groups_, scheme_, calibration)
                     .narrow(assignment.precisions)
                     .graph;
   narrow_tables(graph, scheme_);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "quantize/calibration.hpp"
+#include "quantize/channel_groups.hpp"
 #include "quantize/products.hpp"
 #include "quantize/scheme.hpp"
 #include "quantize/workbench.hpp"
@@ -20,6 +21,7 @@ class Quantizer {
   /// Whether the scheme asks for this precision for any product.
   [[nodiscard]] bool uses(Precision precision) const;
 
+  /// Throws if the error stays above what the scheme tolerates.
   [[nodiscard]] Calibration calibrate(const FeedStream& data, const Workbench& bench) const;
 
   /// Only the ranges, which is all that FP16 needs.
@@ -36,10 +38,12 @@ class Quantizer {
 
  private:
   [[nodiscard]] std::vector<Precision> asked_precisions() const;
+  void check_equalization(const Calibration& calibration) const;
 
   const Graph& graph_;
   Scheme scheme_;
   Products products_;
+  std::vector<ChannelGroup> groups_;
 };
 
 }  // namespace tachy::quantize

@@ -28,15 +28,21 @@ struct Scheme {
   bool per_tensor = false;
 
   // These say what to take from the data.
-  double percentile = 100;  ///< Of the ranges; 100 takes the extremes.
+  /// Of the ranges; 100 takes the extremes. Without it, each tensor's effect decides.
+  std::optional<double> percentile;
   int bias_rounds = 1;
   std::optional<double> error_budget;  ///< In percent, as `ErrorMeter` measures.
+  bool accepts_loss = false;
 
   bool operator==(const Scheme&) const = default;
 
-  /// Other hardware has no grids that a run takes from the data, and no smoothing.
+  /// Other hardware has no grids that a run takes from the data, no smoothing and no equalisation.
   [[nodiscard]] bool mirrors_hardware() const { return symmetric || power_of_two || per_tensor; }
 };
+
+inline bool is_integer(Precision precision) {
+  return precision == Precision::int8 || precision == Precision::int16;
+}
 
 inline bool has_byte_weights(Precision precision, const Scheme& scheme) {
   return precision == Precision::int8 || (precision == Precision::int16 && scheme.weight_bits == 8);

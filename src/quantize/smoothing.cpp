@@ -33,17 +33,16 @@ std::vector<double> relative_squares(std::vector<double> squares) {
 
 }  // namespace
 
-std::map<std::string, std::vector<float>> smoothing_factors(
-    const Graph& graph, std::span<const Product> products,
-    std::span<const ChannelStatistics> inputs) {
+std::map<std::string, std::vector<float>> smoothing_factors(const Graph& graph,
+                                                            std::span<const Product> products,
+                                                            const Observation& observation) {
   std::map<ValueId, std::vector<double>> weight_squares;
   std::map<ValueId, std::vector<double>> input_squares;
-  for (std::size_t index = 0; index < products.size(); ++index) {
-    const Product& product = products[index];
-    if (product.is_convolution) continue;
+  for (const Product& product : products) {
+    if (product.is_convolution || observation.input_of(product).size() == 0) continue;
     add_weight_squares(product, graph.values[product.weights].constant,
                        weight_squares[product.input]);
-    input_squares[product.input] = inputs[index].mean_squares();
+    input_squares[product.input] = observation.input_of(product).mean_squares();
   }
 
   std::map<std::string, std::vector<float>> smoothing;

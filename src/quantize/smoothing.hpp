@@ -1,7 +1,7 @@
 // In encoders a few channels are far larger than the rest, and would take nearly all of a row's 256
 // codes. A factor for each channel, with its inverse in the weights, shares that difference between
-// the two (SmoothQuant, Xiao 2023). Fixed grids get none: a channel that calibration found small
-// would be clipped on other data.
+// the two (SmoothQuant, Xiao 2023). Convolutions have fixed grids, and get
+// equalization.hpp's factors instead.
 #pragma once
 
 #include <map>
@@ -9,14 +9,13 @@
 #include <string>
 #include <vector>
 
-#include "quantize/statistics.hpp"
+#include "quantize/observation.hpp"
 
 namespace tachy::quantize {
 
 /// By the name of the tensor, since matrix products that read the same one must agree to be merged.
-/// `inputs` has the statistics of each product's input.
-std::map<std::string, std::vector<float>> smoothing_factors(
-    const Graph& graph, std::span<const Product> products,
-    std::span<const ChannelStatistics> inputs);
+std::map<std::string, std::vector<float>> smoothing_factors(const Graph& graph,
+                                                            std::span<const Product> products,
+                                                            const Observation& observation);
 
 }  // namespace tachy::quantize

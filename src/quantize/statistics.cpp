@@ -5,7 +5,11 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <cstring>
 #include <numeric>
+
+#include "base/exact_math.hpp"
+#include "base/shape.hpp"
 
 namespace tachy::quantize {
 namespace {
@@ -17,16 +21,6 @@ constexpr std::int32_t zero_bin = 1 << (31 - bin_shift);
 std::int32_t reordered(std::int32_t bits) { return bits ^ ((bits >> 31) & 0x7FFFFFFF); }
 
 float number_of_key(std::int32_t key) { return std::bit_cast<float>(reordered(key)); }
-
-double sum_of_plane(std::span<const float> plane) {
-  std::array<float, 8> lanes{};
-  std::size_t index = 0;
-  for (; index + lanes.size() <= plane.size(); index += lanes.size()) {
-    for (std::size_t lane = 0; lane < lanes.size(); ++lane) lanes[lane] += plane[index + lane];
-  }
-  const std::span<const float> rest = plane.subspan(index);
-  return std::accumulate(lanes.begin(), lanes.end(), std::accumulate(rest.begin(), rest.end(), 0.));
-}
 
 }  // namespace
 
@@ -73,20 +67,41 @@ std::optional<Range> Distribution::range(double percentile) const {
   return Range{std::max(whole->low, low + 0.0F), std::min(whole->high, high + 0.0F)};
 }
 
-ChannelStatistics::ChannelStatistics(const Product& reader)
-    : has_planes_(reader.is_convolution),
-      sums_(static_cast<std::size_t>(reader.channels * reader.groups)),
-      squares_(has_planes_ ? 0 : sums_.size()) {}
+void Tail::add(float maximum) {
+  for (float& kept : largest_) {
+    if (maximum > kept) std::swap(maximum, kept);
+  }
+}
 
-void ChannelStatistics::add(const Tensor& input) {
-  const std::span<const float> values = input.values<float>();
-  const std::size_t channels = sums_.size();
-  count_ += values.size() / channels;
+double Tail::limit(std::size_t samples, std::size_t elements) const {
+  const double largest = largest_.front();
+  // The mean excess over the least of them, which is 0 while there are fewer samples.
+  const std::size_t above = std::min(samples, largest_.size() - 1);
+  const double spread = std::accumulate(largest_.begin(), largest_.begin() + above, 0.0) /
+                            static_cast<double>(above) -
+                        largest_[above];
+  if (!(spread > 0) || !std::isfinite(spread)) return largest;
+  // Neighbouring pixels are clipped together, about four at a time.
+  const double chances = std::max(static_cast<double>(elements) / 4, static_cast<double>(samples));
+  const double odds = 12 * 255 * 255 * spread / (largest * chances);
+  return largest + spread * std::max(exact::log(odds), 0.0);
+}
+
+void ChannelStatistics::add(const Tensor& tensor) {
+  const std::span<const float> values = tensor.values<float>();
   if (values.empty()) return;
+  const Shape& shape = tensor.shape();
+  const auto channels = static_cast<std::size_t>(has_planes_ ? shape[1] : shape.back());
+  sums_.resize(channels);
+  squares_.resize(channels);
+  count_ += values.size() / channels;
   if (has_planes_) {
-    const auto plane = static_cast<std::size_t>(element_count(std::span(input.shape()).subspan(2)));
+    highs_.resize(channels);
+    lows_.resize(channels);
+    samples_ += static_cast<std::size_t>(shape[0]);
+    const auto plane = static_cast<std::size_t>(element_count(std::span(shape).subspan(2)));
     for (std::size_t index = 0; index < values.size() / plane; ++index) {
-      sums_[index % channels] += sum_of_plane(values.subspan(index * plane, plane));
+      add_plane(index % channels, values.subspan(index * plane, plane));
     }
     return;
   }
@@ -97,6 +112,60 @@ void ChannelStatistics::add(const Tensor& input) {
       squares_[channel] += value * value;
     }
   }
+}
+
+void ChannelStatistics::add_plane(std::size_t channel, std::span<const float> plane) {
+  // Fixed lanes keep the order of the sums, and with it their bits, on any instruction set.
+  using Lanes = float __attribute__((vector_size(16)));
+  constexpr std::size_t width = sizeof(Lanes) / sizeof(float);
+  // Sums around the first value do not cancel in a channel that is nearly constant.
+  const float origin = plane.front();
+  Lanes sum{};
+  Lanes squares{};
+  Lanes high = Lanes{} + origin;
+  Lanes low = high;
+  const auto take = [&](std::size_t first, std::size_t count) {
+    Lanes x = Lanes{} + origin;
+    std::memcpy(&x, plane.data() + first, count * sizeof(float));
+    high = x > high ? x : high;
+    low = x < low ? x : low;
+    x -= origin;
+    sum += x;
+    squares += x * x;
+  };
+  const std::size_t whole = plane.size() / width * width;
+  for (std::size_t first = 0; first < whole; first += width) take(first, width);
+  take(whole, plane.size() - whole);
+
+  const double total = (double{sum[0]} + sum[1]) + (double{sum[2]} + sum[3]);
+  const double offset = origin * static_cast<double>(plane.size());
+  sums_[channel] += total + offset;
+  squares_[channel] += (double{squares[0]} + squares[1]) + (double{squares[2]} + squares[3]) +
+                       origin * (2 * total + offset);
+  highs_[channel].add(std::max({high[0], high[1], high[2], high[3]}));
+  lows_[channel].add(-std::min({low[0], low[1], low[2], low[3]}));
+}
+
+std::vector<double> ChannelStatistics::variances() const {
+  std::vector<double> result = mean_squares();
+  std::ranges::transform(result, means(), result.begin(), [](double square, double mean) {
+    return std::max(square - mean * mean, 0.0);
+  });
+  return result;
+}
+
+std::vector<Range> ChannelStatistics::limits(double deviations) const {
+  const std::vector<double> mean = means();
+  const std::vector<double> variance = variances();
+  std::vector<Range> result;
+  for (std::size_t channel = 0; channel < size(); ++channel) {
+    const double reach =
+        std::isfinite(deviations) ? deviations * std::sqrt(variance[channel]) : deviations;
+    const double low = std::max(-lows_[channel].limit(samples_, count_), mean[channel] - reach);
+    const double high = std::min(highs_[channel].limit(samples_, count_), mean[channel] + reach);
+    result.push_back(Range{static_cast<float>(low), static_cast<float>(high)}.joined({}));
+  }
+  return result;
 }
 
 std::vector<double> ChannelStatistics::averaged(std::vector<double> totals) const {

@@ -2,6 +2,7 @@
 // fixed order, so its result does not depend on the number of threads.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -9,7 +10,6 @@
 #include <vector>
 
 #include "quantize/calibration.hpp"
-#include "quantize/products.hpp"
 
 namespace tachy::quantize {
 
@@ -34,26 +34,54 @@ class Distribution {
   std::vector<std::uint64_t> bins_;
 };
 
-/// The first two moments of each channel of a product's input.
-class ChannelStatistics {
+/// The largest few of a channel's maxima, of which each sample has one.
+class Tail {
  public:
-  explicit ChannelStatistics(const Product& reader);
+  void add(float maximum);
 
-  void add(const Tensor& input);
-
-  /// Zeros if there was no number.
-  [[nodiscard]] std::vector<double> means() const { return averaged(sums_); }
-
-  /// For the input of a matrix product only.
-  [[nodiscard]] std::vector<double> mean_squares() const { return averaged(squares_); }
+  /// A limit for data that was not seen, and at least 0. It lies beyond the largest value by as
+  /// much as makes clipping an exponential tail and rounding to 8 bits cost the same. So a steady
+  /// channel gets none, and one that only a few samples excite gets several times its range.
+  [[nodiscard]] double limit(std::size_t samples, std::size_t elements) const;
 
  private:
+  std::array<float, 6> largest_{};  ///< Falling.
+};
+
+/// What each channel of a tensor is like: the planes of a convolution's tensor, or the columns of
+/// a matrix.
+class ChannelStatistics {
+ public:
+  explicit ChannelStatistics(bool has_planes) : has_planes_(has_planes) {}
+
+  void add(const Tensor& tensor);
+
+  /// 0 if there was no number.
+  [[nodiscard]] std::size_t size() const { return sums_.size(); }
+
+  /// How many numbers of each channel there were, and how many in one sample.
+  [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] std::size_t plane_size() const { return samples_ == 0 ? 0 : count_ / samples_; }
+
+  [[nodiscard]] std::vector<double> means() const { return averaged(sums_); }
+  [[nodiscard]] std::vector<double> mean_squares() const { return averaged(squares_); }
+  [[nodiscard]] std::vector<double> variances() const;
+
+  /// For planes only: ranges that contain 0, and that reach at most `deviations` standard
+  /// deviations from the mean.
+  [[nodiscard]] std::vector<Range> limits(double deviations) const;
+
+ private:
+  void add_plane(std::size_t channel, std::span<const float> plane);
   [[nodiscard]] std::vector<double> averaged(std::vector<double> totals) const;
 
   bool has_planes_;
+  std::size_t samples_ = 0;
   std::size_t count_ = 0;  ///< Of each channel.
   std::vector<double> sums_;
   std::vector<double> squares_;
+  std::vector<Tail> highs_;
+  std::vector<Tail> lows_;  ///< Negated.
 };
 
 /// To a few decimal digits, so that a calibration file is short and still holds the very number.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <functional>
 
 #include "ops/compose.hpp"
 
@@ -197,22 +196,34 @@ WeightCodes encode_filters(const Product& product, const Tensor& filters, Precis
 
 }  // namespace
 
+Tensor divided_by(std::span<const float> factors, const Product& product, const Tensor& weights) {
+  if (factors.empty()) return weights;
+  Tensor result = weights.clone();
+  float* weight = result.mutable_values<float>().data();
+  const auto divide = [&](std::int64_t first_channel, std::int64_t run) {
+    for (const float factor : factors.subspan(first_channel, product.channels)) {
+      for (std::int64_t count = run; count > 0; --count) *weight++ /= factor;
+    }
+  };
+  if (product.filters_last) {
+    divide(0, product.filters);
+    return result;
+  }
+  for (std::int64_t filter = 0; filter < product.filters; ++filter) {
+    divide(product.first_channel(filter), product.taps);
+  }
+  return result;
+}
+
 WeightCodes encode_weights(const Product& product, const Tensor& weights, Precision precision,
-                           const Scheme& scheme, std::span<const float> factors) {
+                           const Scheme& scheme) {
+  if (precision == Precision::fp32) return {weights};
   if (precision == Precision::fp16) return {ops::converted(weights, DataType::float16)};
 
   const auto turned = [&](const Tensor& matrix) {
     return product.filters_last ? ops::apply_operator("Transpose", {matrix}) : matrix;
   };
-  Tensor filters = turned(weights);
-  if (!factors.empty()) {
-    filters = filters.clone();
-    const std::span<float> all = filters.mutable_values<float>();
-    for (std::size_t first = 0; first < all.size(); first += factors.size()) {
-      const std::span<float> filter = all.subspan(first, factors.size());
-      std::ranges::transform(filter, factors, filter.begin(), std::divides{});
-    }
-  }
+  const Tensor filters = turned(weights);
   WeightCodes result = has_byte_weights(precision, scheme)
                            ? encode_filters<std::int8_t>(product, filters, precision, scheme)
                            : encode_filters<std::int16_t>(product, filters, precision, scheme);

@@ -12,13 +12,14 @@ namespace tachy::quantize {
 
 struct WeightCodes {
   Tensor codes;               ///< In the shape of the weights.
-  std::vector<float> scales;  ///< For each filter; none for float16.
+  std::vector<float> scales;  ///< For each filter; none for floats.
 };
 
-/// A matrix's weights on each input channel are first divided by its entry in `factors`, if there
-/// are any.
+/// The weights for an input whose channels are multiplied by `factors`, if there are any.
+Tensor divided_by(std::span<const float> factors, const Product& product, const Tensor& weights);
+
 WeightCodes encode_weights(const Product& product, const Tensor& weights, Precision precision,
-                           const Scheme& scheme, std::span<const float> factors = {});
+                           const Scheme& scheme);
 
 /// The least power of two that is not below `value`.
 float power_of_two_above(float value);

@@ -9,12 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "evaluate/error_meter.hpp"
 #include "runtime/backend.hpp"
 
 namespace tachy::quantize {
-
-/// The inputs of one run, in the order of the graph's ports and with their types.
-using Feed = std::vector<Tensor>;
 
 struct StreamedFeed {
   Feed inputs;       ///< The next feed may reuse their memory.
@@ -26,10 +24,18 @@ struct StreamedFeed {
 using FeedStream = std::function<std::optional<StreamedFeed>()>;
 
 struct Workbench {
-  std::shared_ptr<const Backend> backend;
+  std::shared_ptr<const Backend> backend;  ///< It must give the same bits on every host.
   int threads = 1;
   /// Gets an activity, and the share of it that is done. It may throw to stop the work.
   std::function<void(std::string_view, double)> progress;
+  /// These tell what the outputs mean.
+  std::optional<Preprocessing> pictures;
+  AnswerSettings answers;
+
+  [[nodiscard]] ErrorMeter meter(const Graph& graph, std::span<const Feed> feeds) const {
+    return {
+        {.graph = graph, .preprocessing = pictures, .answers = answers}, feeds, backend, threads};
+  }
 
   void report(std::string_view activity, double done) const {
     if (progress) progress(activity, done);

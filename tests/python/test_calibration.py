@@ -101,7 +101,11 @@ def test_a_calibration_survives_editors_and_serves_other_options() -> None:
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("calibration 1", "calibration 2", "newer format 2"),
+        ("calibration 2", "calibration 3", "newer format 3"),
+        (" tensors ", " pixels ", "pixels"),
+        ("range x ", "equalize mixer 1 2\nrange x ", "no product can take equalization"),
+        ("range x ", "equalize x 0 1 1 #\nrange x ", "from 1e-6 to 1e6"),
+        ("range x ", "few-samples some\nrange x ", "expected a count"),
         ("model xxh128:", "model xxh128:0", "calibrate again"),
         ("\nend\n", "\n", "cut short"),
         ("range x ", "range y ", "no tensor 'y'"),
@@ -153,6 +157,8 @@ def test_options_that_cannot_work_are_refused(words: str, message: str) -> None:
         ([], "data is empty"),
         ([*CNN_FEEDS[:2], {}], "feed 2: input 'x' is missing"),
         ([{"x": np.full((1, 3, 16, 16), np.nan, np.float32)}], "feed 0: input 'x' holds a NaN"),
+        ([CNN_FEEDS[0], {"x": CNN_FEEDS[1]["x"] + np.inf}], "feed 1: input 'x' holds an infinity"),
+        ([{"x": np.zeros((1, 3, 16, 16), np.float32)}] * 9, "input 'x' is constant over all"),
         (noise(1, x=(1, 3, 8, 8)), "feed 0: .*1x3x8x8"),
         (3, "expected a path, an array, or an iterable"),
     ],
@@ -206,9 +212,8 @@ def test_a_calibration_names_the_flags_that_were_left_out(flags: str) -> None:
 @pytest.mark.parametrize(
     ("feeds", "warns"),
     [
-        ([{"x": np.zeros((1, 3, 16, 16), np.float32)}], True),
-        ([{"x": np.ones((batch, 3, 16, 16), np.float32)} for batch in (1, 2)], True),
         (CNN_FEEDS[:1] * 3, True),
+        ([{"x": np.full((1, 3, 16, 16), grey, np.float32)} for grey in range(9)], True),
         (CNN_FEEDS[:1], False),
         (CNN_FEEDS[:1] * 2 + CNN_FEEDS[1:2], False),
     ],
@@ -219,6 +224,25 @@ def test_constant_data_gets_a_warning(feeds: list[Feed], warns: bool) -> None:
     engine.save_calibration("saved")
     for built in (engine, tachy.build(model, precision="int8", calibration="saved")):
         assert any("input 'x' is constant" in note for note in built.notes) == warns
+
+
+@pytest.mark.parametrize(
+    ("feeds", "message"),
+    [
+        (CNN_FEEDS[:1], "1 distinct calibration sample is too few"),
+        (CNN_FEEDS[:1] * 20, "1 distinct calibration sample is too few"),
+        (CNN_FEEDS[:2] * 6, "2 distinct calibration samples are too few"),
+        (CNN_FEEDS[:7], "7 distinct calibration samples are too few"),
+        (CNN_FEEDS[:8], None),
+    ],
+)
+def test_too_few_samples_get_a_warning_that_stays(feeds: list[Feed], message: str | None) -> None:
+    engine = tachy.build(small_cnn(), precision="int8", calibration=feeds)
+    engine.save_calibration("saved")
+    again = tachy.build(small_cnn(), precision="int8", calibration="saved")
+    for built in (engine, again, tachy.deserialize(engine.serialize())):
+        found = [note for note in built.notes if "too few" in note]
+        assert found[0].startswith(f"warning: {message}") if message else not found
 
 
 def test_the_command_prints_such_a_note_as_a_warning() -> None:

@@ -9,6 +9,7 @@ import pytest
 
 from harness import BUILD, ROOT, SHAPES_MODEL, command, execute
 from models import REFERENCE_MODELS, provide_model
+from narrow_models import CNN_FEEDS, save_feeds, small_cnn
 from networks import detector, encoder, residual_classifier
 from oracle import TOLERANCE, example_run, worst_error
 
@@ -100,6 +101,20 @@ def test_integer_engines_give_the_same_bytes_and_bits_on_aarch64(cpu: str, preci
     command(*run, "x86.npz")
     execute(*arm, *run, "arm.npz")
     assert Path("arm.npz").read_bytes() == Path("x86.npz").read_bytes()
+
+
+@pytest.mark.slow
+@cross
+@pytest.mark.parametrize("cpu", ["cortex-a72", "cortex-a76"])
+@pytest.mark.parametrize("precision", ["int8", "int16", "fp16"])
+def test_calibration_gives_the_same_bytes_on_aarch64(cpu: str, precision: str) -> None:
+    data = save_feeds(CNN_FEEDS)
+    # The budget makes the guard measure and widen.
+    build = ("build", small_cnn(), "--precision", precision, "--calibration", data)
+    command(*build, "--error-budget", 0.01, "-o", "x86.engine")
+    arm = ("qemu-aarch64", "-cpu", cpu, *EMULATED[3:], CROSS_BUILD / "tachy")
+    execute(*arm, *build, "--error-budget", 0.01, "-o", "arm.engine")
+    assert Path("arm.engine").read_bytes() == Path("x86.engine").read_bytes()
 
 
 @pytest.mark.slow

@@ -111,7 +111,7 @@ def test_the_header_s_functions_give_mish():
     np.testing.assert_allclose(found, wanted, rtol=2e-6, atol=3e-6)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::tachy.TacticWarning")
 @pytest.mark.parametrize(("precision", "element"), [("fp32", 1), ("fp16", 10), ("int8", 2)])
 def test_a_plugin_gets_its_data_as_it_lies(probe, precision, element):
     model = around_probe("Narrow")

@@ -174,30 +174,6 @@ def test_patterns_choose_precisions_and_the_last_wins() -> None:
     assert error_of(engine, model, CNN_FEEDS[0]) < 0.01
 
 
-def test_an_error_budget_widens_the_layer_that_causes_the_error() -> None:
-    model = Model()
-    x = conv(model, model.input("x", [1, 16, 8, 8]), 16, 16, "first")
-    # One grid cannot serve channels of such different sizes.
-    gains = np.float32([1000] + [1] * 15)
-    spread = model.constant(np.diag(gains).reshape(16, 16, 1, 1))
-    x = model.add("Conv", x, spread, name="spreading")
-    x = model.add("Abs", x)
-    x = model.add("Conv", x, model.constant(np.diag(1 / gains).reshape(16, 16, 1, 1)), name="weak")
-    path = model.save(conv(model, x, 16, 16, "last"))
-    feeds = noise(8, x=(1, 16, 8, 8))
-    ruined = tachy.build(path, precision="int8", calibration=feeds)
-    assert error_of(ruined, path, feeds[0]) > 0.2
-    assert any("probably unusable" in note for note in ruined.notes)
-
-    engine = tachy.build(path, precision="int8", calibration=feeds, error_budget=4)
-    assert [name for name, precision in precisions(engine).items() if precision != "int8"] == [
-        "weak"
-    ]
-    assert not any("unusable" in note for note in engine.notes)
-    assert any("widens 1 layer" in note and "'weak'" in note for note in engine.notes)
-    assert error_of(engine, path, feeds[0]) < 0.05
-
-
 def test_inspect_and_bench_say_that_they_use_placeholders() -> None:
     for words in (["inspect"], ["bench", "--runs", 1, "--warmup", 0]):
         result = command(*words, small_cnn(), "--precision", "int8", "--json")
@@ -241,17 +217,8 @@ def test_int16_leaves_uneven_columns_to_fp32(spread: float, chosen: str) -> None
     )
 
 
-def test_an_engine_that_is_not_finite_is_refused() -> None:
-    model = Model()
-    x = model.add("Conv", model.input("x", [1, 1, 1, 2]), model.constant([[[[1]]]]))
-    path = model.save(model.add("Div", model.constant(1), x))
-    feeds = [{"x": np.float32([[[[1000, 0.001]]]])}]  # The second rounds to zero.
-    with pytest.raises(tachy.Error, match="infinities or NaNs"):
-        tachy.build(path, precision="int8", calibration=feeds, bias_correction=0)
-
-
 def test_options_that_the_model_leaves_idle_are_noted() -> None:
-    options = {"precision": "int8", "ranges": 90, "bias_correction": 2}
+    options = {"precision": "int8", "ranges": 90, "bias_correction": 2, "accept_loss": True}
     model = Model()
     path = model.save(model.add("MatMul", model.input("x", [4, 16]), model.weight(16, 8)))
     idle = "".join(tachy.build(path, calibration=noise(4, x=(4, 16)), **options).notes)

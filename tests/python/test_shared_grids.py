@@ -18,7 +18,9 @@ def pointwise(model, x, channels=8, gains=1.0):
 
 def worst_error(model, *outputs, precision="int8", **more):
     path, feed = model.save(*outputs), {"x": random_array(*SHAPE), **more}
-    found = tachy.Session(tachy.build(path, precision=precision, calibration=[feed])).run(feed)
+    # The guard would hide a bad grid.
+    engine = tachy.build(path, precision=precision, calibration=[feed], accept_loss=True)
+    found = tachy.Session(engine).run(feed)
     wanted = onnxruntime.InferenceSession(path).run(None, feed)
     pairs = zip(found.values(), wanted, strict=True)
     return max(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs) for ours, theirs in pairs)

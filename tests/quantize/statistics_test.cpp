@@ -5,6 +5,8 @@
 
 #include <gtest/gtest.h>
 
+#include "support/tensors.hpp"
+
 namespace tachy::quantize {
 namespace {
 
@@ -31,6 +33,26 @@ TEST(Distribution, OneNumberThatIsNotFiniteMakesTheRangeInfinite) {
     distribution.add({&odd, 1});
     EXPECT_EQ(distribution.range(99), (Range{-Limits::infinity(), Limits::infinity()}));
   }
+}
+
+TEST(ChannelStatistics, MomentsAreExactBesideALargeMean) {
+  ChannelStatistics channels(true);
+  channels.add(test::tensor<float>({1, 2, 5}, {4097, 4095, 4096, 4098, 4094, 0, 0, 0, 0, -5}));
+  EXPECT_EQ(channels.means(), (std::vector<double>{4096, -1}));
+  EXPECT_EQ(channels.variances(), (std::vector<double>{2, 4}));
+}
+
+TEST(ChannelStatistics, OnlyAChannelWhoseMaximaVaryGetsHeadroom) {
+  ChannelStatistics channels(true);
+  for (int sample = 0; sample < 50; ++sample) {
+    channels.add(test::tensor<float>({1, 2, 2}, {-1, 6, 0, sample == 7 ? 6.0F : 0.0F}));
+  }
+  const std::vector<Range> limits = channels.limits(std::numeric_limits<double>::infinity());
+  EXPECT_EQ(limits[0], (Range{-1, 6}));
+  EXPECT_EQ(limits[1].low, 0);
+  EXPECT_GT(limits[1].high, 12);
+  // The mean is 2.5, and the deviation 3.5.
+  EXPECT_EQ(channels.limits(0.5)[0], (Range{0, 4.25}));
 }
 
 }  // namespace

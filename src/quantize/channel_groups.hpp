@@ -1,0 +1,54 @@
+// Which channels can get a scale of their own at no cost.
+//
+// A tensor's channel is multiplied by a factor where it is written, and each convolution that
+// reads it divides its weights by the same factor. On the way the factor passes through residual
+// additions, concatenations, splits, pools and ReLUs, which tie the channels of several tensors to
+// one factor. Tensors that are tied form a group:
+//
+//     Conv - SiLU - [x f] -+- Conv[w / f] - SiLU - [x f] - Add - Conv[w / f]
+//                          +-------------------------------+
+//
+// The multiplication joins an epilogue or a product's scales, so no pass over memory is added.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "quantize/products.hpp"
+
+namespace tachy::quantize {
+
+struct ChannelGroup {
+  enum class Scaling : std::uint8_t {
+    in_place,  ///< The members themselves are multiplied.
+    on_copy,   ///< Other readers need the one member as it is, so its quantized copy is.
+    none,      ///< Likewise, but it has no such copy. Only its range can be chosen.
+  };
+
+  struct Member {
+    ValueId value = no_value;
+    std::vector<std::size_t> factor_of;  ///< For each channel.
+    bool is_source = false;              ///< It is multiplied; the others follow from those.
+  };
+
+  std::string name;  ///< Of the first reader's input.
+  Scaling scaling = Scaling::none;
+  std::size_t factor_count = 0;
+  std::size_t rank = 0;              ///< Of the members.
+  std::vector<Member> members;       ///< In rising order of their values.
+  std::vector<std::size_t> readers;  ///< Products.
+
+  [[nodiscard]] const Member& member(ValueId value) const;
+
+  /// Those of a member's channels.
+  [[nodiscard]] std::vector<float> factors_of(ValueId value, std::span<const float> factors) const;
+};
+
+/// Each convolution among `products` is a reader of one group.
+std::vector<ChannelGroup> find_channel_groups(const Graph& graph,
+                                              std::span<const Product> products);
+
+}  // namespace tachy::quantize

@@ -1,0 +1,50 @@
+// Puts the factors of channel_groups.hpp into a graph. The weights of the readers are the caller's
+// to divide.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "graph/new_values.hpp"
+#include "quantize/calibration.hpp"
+#include "quantize/channel_groups.hpp"
+
+namespace tachy::quantize {
+
+class Rescaler {
+ public:
+  /// `graph` has the layers that the groups were found in, and `ranges` are of its tensors. They
+  /// become those of the rescaled ones. All arguments must outlive this.
+  Rescaler(Graph& graph, NewValues& values, std::span<const Product> products,
+           std::span<const Precision> precisions, Ranges& ranges);
+
+  /// `ranges` are those of the members, times their factors.
+  void add(const ChannelGroup& group, std::span<const float> factors, const Ranges& ranges);
+
+  /// What the caller must multiply an integer product's scales and bias by; often nothing.
+  [[nodiscard]] std::span<const float> result_factors(std::size_t product) const;
+
+  /// Adds the multiplications that are left. Returns the new position of each layer.
+  std::vector<std::size_t> finish() &&;
+
+ private:
+  void scale_copy(const ChannelGroup& group, const Tensor& factors, const Range* range);
+  void scale_source(const ChannelGroup& group, ValueId source);
+  [[nodiscard]] bool saturates_within(const Node& clip, const ChannelGroup& group) const;
+
+  Graph& graph_;
+  NewValues& values_;
+  std::span<const Product> products_;
+  std::span<const Precision> precisions_;
+  Ranges& ranges_;
+  Connections connections_;
+  std::vector<const Node*> writers_;                ///< By value.
+  std::map<ValueId, std::size_t> integer_results_;  ///< To products with a constant bias.
+  std::map<std::size_t, Tensor> folded_;            ///< By product.
+  std::vector<bool> is_multiplied_;                 ///< By value.
+  std::multimap<std::size_t, Layer> copies_;        ///< By the layer that each comes before.
+};
+
+}  // namespace tachy::quantize
