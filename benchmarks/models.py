@@ -69,6 +69,16 @@ DEPLOYED_MODELS = deployed_models(dynamo=False) | deployed_models(dynamo=True)
 
 # For accuracy.py, and in no group.
 SCORED_MODELS: dict[str, Maker] = {
+    "mobilenetv3_small_timm": exported(
+        "trained.timm_classifier", "mobilenetv3_small_100.lamb_in1k"
+    ),
+    "efficientnet_b0_timm": exported("trained.timm_classifier", "efficientnet_b0.ra_in1k"),
+    "mobilenetv2_timm": exported("trained.timm_classifier", "mobilenetv2_100.ra_in1k"),
+    "mobilenetv3_large_timm": exported("trained.timm_classifier", "mobilenetv3_large_100.ra_in1k"),
+    "regnety_002_timm": exported("trained.timm_classifier", "regnety_002.pycls_in1k"),
+    "convnext_atto_timm": exported("trained.timm_classifier", "convnext_atto.d2_in1k"),
+    "densenet121_timm": exported("trained.timm_classifier", "densenet121.ra_in1k"),
+    "deit_tiny_timm": exported("trained.timm_classifier", "deit_tiny_patch16_224.fb_in1k"),
     "resnet18_timm": exported("trained.timm_classifier", "resnet18.a1_in1k"),
     "resnet50_timm": exported("trained.timm_classifier", "resnet50.a1_in1k"),
     "minilm_trained": exported(
