@@ -9,6 +9,9 @@ foreach(component IN LISTS components)
   add_library(tachy_${component} OBJECT ${sources})
   target_link_libraries(tachy_${component} PRIVATE tachy_options tachy_dependencies)
   list(APPEND objects $<TARGET_OBJECTS:tachy_${component}>)
+  if(component STREQUAL cpu)
+    set(objects_up_to_cpu ${objects})
+  endif()
 endforeach()
 include(cpu/instruction_sets.cmake)
 include(cuda/device/device.cmake)
@@ -27,6 +30,10 @@ target_compile_options(tachy_interop PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(tachy_report PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(tachy_api PRIVATE $<$<CONFIG:Release>:-O1>)
 target_compile_options(tachy_import PRIVATE $<$<CONFIG:Release>:-O1>)
+
+# What the tactic harness links, so that a cross build of it compiles half as much.
+add_library(tachy_up_to_cpu STATIC ${objects_up_to_cpu})
+target_link_libraries(tachy_up_to_cpu PUBLIC tachy_options tachy_dependencies ${CMAKE_DL_LIBS})
 
 # Everything, internals included: what the command, the Python module and the tests link.
 add_library(tachy_core STATIC ${objects})

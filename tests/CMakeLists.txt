@@ -14,7 +14,7 @@ list(REMOVE_ITEM suites cuda)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(tachy_test_support STATIC ${support_sources})
 target_include_directories(tachy_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tachy_test_support PUBLIC tachy_core ${tachy_test_framework})
+target_link_libraries(tachy_test_support PUBLIC tachy_up_to_cpu ${tachy_test_framework})
 # Test code is compiled far more often than it is hot.
 target_compile_options(tachy_test_support PUBLIC -O0)
 
@@ -25,6 +25,9 @@ target_link_libraries(tachy_families PUBLIC tachy_test_support)
 function(tachy_add_suite suite)
   add_executable(${suite}_tests ${ARGN})
   target_link_libraries(${suite}_tests PRIVATE tachy_test_support)
+  if(NOT suite STREQUAL cpu)
+    target_link_libraries(${suite}_tests PRIVATE tachy_core)
+  endif()
   gtest_discover_tests(${suite}_tests TEST_PREFIX ${suite}. DISCOVERY_MODE PRE_TEST
                        DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()

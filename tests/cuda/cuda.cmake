@@ -2,7 +2,7 @@
 set(here ${CMAKE_CURRENT_LIST_DIR})
 file(GLOB sources CONFIGURE_DEPENDS ${here}/*.cpp)
 add_library(tachy_cuda_checks OBJECT ${sources})
-target_link_libraries(tachy_cuda_checks PUBLIC tachy_families)
+target_link_libraries(tachy_cuda_checks PUBLIC tachy_families tachy_core)
 
 if(tachy_has_cuda)
   set(plugin ${CMAKE_CURRENT_BINARY_DIR}/offset_plugin.o)

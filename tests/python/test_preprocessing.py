@@ -4,6 +4,7 @@ import platform
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pytest
 from onnx import TensorProto
@@ -67,7 +68,6 @@ def test_opencv_linear_blends_the_four_neighbours(source: Any, size: Any) -> Non
 @pytest.mark.parametrize(("source", "size"), RESIZES)
 @pytest.mark.parametrize("name", ["linear", "area"])
 def test_opencvs_filters_are_within_one_level(source: Any, size: Any, name: str) -> None:
-    cv2 = pytest.importorskip("cv2")
     pixels = noise(*source, 3)
     expected = cv2.resize(pixels, size[::-1], interpolation=getattr(cv2, f"INTER_{name.upper()}"))
     found = prepared(pixels, size, scale=1, interpolation=f"opencv-{name}")
