@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <utility>
@@ -69,10 +70,15 @@ class EveryTactic : public testing::TestWithParam<Family> {
   std::size_t turn_ = 0;
 };
 
+/// Emulation is slow, so a quick run under it takes only some of the graphs.
+std::uint32_t seed_stride() {
+  return std::getenv("TACHY_TEST_FEW_GRAPHS") != nullptr ? 4 : 1;  // NOLINT(concurrency-mt-unsafe)
+}
+
 }  // namespace
 
 TEST_P(EveryTactic, MatchesTheReferenceOnAnyThreadsAndIssuesTheMacsItDeclares) {
-  for (std::uint32_t seed = 0; seed < GetParam().seeds; ++seed) {
+  for (std::uint32_t seed = 0; seed < GetParam().seeds; seed += seed_stride()) {
     const Trial trial = GetParam().trial(seed);
     const std::vector<Tensor> expected = trial.expected();
     std::vector<Tensor> first;
