@@ -23,6 +23,7 @@ struct Family {
   /// What `all_close` needs to allow that.
   [[nodiscard]] std::vector<Grid> loose_grids(const Trial& trial) const {
     std::vector<Grid> grids;
+    grids.reserve(trial.optimized.outputs.size());
     for (const GraphPort& port : trial.optimized.outputs) {
       grids.push_back(may_round_apart ? trial.optimized.values[port.value].grid : Grid{});
     }
