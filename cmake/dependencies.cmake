@@ -176,6 +176,41 @@ if(NOT JPEG_FOUND)
   add_dependencies(JPEG::JPEG fetched_jpeg)
 endif()
 
+tachy_library(webp webp/demux.h LIBRARY webp
+              FETCH webmproject/libwebp v1.3.2 libwebp-dev INCLUDES . src
+              SOURCES src/dec/*.c src/demux/demux.c src/dsp/*.c src/utils/*.c)
+if(webp_LIBRARY)
+  find_library(webpdemux_LIBRARY webpdemux REQUIRED)
+  set_property(TARGET tachy_webp PROPERTY INTERFACE_LINK_LIBRARIES ${webpdemux_LIBRARY} ${webp_LIBRARY})
+endif()
+
+find_package(TIFF 4.1 QUIET)
+if(NOT TIFF_FOUND)
+  # Its headers are generated too. It gets the codecs that need no further library.
+  tachy_fetch(libtiff libsdl-org/libtiff v4.6.0 libtiff-dev)
+  include(ExternalProject)
+  set(tiff ${PROJECT_BINARY_DIR}/_deps/libtiff-binary)
+  set(left_out cxx jbig jpeg lerc libdeflate lzma old-jpeg webp zstd tiff-contrib tiff-docs
+               tiff-tests tiff-tools BUILD_SHARED_LIBS)
+  if(NOT ZLIB_FOUND)
+    list(APPEND left_out zlib)
+  endif()
+  list(TRANSFORM left_out REPLACE .+ -D\\0=OFF)
+  ExternalProject_Add(
+    fetched_tiff
+    SOURCE_DIR ${libtiff_SOURCE_DIR}
+    BINARY_DIR ${tiff}
+    CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_POSITION_INDEPENDENT_CODE=ON
+               -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} ${left_out}
+    BUILD_BYPRODUCTS ${tiff}/libtiff/libtiff.a
+    INSTALL_COMMAND "")
+  file(MAKE_DIRECTORY ${tiff}/libtiff)
+  tachy_header_library(TIFF::TIFF "${libtiff_SOURCE_DIR}/libtiff;${tiff}/libtiff")
+  target_link_libraries(TIFF::TIFF INTERFACE ${tiff}/libtiff/libtiff.a
+                                             $<TARGET_NAME_IF_EXISTS:ZLIB::ZLIB>)
+  add_dependencies(TIFF::TIFF fetched_tiff)
+endif()
+
 if(TACHY_BUILD_TESTS)
   find_package(GTest QUIET)
   if(NOT TARGET GTest::gmock)
@@ -201,4 +236,4 @@ target_link_libraries(
                                tachy_minizip tachy_protozero tachy_utf8proc tachy_xxhash tachy_yaml)
 
 # Apart, since only src/pictures sees their headers.
-set(tachy_codecs JPEG::JPEG PNG::PNG tachy_font)
+set(tachy_codecs JPEG::JPEG PNG::PNG TIFF::TIFF tachy_webp tachy_font)

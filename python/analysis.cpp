@@ -91,8 +91,9 @@ Report explain_files(const std::vector<Path>& reports, const OptionalPath& model
 auto evaluate_on(const Model& model, const std::vector<Path>& data, const ModelOptions& shared,
                  const OptionalPath& labels, const PredictOptions& limits,
                  const std::vector<std::pair<std::string, double>>& fail_under,
-                 const OptionalPath& save_detections) {
-  EvaluateOptions options{shared, labels, limits, {}, save_detections};
+                 const OptionalPath& save_detections, const std::optional<std::string>& protocol,
+                 const std::optional<std::string>& split, const OptionalPath& html) {
+  EvaluateOptions options{shared, labels, limits, {}, save_detections, protocol, split, html};
   for (const auto& [metric, percent] : fail_under) options.fail_under.push_back({metric, percent});
   return with_miss([&] { return evaluate(model, data, options); });
 }

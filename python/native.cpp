@@ -82,7 +82,9 @@ void bind_picture(nb::module_& module) {
       .value("rgb", PixelFormat::rgb)
       .value("bgr", PixelFormat::bgr)
       .value("rgba", PixelFormat::rgba)
-      .value("bgra", PixelFormat::bgra);
+      .value("bgra", PixelFormat::bgra)
+      .value("nv12", PixelFormat::nv12)
+      .value("yuyv", PixelFormat::yuyv);
   nb::class_<Picture>(module, "Picture")
       .def_static("reading",
                   [](PixelFormat format, const PixelRows& rows) {
@@ -91,8 +93,9 @@ void bind_picture(nb::module_& module) {
                     };
                     TACHY_ASSERT(size(2) == bytes_per_pixel(format));
                     const auto stride = size(0) > 1 ? std::optional(rows.stride(0)) : std::nullopt;
-                    return Picture::borrow(format, size(1), size(0), rows.data(), stride,
-                                           std::make_shared<PixelRows>(rows));
+                    return Picture::borrow(format, size(1),
+                                           format == PixelFormat::nv12 ? size(0) / 3 * 2 : size(0),
+                                           rows.data(), stride, std::make_shared<PixelRows>(rows));
                   })
       .def("rgb", [](const Picture& picture) {
         Tensor tensor(DataType::uint8, {picture.height(), picture.width(), 3});
@@ -103,13 +106,19 @@ void bind_picture(nb::module_& module) {
 
   using Corners = std::optional<std::array<float, 4>>;
   nb::class_<Prediction>(module, "Prediction")
-      .def(
-          "__init__",
-          [](Prediction* self, std::int64_t id, std::string name, float score, Corners corners) {
-            new (self) Prediction{id, std::move(name), score};
-            if (corners) self->box = std::bit_cast<Box>(*corners);
-          },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("__init__",
+           [](Prediction* self, std::int64_t id, std::string name, float score, Corners corners,
+              const std::optional<Tensor>& mask, const std::vector<std::array<float, 3>>& points,
+              std::optional<float> angle) {
+             new (self) Prediction{.class_id = id,
+                                   .name = std::move(name),
+                                   .score = score,
+                                   .mask = mask.value_or(Tensor()),
+                                   .angle = angle};
+             if (corners) self->box = std::bit_cast<Box>(*corners);
+             for (const auto [x, y, visibility] : points)
+               self->keypoints.push_back({x, y, visibility});
+           })
       .def_ro("class_id", &Prediction::class_id)
       .def_prop_ro("name", [](const Prediction& self) { return decode(self.name); })
       .def_ro("score", &Prediction::score)
@@ -129,6 +138,12 @@ void bind_picture(nb::module_& module) {
         return self.box ? Corners(std::bit_cast<Corners::value_type>(*self.box)) : std::nullopt;
       });
   module.def("read_picture", &read_picture, WithoutGil());
+  module.def(
+      "decode_picture",
+      [](const Bytes<const std::uint8_t>& bytes) {
+        return decode_picture(std::as_bytes(std::span(bytes.data(), bytes.size())));
+      },
+      WithoutGil());
   module.def("write_picture", &write_picture, WithoutGil());
   module.def(
       "draw",
@@ -241,12 +256,14 @@ void bind_session(nb::module_& module) {
   nb::class_<PredictOptions>(module, "PredictOptions")
       .def("__init__",
            [](PredictOptions* self, std::optional<int> top, std::optional<float> confidence,
-              std::optional<float> iou, std::optional<int> max_boxes) {
+              std::optional<float> iou, std::optional<int> max_boxes,
+              const std::optional<std::vector<std::string>>& classes) {
              PredictOptions options;
              if (top) options.set_top(*top);
              if (confidence) options.set_confidence(*confidence);
              if (iou) options.set_iou(*iou);
              if (max_boxes) options.set_max_boxes(*max_boxes);
+             if (classes) options.set_classes(*classes);
              new (self) PredictOptions(options);
            });
   module.def("tune", &tune, WithoutGil());
@@ -263,7 +280,11 @@ void bind_session(nb::module_& module) {
             return results;
           },
           WithoutGil())
-      .def("predict", &Session::predict, WithoutGil())
+      .def(
+          "predict",
+          [](Session& session, const std::vector<Picture>& pictures,
+             const PredictOptions& options) { return session.predict(pictures, options); },
+          WithoutGil())
       .def("preprocess", &Session::preprocess, WithoutGil())
       .def("prepare", &Session::prepare, WithoutGil())
       .def("output_shapes", &Session::output_shapes, WithoutGil())

@@ -1,5 +1,5 @@
 # Each folder includes only from those before it.
-set(components base graph ops import passes engine ledger runtime plugin lowering cpu cuda numpy pictures tasks datasets evaluate quantize measure settings formats interop export report api)
+set(components base graph ops import passes engine ledger runtime plugin lowering cpu cuda numpy pictures video tasks datasets evaluate quantize measure settings formats interop export report api)
 
 # One object library per folder, so that a unity build compiles and lints a folder at a time.
 set(objects "")
@@ -23,6 +23,7 @@ target_link_libraries(tachy_base PRIVATE tachy_toml)
 target_link_libraries(tachy_ledger PRIVATE tachy_toml)
 tachy_embed(tachy_ledger ledger/sheet_files.hpp ledger/sheets/jetson.toml
             ledger/sheets/nvidia-gpus.toml ledger/sheets/ti.toml)
+tachy_embed(tachy_tasks tasks/name_files.hpp tasks/imagenet.txt)
 tachy_embed(tachy_report report/page_files.hpp report/html/page.css report/html/page.js)
 target_compile_definitions(tachy_api PRIVATE TACHY_VERSION="${PROJECT_VERSION}")
 # -O3 only makes the library larger, by copying loops. Its vectoriser is all that plain loops need.
@@ -35,7 +36,7 @@ foreach(warm IN ITEMS base graph ops runtime lowering cpu pictures tasks quantiz
 endforeach()
 # Parsing, formatting and planning for the GPU are never hot. Their templates are large, and slow to
 # optimise for speed.
-foreach(cold IN ITEMS import passes engine plugin numpy evaluate ledger cuda datasets measure settings formats interop export report api)
+foreach(cold IN ITEMS import passes engine plugin numpy video evaluate ledger cuda datasets measure settings formats interop export report api)
   target_compile_options(tachy_${cold} PRIVATE $<$<CONFIG:Release>:-Os>)
 endforeach()
 

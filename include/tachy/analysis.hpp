@@ -98,20 +98,27 @@ TACHY_API Report devices();
 
 /// The least that a metric may be.
 struct Requirement {
-  std::string metric;  ///< Such as "top5" or "map50"; empty for top-1 or mAP50-95.
+  std::string metric;  ///< Such as "top5" or "map50"; empty for the task's usual one.
   double percent = 0;
 };
 
 struct EvaluateOptions {
   ModelOptions model{};
-  /// A folder of YOLO labels or a COCO file; by default, YOLO labels in their usual place.
+  /// A folder of YOLO labels or of PNG masks, or a COCO file; by default, labels in their usual
+  /// place.
   std::optional<std::filesystem::path> labels{};
-  PredictOptions predict{};               ///< The defaults here are confidence 0.001 and IoU 0.6.
-  std::vector<Requirement> fail_under{};  ///< Missing one throws `ThresholdError`.
+  PredictOptions predict{};                                ///< The protocol has its own defaults.
+  std::vector<Requirement> fail_under{};                   ///< Missing one throws `ThresholdError`.
   std::optional<std::filesystem::path> save_detections{};  ///< As COCO results.
+  /// "coco" scores as pycocotools does, and "ultralytics" as `yolo val`, which is the default only
+  /// for rotated boxes.
+  std::optional<std::string> protocol{};
+  std::optional<std::string> split{};  ///< Of a data.yaml; "val" by default.
+  std::optional<std::filesystem::path> html{};
 };
 
-/// Scores top-1 and top-5, or mAP. `data` is a folder of pictures or of class folders, or a list.
+/// Scores top-1 and top-5, mAP or mIoU. `data` is a data.yaml, a folder of pictures or of class
+/// folders, or a list.
 TACHY_API Report evaluate(const Model& model, const std::filesystem::path& data,
                           const EvaluateOptions& options = {});
 

@@ -2,6 +2,7 @@
 // the long work, and never replaces a file that the call reads, or one of another kind.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -47,20 +48,26 @@ struct PredictFilesOptions {
   ModelOptions model{};
   PredictOptions predict{};
   TensorFiles save{};
-  /// A folder for the pictures with their predictions; for one picture, also a PNG or JPEG file.
+  /// A folder for the pictures and videos with their predictions; for one of them, also a file.
   /// Only an earlier drawing is ever replaced.
   std::optional<std::filesystem::path> draw{};
-  /// Gets each sample's file and predictions.
+  /// Gets each sample's file and predictions; a video's come frame by frame.
   std::function<void(const std::string& path, std::span<const Prediction>)> on_predictions{};
-  /// Gets a picture that cannot be read. The others still run, and the call throws at its end.
+  /// Gets a picture or a video that cannot be read. The others still run, and the call throws at
+  /// its end.
   std::function<void(const Error& error)> on_unreadable{};
   /// Gets the predictions as text, piece by piece: lines to read, or with `json` one document.
   std::function<void(std::string_view text)> print{};
   bool json = false;
+  /// A folder for a text file of each sample's predictions, in the form of YOLO's labels.
+  std::optional<std::filesystem::path> save_txt{};
+  bool save_scores = false;  ///< Ends each of their lines with the score.
+  /// After each frame of a video: how many there have been, and the share of all data that is done.
+  std::function<void(std::int64_t frames, double done)> on_frame{};
 };
 
-/// Streams pictures or NumPy files through the model in its own batches, with constant memory.
-/// Each of `data` is a file, a folder or a list of files.
+/// Streams pictures, videos or NumPy files through the model in its own batches, with constant
+/// memory. Each of `data` is a file, a folder, a list of files or a data.yaml.
 TACHY_API void predict_files(const Model& model, const std::vector<std::filesystem::path>& data,
                              const PredictFilesOptions& options);
 

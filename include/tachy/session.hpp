@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -61,6 +62,9 @@ class TACHY_API PredictOptions {
   /// 300 by default.
   PredictOptions& set_max_boxes(int count);
 
+  /// Only these classes, each by its name or its number; by default, all.
+  PredictOptions& set_classes(std::vector<std::string> classes);
+
  private:
   friend struct Internals;
 
@@ -89,8 +93,13 @@ class TACHY_API Session {
   /// Throws if float16 overflowed and left NaN in an output, of which it checks a sample.
   NamedTensors run(const NamedTensors& inputs, const NamedTensors& buffers = {});
 
-  /// Prepares the picture as the engine says, runs, and gives its classes or its boxes, best first.
+  /// Prepares the picture as the engine says, runs, and gives its classes or its objects, best
+  /// first.
   std::vector<Prediction> predict(const Picture& picture, const PredictOptions& options = {});
+
+  /// The same for each of several. They fill a fixed batch; a dynamic one takes up to 8.
+  std::vector<std::vector<Prediction>> predict(std::span<const Picture> pictures,
+                                               const PredictOptions& options = {});
 
   /// The input that `predict` makes of the picture. It owns its memory.
   [[nodiscard]] Tensor preprocess(const Picture& picture);

@@ -7,7 +7,7 @@ import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,9 @@ from tachy._engine import Engine, Precision
 from tachy._error import Error
 from tachy._options import (
     BUILD_KEYWORDS,
+    Classes,
     Path,
+    class_words,
     count_of,
     each_of,
     expect_keywords,
@@ -195,14 +197,19 @@ def evaluate(
     max_boxes: Count | None = None,
     fail_under: Number | Mapping[str, Number] | Iterable[Number] | None = None,
     save_detections: Path | None = None,
+    classes: Classes | None = None,
+    protocol: Literal["coco", "ultralytics"] | None = None,
+    split: str | None = None,
+    html: Path | None = None,
     **options: Any,
 ) -> Report:
-    """Score top-1 and top-5, or mAP, in percent.
+    """Score top-1 and top-5, mAP or mIoU, in percent.
 
-    `data` is a folder of pictures or of class folders, a list file, or several such paths; a
-    detector also takes the paths of single pictures. `labels` is a folder of YOLO labels or a COCO
-    file. A result below `fail_under`, such as 75 or `{"map50": 60}`, raises `ThresholdError`.
-    `model` and `options` are as for `inspect`.
+    `data` is a data.yaml, a folder of pictures or of class folders, a list file, or several such
+    paths; a detector also takes the paths of single pictures. `labels` is a folder of YOLO labels
+    or of PNG masks, or a COCO file. The `protocol` "ultralytics" scores as `yolo val` does. A
+    result below `fail_under`, such as 75 or `{"map50": 60}`, raises `ThresholdError`. `model` and
+    `options` are as for `inspect`.
     """
     _expect_keywords(evaluate, options, _RUN_KEYWORDS)
     native, miss = _native.evaluate(
@@ -210,9 +217,12 @@ def evaluate(
         [path_of("data", place) for place in each_of(data)],
         _model_options(options, _RUN_KEYWORDS),
         optional_path("labels", labels),
-        _box_limits(confidence, iou, max_boxes),
+        _box_limits(confidence, iou, max_boxes, classes),
         _requirements(fail_under),
         optional_path("save_detections", save_detections),
+        protocol,
+        split,
+        optional_path("html", html),
     )
     return _report(native, miss)
 
@@ -393,10 +403,15 @@ def _timing(duration: Number | None, runs: Count | None, warmup: Count | None) -
 
 
 def _box_limits(
-    confidence: Number | None, iou: Number | None, max_boxes: Count | None
+    confidence: Number | None,
+    iou: Number | None,
+    max_boxes: Count | None,
+    classes: Classes | None = None,
 ) -> _native.PredictOptions:
     shares = number_of("confidence", confidence), number_of("iou", iou)
-    return _native.PredictOptions(None, *shares, count_of("max_boxes", max_boxes))
+    return _native.PredictOptions(
+        None, *shares, count_of("max_boxes", max_boxes), class_words(classes)
+    )
 
 
 def _requirements(fail_under: object) -> list[tuple[str, float]]:

@@ -27,6 +27,8 @@ class PixelFormat(enum.Enum):
     bgr = 2
     rgba = 3
     bgra = 4
+    nv12 = 5
+    yuyv = 6
 
 class Picture:
     @staticmethod
@@ -35,7 +37,15 @@ class Picture:
 
 class Prediction:
     def __init__(
-        self, class_id: int, name: str, score: float, box: Sequence[float] | None, /
+        self,
+        class_id: int,
+        name: str,
+        score: float,
+        box: Sequence[float] | None,
+        mask: Tensor | None,
+        keypoints: Sequence[Sequence[float]],
+        angle: float | None,
+        /,
     ) -> None: ...
     @property
     def class_id(self) -> int: ...
@@ -113,7 +123,13 @@ class SessionOptions:
 
 class PredictOptions:
     def __init__(
-        self, top: int | None, confidence: float | None, iou: float | None, max_boxes: int | None, /
+        self,
+        top: int | None,
+        confidence: float | None,
+        iou: float | None,
+        max_boxes: int | None,
+        classes: Sequence[str] | None,
+        /,
     ) -> None: ...
 
 class Session:
@@ -121,7 +137,9 @@ class Session:
     def take_warnings(self) -> list[str]: ...
     def threads(self) -> int: ...
     def run(self, inputs: _Tensors, buffers: _Tensors, /) -> list[Tensor]: ...
-    def predict(self, picture: Picture, options: PredictOptions, /) -> list[Prediction]: ...
+    def predict(
+        self, pictures: Sequence[Picture], options: PredictOptions, /
+    ) -> list[list[Prediction]]: ...
     def preprocess(self, picture: Picture, /) -> Tensor: ...
     def prepare(self, shapes: _Shapes, /) -> None: ...
     def output_shapes(self, shapes: _Shapes, /) -> dict[str, list[int]]: ...
@@ -168,6 +186,7 @@ def tune(
     engine: Engine, options: SessionOptions, shapes: _Shapes, progress: Callable[[float], None], /
 ) -> Engine: ...
 def read_picture(path: _Path, /) -> Picture: ...
+def decode_picture(file: NDArray[np.uint8], /) -> Picture: ...
 def write_picture(path: _Path, picture: Picture, /) -> None: ...
 def draw(picture: Picture, predictions: Sequence[Prediction], /) -> Picture: ...
 def load(path: _Path, /) -> Engine: ...
@@ -220,6 +239,9 @@ def evaluate(
     limits: PredictOptions,
     fail_under: Sequence[tuple[str, float]],
     save_detections: _Path | None,
+    protocol: str | None,
+    split: str | None,
+    html: _Path | None,
     /,
 ) -> tuple[Report, str | None]: ...
 def export(

@@ -135,3 +135,14 @@ def _spell(name: str, value: object) -> str:
     if isinstance(value, Iterable):
         return json.dumps(list(value)) if name == "names" else ",".join(map(str, value))
     return str(value)
+
+
+Classes = int | str | Iterable[int | str]
+
+
+def class_words(classes: Classes | None) -> list[str] | None:
+    if classes is None:
+        return None
+    if isinstance(classes, str) or not isinstance(classes, Iterable):
+        return [str(classes)]
+    return [str(each) for each in classes]

@@ -1,19 +1,20 @@
 """Pictures, as files and as arrays, and what a model says about them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tachy import _native
-from tachy._arrays import array_of
+from tachy._arrays import array_of, input_tensor
 from tachy._error import Error
 
-PictureLike = str | os.PathLike[str] | ArrayLike
-Order = Literal["rgb", "bgr", "rgba", "bgra", "grey"]
+Encoded = bytes | bytearray | memoryview
+PictureLike = str | os.PathLike[str] | Encoded | ArrayLike
+Order = Literal["rgb", "bgr", "rgba", "bgra", "grey", "nv12", "yuyv"]
 
 
 class PreprocessingWarning(UserWarning):
@@ -22,11 +23,11 @@ class PreprocessingWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Prediction:
-    """A class of the whole picture, or an object in it.
+    """A class of the whole picture, an object in it, or all of its pixels of one class.
 
-    `score` is from 0 to 1. `box` is (left, top, right, bottom) in the picture's own pixels.
+    `score` is from 0 to 1; in semantic segmentation it is the class's share of the pixels. `box`
+    is (left, top, right, bottom) in the picture's own pixels, before it is turned by any `angle`.
 
-    The rest is for segmentation, pose and rotated boxes, and no post-processing fills it yet.
     `mask` is a boolean array of the picture's height x width, `keypoints` has a row of x, y and
     score for each point, and `angle` is in radians, clockwise about the box's centre.
     """
@@ -41,9 +42,10 @@ class Prediction:
     angle: float | None = None
 
 
-def read_picture(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
-    """An upright RGB array, height x width x 3, from a JPEG, PNG, BMP, PGM or PPM file."""
-    return array_of(_native.read_picture(path).rgb())
+def read_picture(path: str | os.PathLike[str] | Encoded) -> NDArray[np.uint8]:
+    """An upright RGB array, height x width x 3, from a picture's file or from its bytes."""
+    picture = native_picture(path, None) if _is_encoded(path) else _native.read_picture(path)
+    return array_of(picture.rgb())
 
 
 def write_picture(
@@ -56,9 +58,19 @@ def write_picture(
 def draw(
     picture: PictureLike, predictions: Iterable[Prediction], *, order: Order | None = None
 ) -> NDArray[np.uint8]:
-    """An RGB copy of the picture with the boxes and labels on it."""
-    marks = [_native.Prediction(p.class_id, p.name, p.score, p.box) for p in predictions]
+    """An RGB copy of the picture with the masks, boxes, skeletons and labels on it."""
+    marks = [_native_prediction(each) for each in predictions]
     return array_of(_native.draw(native_picture(picture, order), marks).rgb())
+
+
+def _native_prediction(found: Prediction) -> _native.Prediction:
+    mask = None if found.mask is None else input_tensor("mask", found.mask)
+    points = np.zeros((0, 3)) if found.keypoints is None else np.asarray(found.keypoints)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise Error(f"expected key points of x, y and a score each, found {points.shape}")
+    return _native.Prediction(
+        found.class_id, found.name, found.score, found.box, mask, points.tolist(), found.angle
+    )
 
 
 def prediction_of(native: _native.Prediction) -> Prediction:
@@ -79,9 +91,11 @@ def prediction_of(native: _native.Prediction) -> Prediction:
 def native_picture(picture: PictureLike, order: Order | None) -> _native.Picture:
     """Rows of whole pixels are borrowed, however far apart they are."""
     if isinstance(picture, str | os.PathLike):
-        if order is not None:
-            raise Error("'order' is for arrays; a file knows its own")
+        _expect_no_order(order)
         return _native.read_picture(picture)
+    if _is_encoded(picture):
+        _expect_no_order(order)
+        return _native.decode_picture(np.frombuffer(picture, np.uint8))
 
     if hasattr(picture, "mode") and hasattr(picture, "convert"):
         picture, order = _pillow_pixels(picture, order), "rgb"
@@ -94,7 +108,11 @@ def native_picture(picture: PictureLike, order: Order | None) -> _native.Picture
             "expected a picture's path, or a uint8 array of height x width with up to 4 channels "
             f"last, found {array.dtype} {np.shape(picture)}"
         )
-    name = _format_name(array.shape[2], order)
+    name = (
+        _yuv_name(array, order)
+        if order in ("nv12", "yuyv")
+        else _format_name(array.shape[2], order)
+    )
     if name == "grey":
         array = array[:, :, :1]
     elif name in ("rgb", "bgr") and array.strides[2] == -1:
@@ -104,6 +122,43 @@ def native_picture(picture: PictureLike, order: Order | None) -> _native.Picture
     if not packed or abs(array.strides[0]) < width * channels:
         array = np.ascontiguousarray(array)
     return _native.Picture.reading(_native.PixelFormat[name], array)
+
+
+def listed_picture(
+    pictures: Sequence[PictureLike], index: int, order: Order | None
+) -> _native.Picture:
+    """In a list, `order` applies to the arrays alone, and an error says which picture it is of."""
+    picture = pictures[index]
+    knows_order = (
+        isinstance(picture, str | os.PathLike)
+        or _is_encoded(picture)
+        or hasattr(picture, "convert")
+    )
+    try:
+        return native_picture(picture, None if knows_order else order)
+    except Error as error:
+        raise Error(f"picture {index} of the list: {error}", error.kind) from None
+
+
+def _is_encoded(picture: object) -> TypeGuard[Encoded]:
+    return isinstance(picture, bytes | bytearray) or (
+        isinstance(picture, memoryview) and picture.ndim == 1 and picture.contiguous
+    )
+
+
+def _expect_no_order(order: Order | None) -> None:
+    if order is not None:
+        raise Error("'order' is for arrays; a file knows its own")
+
+
+def _yuv_name(array: NDArray[Any], order: str | None) -> str:
+    """The arrays have the shapes that OpenCV gives them."""
+    if order == "nv12" and array.shape[2] == 1 and array.shape[0] % 3 == 0:
+        return order
+    if order == "yuyv" and array.shape[2] == 2:
+        return order
+    wanted = "(3/2 height) x width" if order == "nv12" else "height x width x 2"
+    raise Error(f"the order {order!r} needs an array of {wanted}, found {array.shape}")
 
 
 def _pillow_pixels(image: Any, order: Order | None) -> NDArray[Any]:
@@ -117,8 +172,8 @@ def _pillow_pixels(image: Any, order: Order | None) -> NDArray[Any]:
 
 
 def _format_name(channels: int, order: str | None) -> str:
-    if order not in (None, "rgb", "bgr", "rgba", "bgra", "grey"):
-        raise Error(f"expected the order 'rgb', 'bgr', 'rgba', 'bgra' or 'grey', found {order!r}")
+    if order is not None and order not in get_args(Order):
+        raise Error(f"expected the order {', '.join(map(repr, get_args(Order)))}, found {order!r}")
     if channels <= 2:
         return "grey"
     if order is None:

@@ -1,7 +1,7 @@
 import json
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, overload
 
 from numpy.typing import ArrayLike
 
@@ -9,11 +9,12 @@ from tachy import _native
 from tachy._arrays import Array, Shapes, array_of, buffer_tensor, input_tensor, plain_shapes
 from tachy._engine import Engine
 from tachy._error import Error
-from tachy._options import Patterns, each_of
+from tachy._options import Classes, Patterns, class_words, each_of
 from tachy._pictures import (
     Order,
     PictureLike,
     Prediction,
+    listed_picture,
     native_picture,
     prediction_of,
 )
@@ -99,6 +100,20 @@ class Session:
             for name, result in zip(self._output_names, results, strict=True)
         }
 
+    @overload
+    def predict(  # type: ignore[overload-overlap]  # ArrayLike takes in lists of numbers.
+        self,
+        picture: list[Any] | tuple[Any, ...],
+        *,
+        order: Order | None = None,
+        top: int | None = None,
+        confidence: float | None = None,
+        iou: float | None = None,
+        max_boxes: int | None = None,
+        classes: Classes | None = None,
+    ) -> list[list[Prediction]]: ...
+
+    @overload
     def predict(
         self,
         picture: PictureLike,
@@ -108,20 +123,57 @@ class Session:
         confidence: float | None = None,
         iou: float | None = None,
         max_boxes: int | None = None,
-    ) -> list[Prediction]:
-        """Prepare the picture as the engine says, run, and return its classes or boxes, best first.
+        classes: Classes | None = None,
+    ) -> list[Prediction]: ...
 
-        `picture` is a file, a Pillow image, or a uint8 array of height x width x channels with any
-        strides. A colour array needs its `order`. A classifier gives `top` classes (5). A detector
-        gives up to `max_boxes` (300) that score above `confidence` (0.25) and overlap no better one
-        by more than `iou` (0.45). A limit of the other kind of model is an error.
+    def predict(
+        self,
+        picture: PictureLike | list[Any] | tuple[Any, ...],
+        *,
+        order: Order | None = None,
+        top: int | None = None,
+        confidence: float | None = None,
+        iou: float | None = None,
+        max_boxes: int | None = None,
+        classes: Classes | None = None,
+    ) -> list[Prediction] | list[list[Prediction]]:
+        """Prepare the picture as the engine says, run, and return its predictions, best first.
+
+        `picture` is a file, its bytes, a Pillow image, or a uint8 array of height x width x
+        channels with any strides. A colour array needs its `order`. A list of pictures runs in
+        batches, and gives a list for each.
+
+        A classifier gives `top` classes (5). A detector gives up to `max_boxes` (300) that score
+        above `confidence` (0.25) and overlap no better one by more than `iou` (0.45). A limit of
+        the other kind of model is an error. `classes` keeps only those, by name or number.
         """
-        source = native_picture(picture, order)
-        found = self._native.predict(
-            source, _native.PredictOptions(top, confidence, iou, max_boxes)
-        )
+        limits = _native.PredictOptions(top, confidence, iou, max_boxes, class_words(classes))
+        if not isinstance(picture, list | tuple):
+            results = self._predict([native_picture(picture, order)], limits)[0]
+            self._warn()
+            return results
+        # Whole batches are decoded at a time, so that a long list of files fits in memory.
+        step = self._engine.inputs[0].shape[0] if self._engine.inputs[0].shape else None
+        step = step if isinstance(step, int) and step > 1 else 8
+        every: list[list[Prediction]] = []
+        for start in range(0, len(picture), step):
+            every += self._predict(
+                [
+                    listed_picture(picture, index, order)
+                    for index in range(start, min(start + step, len(picture)))
+                ],
+                limits,
+            )
         self._warn()
-        return [prediction_of(each) for each in found]
+        return every
+
+    def _predict(
+        self, pictures: list[_native.Picture], limits: _native.PredictOptions
+    ) -> list[list[Prediction]]:
+        return [
+            [prediction_of(each) for each in found]
+            for found in self._native.predict(pictures, limits)
+        ]
 
     def preprocess(self, picture: PictureLike, *, order: Order | None = None) -> Array:
         """The input that `predict` makes of the picture."""

@@ -1,6 +1,7 @@
 #include "api/calibration_data.hpp"
 
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <utility>
 
@@ -9,9 +10,8 @@
 #include "datasets/batcher.hpp"
 #include "datasets/data_source.hpp"
 #include "interop/tensorrt/calibration_cache.hpp"
-#include "passes/fixed_inputs.hpp"
 #include "pictures/picture_file.hpp"
-#include "tasks/picture_options.hpp"
+#include "tasks/picture_feed.hpp"
 
 namespace tachy {
 namespace {
@@ -59,16 +59,12 @@ class PeekedSamples {
 class PictureBatches {
  public:
   PictureBatches(PeekedSamples samples, const CompiledModel& model)
-      : samples_(std::move(samples)),
-        ports_(model.graph.inputs),
-        preprocessor_(required_preprocessing(model), model.graph) {
-    expect_lone_input(ports_);
-  }
+      : samples_(std::move(samples)), feed_(model) {}
 
   std::optional<StreamedFeed> operator()() {
     StreamedFeed feed;
     std::vector<Picture> pictures;
-    while (std::ssize(pictures) < preprocessor_.batch_size()) {
+    while (std::ssize(pictures) < feed_.preprocessor().batch_size()) {
       const std::optional<Samples> sample = samples_.next();
       if (!sample) break;
       if (pictures.empty()) feed.name = sample->name;
@@ -77,15 +73,13 @@ class PictureBatches {
     }
     if (pictures.empty()) return std::nullopt;
     ThreadPool this_thread(1);  // Decoding takes longer than this anyway.
-    feed.inputs =
-        passes::among_fixed_inputs(ports_, preprocessor_.prepare(pictures, this_thread).tensor);
+    feed.inputs = feed_.prepare(pictures, this_thread).inputs;
     return feed;
   }
 
  private:
   PeekedSamples samples_;
-  std::span<const GraphPort> ports_;
-  Preprocessor preprocessor_;
+  PictureFeed feed_;
 };
 
 class TensorBatches {
@@ -119,6 +113,18 @@ class TensorBatches {
   double done_ = 0;
 };
 
+/// A training split holds far more pictures than ranges need.
+void thin_out(DataListing& listing) {
+  constexpr std::size_t enough = 512;
+  const std::size_t count = listing.items.size();
+  if (count <= enough) return;
+  for (std::size_t index = 0; index < enough; ++index)
+    listing.items[index] = DataItem(listing.items[index * count / enough]);
+  listing.items.resize(enough);
+  listing.notes.push_back(fmt::format(
+      "calibrating on {} pictures, spread evenly over the {} under 'train'", enough, count));
+}
+
 /// Copies of the stream share their place in the data.
 template <class Runs>
 quantize::FeedStream shared_stream(Runs runs) {
@@ -144,6 +150,7 @@ SampleStream::SampleStream(const QuantizationRequest& request, std::span<const G
       record_(record) {}
 
 std::optional<Samples> SampleStream::next() {
+  if (std::optional<Samples> frame = next_frame()) return frame;
   while (next_file_ == files_.size()) {
     const std::optional<CalibrationItem> item = items_ ? items_(ports_) : std::nullopt;
     if (!item) {
@@ -165,7 +172,8 @@ std::optional<Samples> SampleStream::next() {
 }
 
 void SampleStream::list(const DataPlaces& places) {
-  DataListing listing = list_data(places, roots_);
+  DataListing listing = list_data(places, roots_, "train");
+  if (listing.data_set) thin_out(listing);
   if (most_files_ && *most_files_ < std::ssize(listing.items)) {
     listing.items.resize(static_cast<std::size_t>(*most_files_));
   }
@@ -180,9 +188,31 @@ Samples SampleStream::next_file() {
   const std::string& path = files_[next_file_++].path;
   const double share = static_cast<double>(next_file_) / static_cast<double>(files_.size());
   const double done = std::lerp(done_before_, done_, share);
+  if (kind_of_file(path) == FileKind::video) {
+    video_ = std::make_shared<VideoReader>(path);
+    next_time_ = -std::numeric_limits<double>::infinity();
+    if (std::optional<Samples> frame = next_frame()) return std::move(*frame);
+  }
   if (kind_of_file(path) == FileKind::tensors)
     return {read_input_arrays(path, inputs_), path, done};
   return {read_picture(path), path, done};
+}
+
+std::optional<Samples> SampleStream::next_frame() {
+  // Neighbouring frames are much alike.
+  constexpr double frames_per_video = 128;
+  while (const std::optional<VideoFrame> frame = video_ ? video_->next() : std::nullopt) {
+    if (frame->place.time < next_time_) continue;
+    next_time_ =
+        frame->place.time + video_->facts().duration.value_or(frames_per_video) / frames_per_video;
+    const double share =
+        (static_cast<double>(next_file_ - 1) + video_->done()) / static_cast<double>(files_.size());
+    return Samples{frame->picture,
+                   fmt::format("{}, frame {}", files_[next_file_ - 1].path, frame->place.number),
+                   std::lerp(done_before_, done_, share)};
+  }
+  video_.reset();
+  return std::nullopt;
 }
 
 CalibrationData open_calibration_data(const QuantizationRequest& request,

@@ -14,6 +14,7 @@
 #include "datasets/data_listing.hpp"
 #include "datasets/tensor_feeds.hpp"
 #include "quantize/calibration_context.hpp"
+#include "video/video_reader.hpp"
 
 namespace tachy {
 
@@ -46,6 +47,7 @@ class SampleStream {
  private:
   void list(const DataPlaces& places);
   Samples next_file();
+  std::optional<Samples> next_frame();
 
   NextItem items_;
   DataPlaces roots_;
@@ -56,6 +58,8 @@ class SampleStream {
 
   std::vector<DataItem> files_;  ///< Of the latest item.
   std::size_t next_file_ = 0;
+  std::shared_ptr<VideoReader> video_;  ///< Of the latest file, until its end.
+  double next_time_ = 0;
   double done_before_ = 0;  ///< Before that item, and with it.
   double done_ = 0;
 };

@@ -157,7 +157,7 @@ ComparisonOptions comparison_options(std::span<const std::filesystem::path> data
   }
   ComparisonOptions options{.threads = session.threads ? *session.threads : available_cpus(),
                             .layers = !given.outputs_only,
-                            .limits = Internals::settings(given.predict).over({}),
+                            .limits = Internals::settings(given.predict).over({}, {}),
                             .postprocessing = pictures.postprocessing,
                             .output_name = pictures.output_name};
   options.input = pictures.input.size.value_or(options.input);

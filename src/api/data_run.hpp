@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <future>
 #include <span>
 #include <vector>
 
@@ -11,35 +13,51 @@
 namespace tachy {
 
 /// Logs what was skipped.
-DataListing list_with_notes(std::span<const std::filesystem::path> places, Log& log);
+DataListing list_with_notes(std::span<const std::filesystem::path> places, Log& log,
+                            const std::optional<std::string>& split = std::nullopt);
 
 /// For when no pictures are prepared.
 void warn_of_unused_preprocessing(const BuildOptions& options, Log& log);
 
-/// An engine's session and data, batch by batch.
+/// An engine's sessions and data, batch by batch.
+///
+/// A video's frames run in several streams, each with a share of the threads. A stream never waits
+/// for another, so it loses less than one team of all the threads does when FFmpeg takes a core.
 class DataRun {
  public:
   /// The job's log must outlive it.
   DataRun(const Job& job, const Engine& engine, DataListing listing,
-          NanSearch search = NanSearch::sample);
+          NanSearch search = NanSearch::sample, bool rounds_up = false);
 
   [[nodiscard]] DataSource& source() { return source_; }
 
   /// The ports of the outputs, with any that are exposed.
-  [[nodiscard]] const std::vector<Port>& ports() { return Internals::engine(session_).outputs; }
+  [[nodiscard]] const std::vector<Port>& ports() {
+    return Internals::engine(streams_.front().session).outputs;
+  }
 
-  /// The outputs last until the next call.
-  std::span<const Tensor> run(const Batch& batch);
+  using UseOutputs = std::function<void(const Batch&, std::span<const Tensor> outputs)>;
+
+  /// Runs all of the data. Both functions are called on this thread, in the data's order.
+  void run(const UseOutputs& use, const DataSource::OnUnreadable& on_unreadable = {});
 
  private:
+  struct Stream {
+    Session session;
+    Batch batch;
+    std::vector<Tensor> outputs;
+    std::future<void> running;  ///< Last, since it waits for the thread that uses the others.
+  };
+
   void check_first(const Batch& batch) const;
+  void start(Stream& stream, Batch batch);
+  void finish(Stream& stream, const UseOutputs& use);
 
   Log* log_;
   Engine engine_;
   NamedShapes shapes_;
-  Session session_;
   DataSource source_;
-  std::vector<Tensor> outputs_;
+  std::vector<Stream> streams_;
 };
 
 /// Throws if the user gave a limit that such predictions do not have.

@@ -37,8 +37,10 @@ void check_destination(const std::filesystem::path& path, FileContent content,
   if (trial.replaces()) check_replaceable(path, content);
 }
 
+bool is_seen(FileKind kind) { return kind == FileKind::picture || kind == FileKind::video; }
+
 std::optional<ResultFormat> format_promised_by(const std::filesystem::path& path) {
-  if (kind_of_file(path) == FileKind::picture) return ResultFormat::picture;
+  if (is_seen(kind_of_file(path))) return ResultFormat::picture;
   if (kind_of_file(path) == FileKind::tensors) return ResultFormat::tensors;
   const std::string extension = extension_of(path);
   if (extension == ".json") return ResultFormat::json;
@@ -113,10 +115,14 @@ void write_tensors(const std::filesystem::path& path, const NamedTensors& tensor
 
 ResultFiles::ResultFiles(std::filesystem::path place, FileKind kind, const DataListing& listing)
     : place_(std::move(place)), is_folder_(kind_of_file(place_) != kind) {
-  if (!is_folder_ && listing.items.size() != 1) refuse_several();
+  if (!is_folder_ && (listing.items.size() != 1 ||
+                      (kind == FileKind::tensors &&
+                       kind_of_file(listing.items.front().path) == FileKind::video))) {
+    refuse_several();
+  }
   std::error_code failure;
   for (const DataItem& item : listing.items) {
-    if (kind_of_file(item.path) != kind) continue;
+    if (is_seen(kind_of_file(item.path)) != is_seen(kind)) continue;
     // A link is followed both in reading and in writing.
     for (const auto& source : {std::filesystem::absolute(item.path, failure),
                                std::filesystem::canonical(item.path, failure)}) {

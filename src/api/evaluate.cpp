@@ -24,8 +24,9 @@ const Metric& metric_named(std::span<const Metric> metrics, std::string_view nam
   const auto found = std::ranges::find(metrics, letters(name),
                                        [&](const Metric& metric) { return letters(metric.key); });
   if (found == metrics.end()) {
-    fail_invalid("--fail-under: expected the metric {} or {}, found '{}'", metrics.front().title,
-                 metrics.back().title, name);
+    std::string known;
+    for (const Metric& metric : metrics) known += (known.empty() ? "" : ", ") + metric.key;
+    fail_invalid("--fail-under: expected one of the metrics {}, found '{}'", known, name);
   }
   return *found;
 }
@@ -49,13 +50,17 @@ void check_evaluate_options(std::span<const std::filesystem::path> data,
 }
 
 /// As soon as the task is known, and so before the long work.
-void check_options_suit(const EvaluateOptions& options, const OutputFormat& format, Log& log) {
+void check_options_suit(const EvaluateOptions& options, ModelTask task, const OutputFormat& format,
+                        Log& log) {
   check_limits_apply(options.predict, format, log);
   if (format.task == ModelTask::classify && (options.labels || options.save_detections)) {
     fail_invalid("--labels and --save-detections are for detectors, but this model classifies");
   }
+  if (task == ModelTask::semantic && options.save_detections) {
+    fail_invalid("--save-detections is for detectors, but this model classifies pixels");
+  }
   for (const Requirement& each : options.fail_under) {
-    metric_named(metrics_of(format.task), each.metric);
+    metric_named(metrics_of(task), each.metric);
     if (each.percent > 0 && each.percent < 1) {
       log.warn(fmt::format("--fail-under takes percentages, so {0} means {0}%", each.percent));
     }
@@ -72,32 +77,50 @@ Report evaluate(const Model& model, const std::filesystem::path& data,
 Report evaluate(const Model& model, std::span<const std::filesystem::path> data,
                 const EvaluateOptions& options) {
   check_evaluate_options(data, options);
+  std::optional<Protocol> chosen;
+  if (const std::optional<std::string>& word = options.protocol) {
+    chosen = with_context([] { return "protocol"; },
+                          [&] { return parse_word<Protocol>(lower_case(*word)); });
+  }
   Log log(options.model.listener);
   const Job job(log, model, options.model, Placeholders::if_asked);
-  DataListing listing = list_with_notes(data, log);
+  DataListing listing = list_with_notes(data, log, options.split);
   Engine engine = job.open();
   std::vector<std::filesystem::path> sources(data.begin(), data.end());
   sources.push_back(options.labels.value_or(""));
-  job.check_files(engine, {{options.save_detections, FileContent::detections, "--save-detections"}},
+  job.check_files(engine,
+                  {{options.save_detections, FileContent::detections, "--save-detections"},
+                   {options.html, FileContent::page, "--html"}},
                   std::move(sources));
   engine = job.tune_if_asked(engine, job.shapes());
 
-  DataRun run(job, engine, std::move(listing));
-  const PredictionLimits limits = Internals::settings(options.predict).over(scoring_limits);
-  Scorer scorer(Internals::state(engine)->model->postprocessing, run.source().listing(),
-                {limits, options.labels, options.save_detections});
+  const Postprocessing& settings = Internals::state(engine)->model->postprocessing;
+  const Protocol protocol = chosen.value_or(usual_protocol(settings.task));
+  const bool takes_its_names = settings.class_names.empty() && listing.data_set;
+  const PredictionLimits limits =
+      Internals::settings(options.predict)
+          .over(scoring_limits(settings.task, protocol),
+                takes_its_names ? listing.data_set->names : settings.class_names);
+  DataRun run(job, engine, std::move(listing), NanSearch::sample,
+              protocol == Protocol::ultralytics);
+  Scorer scorer(settings, run.source().listing(),
+                {protocol, limits, options.labels, options.save_detections});
   bool is_first = true;
-  while (const std::optional<Batch> batch = run.source().next()) {
-    scorer.add(*batch, run.run(*batch));
-    if (std::exchange(is_first, false)) check_options_suit(options, scorer.format(), log);
+  run.run([&](const Batch& batch, std::span<const Tensor> outputs) {
+    scorer.add(batch, outputs);
+    if (std::exchange(is_first, false)) {
+      check_options_suit(options, settings.task.value_or(ModelTask::none), scorer.format(), log);
+    }
     log.note_all(scorer.take_notes());
     log.progress("scoring", run.source().done());
-  }
+  });
+  const std::vector<std::string> names = scorer.class_names();
   const Accuracy accuracy = std::move(scorer).finish();
   job.save_tactics_if_asked(engine);
 
-  const Report report = log.report(
-      AccuracyReport{accuracy, limits, engine.class_names(), log.warnings()}, job.title());
+  const Report report =
+      log.report(AccuracyReport{accuracy, protocol, limits, names, log.warnings()}, job.title());
+  if (options.html) write_text(*options.html, report.to_html());
   for (const Requirement& each : options.fail_under) {
     const Metric& metric = metric_named(accuracy.metrics, each.metric);
     if (metric.value >= each.percent) continue;

@@ -48,10 +48,13 @@ struct PredictOptions::State {
   std::optional<float> confidence;
   std::optional<float> iou;
   std::optional<int> max_boxes;
+  std::vector<std::string> classes;
 
   [[nodiscard]] bool limits_boxes() const { return confidence || iou || max_boxes; }
 
-  [[nodiscard]] PredictionLimits over(PredictionLimits defaults) const;
+  /// `names` are those that `classes` may use.
+  [[nodiscard]] PredictionLimits over(PredictionLimits defaults,
+                                      const std::vector<std::string>& names) const;
 };
 
 struct SessionOptions::State {

@@ -8,6 +8,7 @@
 #include "cpu/backend.hpp"
 #include "cpu/instruction_set.hpp"
 #include "cuda/backend.hpp"
+#include "datasets/labels.hpp"
 #include "runtime/pins.hpp"
 #include "settings/build_settings.hpp"
 
@@ -173,7 +174,14 @@ PredictOptions& PredictOptions::set_max_boxes(int count) {
                            [&](State& next) { next.max_boxes = expect_count("max_boxes", count); });
 }
 
-PredictionLimits PredictOptions::State::over(PredictionLimits defaults) const {
+PredictOptions& PredictOptions::set_classes(std::vector<std::string> classes) {
+  if (classes.empty()) fail_invalid("expected 'classes' to name at least one");
+  return Internals::change(*this, [&](State& next) { next.classes = std::move(classes); });
+}
+
+PredictionLimits PredictOptions::State::over(PredictionLimits defaults,
+                                             const std::vector<std::string>& names) const {
+  if (!classes.empty()) defaults.classes = classes_named(classes, names);
   if (top) defaults.top = *top;
   if (confidence) defaults.confidence = *confidence;
   if (iou) defaults.iou = *iou;

@@ -84,6 +84,9 @@ std::string Report::to_html() const {
   if (const LedgerReport* const report = state_->analysed()) {
     return format_html(*report, state_->title);
   }
+  if (const auto* const accuracy = std::get_if<AccuracyReport>(&state_->findings)) {
+    return format_html(*accuracy, state_->title);
+  }
   constexpr std::size_t room_for_whole_names = 1 << 20;
   return format_html(state_->printout(room_for_whole_names), state_->title, warnings());
 }

@@ -4,11 +4,15 @@
 
 #include "api/data_run.hpp"
 #include "api/destinations.hpp"
+#include "api/drawing_files.hpp"
 #include "api/input_files.hpp"
 #include "api/job.hpp"
 #include "api/ports.hpp"
+#include "api/text_files.hpp"
 #include "base/error.hpp"
+#include "base/numbers.hpp"
 #include "datasets/data_listing.hpp"
+#include "pictures/drawing/drawing.hpp"
 #include "pictures/picture_file.hpp"
 #include "report/predictions.hpp"
 #include "tachy/files.hpp"
@@ -17,35 +21,37 @@
 namespace tachy {
 namespace {
 
-const char* drawing_extension(const std::string& source) {
-  return extension_of(source).starts_with(".j") ? ".jpg" : ".png";
-}
-
 /// Delivers what the options ask for, sample by sample.
 class SampleResults {
  public:
   SampleResults(const PredictFilesOptions& options, const Engine& engine,
                 const DataListing& listing, Log& log)
-      : options_(options), engine_(engine), log_(log) {
-    if (options.draw && kind_of_file(listing.items.front().path) == FileKind::tensors) {
-      fail_invalid("--draw needs pictures, but the data is NumPy files");
-    }
+      : options_(options),
+        engine_(engine),
+        settings_(Internals::state(engine)->model->postprocessing),
+        limits_(Internals::settings(options.predict)
+                    .over({.masks = MaskResolution::picture}, settings_.class_names)),
+        log_(log) {
+    if (options.draw) drawings_.emplace(*options.draw, listing);
     if (options.save.outputs) outputs_.emplace(*options.save.outputs, FileKind::tensors, listing);
     if (options.save.inputs) inputs_.emplace(*options.save.inputs, FileKind::tensors, listing);
-    if (!options.draw) return;
-    const ResultFiles& drawings = drawings_.emplace(*options.draw, FileKind::picture, listing);
-    for (ResultNames names; const DataItem& item : listing.items) {
-      check_drawing_destination(
-          drawings.place_of(names.next(item.path) + drawing_extension(item.path)));
+    if (!options.save_txt) return;
+    if (settings_.task == ModelTask::semantic) {
+      fail_invalid("YOLO's text has no form for semantic segmentation; --json gives the masks");
     }
+    if (kind_of_file(listing.items.front().path) == FileKind::tensors) {
+      fail_invalid("--save-txt needs pictures, but the data is NumPy files");
+    }
+    const TextFiles& texts = texts_.emplace(*options.save_txt);
+    for (ResultNames names; const DataItem& item : listing.items)
+      texts.check(names.next(item.path));
   }
 
   void add(const Batch& batch, std::int64_t slot, std::span<const Port> ports,
            std::span<const Tensor> batch_outputs) {
     const Sample& sample = batch.samples[static_cast<std::size_t>(slot)];
-    const std::string& path = sample.item->path;
     const std::vector<Tensor> outputs = outputs_of_sample(batch_outputs, slot, batch.size);
-    const std::string name = outputs_ || inputs_ || drawings_ ? names_.next(path) : "";
+    const std::string name = name_results(sample);
     if (inputs_) {
       inputs_->write(
           name + (batch.inputs.size() == 1 ? ".npy" : ".npz"),
@@ -56,32 +62,37 @@ class SampleResults {
     const std::size_t own = engine_.outputs().size();
     const std::vector<TaskResult> found = predict(batch, sample, std::span(outputs).first(own));
     if (drawings_ && sample.picture) {
-      write_drawing(drawings_->next(name + drawing_extension(path)),
-                    draw(*sample.picture, found.front().predictions));
+      drawings_->add(sample, file_name_,
+                     draw(*sample.picture, found.front().predictions, found.front().masks));
     }
+    if (texts_)
+      texts_->write(
+          name, format_yolo_text(sample.transform.picture, found.front(), options_.save_scores));
     for (const TaskResult& each : found) {
-      if (options_.on_predictions) options_.on_predictions(path, each.predictions);
-      print(options_.json ? document_.add(path, sample.transform.picture, each)
-                          : format_predictions(path, sample.transform.picture, each));
+      if (options_.on_predictions)
+        options_.on_predictions(sample.item->path, with_masks(each, masks_));
+      if (options_.print)
+        print(options_.json ? document_.add(sample, each) : format_predictions(sample, each));
     }
     if (options_.json || outputs_ || !options_.print) return;
-    const bool has_task = found.front().format.task != ModelTask::none;
-    for (std::size_t port = has_task ? own : 0; port < ports.size(); ++port) {
+    for (std::size_t port = has_task(settings_) ? own : 0; port < ports.size(); ++port) {
       print(summarize(ports[port].name, outputs[port]));
     }
   }
 
   void add_failure(const DataItem& item, const Error& error) {
-    ++failures_;
+    ++(kind_of_file(item.path) == FileKind::video ? failed_videos_ : failed_pictures_);
     if (options_.on_unreadable) options_.on_unreadable(error);
     if (options_.json) print(document_.add_failure(item.path, error.what()));
   }
 
-  void finish() const {
+  void finish() {
     print(document_.finish(log_.warnings()));
-    if (failures_ != 0) {
-      fail_invalid("{} picture{} could not be read", failures_, failures_ == 1 ? "" : "s");
-    }
+    if (drawings_) drawings_->finish();
+    if (failed_videos_ != 0)
+      fail_invalid("{} could not be read whole", count_of(failed_videos_, "video"));
+    if (failed_pictures_ != 0)
+      fail_invalid("{} could not be read", count_of(failed_pictures_, "picture"));
   }
 
  private:
@@ -89,37 +100,51 @@ class SampleResults {
     if (options_.print) options_.print(text);
   }
 
+  /// Without an extension. A frame adds its number to its video's name.
+  std::string name_results(const Sample& sample) {
+    if (!outputs_ && !inputs_ && !drawings_ && !texts_) return "";
+    if (!sample.frame || sample.frame->number == 0) file_name_ = names_.next(sample.item->path);
+    return sample.frame ? fmt::format("{}.{:06}", file_name_, sample.frame->number) : file_name_;
+  }
+
   /// A feed of tensors may be a batch of its own.
   std::vector<TaskResult> predict(const Batch& batch, const Sample& sample,
                                   std::span<const Tensor> outputs) {
-    const Postprocessing& settings = Internals::state(engine_)->model->postprocessing;
     std::vector<Shape> feed;
     if (!sample.picture && !batch.inputs.empty()) feed.push_back(batch.inputs.front().shape());
-    if (options_.json || options_.draw || options_.on_predictions) expect_task(settings);
+    if (options_.json || options_.draw || options_.save_txt || options_.on_predictions ||
+        !limits_.classes.empty()) {
+      expect_task(settings_);
+    }
     const auto read = [&] {
-      return postprocess_batch(settings, feed, outputs, sample.transform,
-                               Internals::settings(options_.predict).over({}));
+      return postprocess_batch(settings_, feed, outputs, sample.transform, limits_);
     };
     std::vector<TaskResult> found(1);
-    if (has_task(settings)) found = with_context([&] { return sample.item->path; }, read);
+    if (has_task(settings_)) found = with_context([&] { return sample.item->path; }, read);
     if (!std::exchange(is_checked_, true)) {
       check_limits_apply(options_.predict, found.front().format, log_);
       const bool expects_predictions = sample.picture && !outputs_ && !inputs_;
-      if (!settings.task && expects_predictions) log_.note(std::string(no_task_hint));
+      if (!settings_.task && expects_predictions) log_.note(std::string(no_task_hint));
     }
     return found;
   }
 
   const PredictFilesOptions& options_;
   const Engine& engine_;
+  const Postprocessing& settings_;
+  PredictionLimits limits_;
   Log& log_;
   std::optional<ResultFiles> outputs_;
   std::optional<ResultFiles> inputs_;
-  std::optional<ResultFiles> drawings_;
+  std::optional<DrawingFiles> drawings_;
+  std::optional<TextFiles> texts_;
+  MaskTensors masks_;
   ResultNames names_;
+  std::string file_name_;  ///< For the results of the latest picture or video.
   PredictionsDocument document_;
   bool is_checked_ = false;
-  std::int64_t failures_ = 0;
+  std::int64_t failed_pictures_ = 0;
+  std::int64_t failed_videos_ = 0;
 };
 
 void expect_every_input(const Engine& engine, const NamedTensors& inputs) {
@@ -149,6 +174,11 @@ void predict_files(const Model& model, const std::vector<std::filesystem::path>&
   if (data.empty()) throw UsageError("expected a picture, a folder or a list of files");
   check_tensor_files(options.save);
   check_extension(options.draw, ResultFormat::picture, "--draw writes pictures");
+  if (std::error_code missing; options.save_txt && extension_of(*options.save_txt) == ".txt" &&
+                               !is_directory(*options.save_txt, missing)) {
+    fail_invalid("{}: --save-txt takes a folder, which gets a file for each picture",
+                 options.save_txt->string());
+  }
   Log log(options.model.listener);
   const Job job(log, model, options.model, Placeholders::if_asked);
   DataListing listing = list_with_notes(data, log);
@@ -169,16 +199,21 @@ void predict_files(const Model& model, const std::vector<std::filesystem::path>&
       options.save.outputs || !has_task(Internals::state(engine)->model->postprocessing);
   DataRun run(job, engine, std::move(listing), gives_tensors ? NanSearch::all : NanSearch::sample);
   SampleResults results(options, engine, run.source().listing(), log);
+  std::int64_t frames = 0;
   const auto on_unreadable = [&](const DataItem& item, const Error& error) {
-    if (run.source().listing().items.size() == 1) throw error;
+    if (run.source().listing().items.size() == 1 && frames == 0) throw error;
     results.add_failure(item, error);
   };
-  while (const std::optional<Batch> batch = run.source().next(on_unreadable)) {
-    const std::span<const Tensor> outputs = run.run(*batch);
-    for (std::int64_t slot = 0; slot < std::ssize(batch->samples); ++slot) {
-      results.add(*batch, slot, run.ports(), outputs);
+  const auto use = [&](const Batch& batch, std::span<const Tensor> outputs) {
+    for (std::int64_t slot = 0; slot < std::ssize(batch.samples); ++slot) {
+      results.add(batch, slot, run.ports(), outputs);
+      if (!batch.samples[slot].frame) continue;
+      ++frames;
+      if (options.on_frame) options.on_frame(frames, std::min(run.source().done(), 0.99));
     }
-  }
+  };
+  run.run(use, on_unreadable);
+  if (frames != 0 && options.on_frame) options.on_frame(frames, 1);
   results.finish();
   job.save_tactics_if_asked(engine);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <iterator>
 #include <utility>
 
@@ -11,12 +12,12 @@
 #include "base/cpu_count.hpp"
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
+#include "base/interruption.hpp"
 #include "base/memory.hpp"
 #include "measure/random_input.hpp"
-#include "passes/fixed_inputs.hpp"
-#include "pictures/preprocessor.hpp"
 #include "runtime/executor.hpp"
 #include "runtime/probe.hpp"
+#include "tasks/picture_feed.hpp"
 #include "tasks/postprocess.hpp"
 
 namespace tachy {
@@ -44,12 +45,6 @@ struct Session::State {
     return warnings;
   }
 
-  Preprocessor::Result prepare_picture(const Picture& picture) {
-    const CompiledModel& model = *engine->model;
-    if (!preprocessor) preprocessor.emplace(required_preprocessing(model), model.graph);
-    return preprocessor->prepare({&picture, 1}, executor.pool());
-  }
-
   std::shared_ptr<const Engine::State> engine;
   std::shared_ptr<const Backend> backend;
   int threads;
@@ -59,6 +54,9 @@ struct Session::State {
   std::vector<Shape> latest_shapes;  ///< Empty before the first run.
   std::size_t model_outputs = 0;     ///< Those before the exposed ones.
   std::optional<Preprocessor> preprocessor;
+  std::optional<PictureFeed> picture_feed;
+  MaskTensors masks;
+  bool refuses_batches = false;         ///< Its batch is dynamic, but only in name.
   std::vector<Tensor> picture_outputs;  ///< Kept, so that `predict` need not allocate them.
   std::vector<std::string> warnings;
   std::ptrdiff_t warnings_taken = 0;
@@ -105,6 +103,50 @@ std::vector<std::optional<TensorType>> plan_outputs(const ExclusiveUse& session,
                                                     std::span<const Shape> shapes) {
   return with_hint([&] { return shape_hint(session->engine->inputs, shapes); },
                    [&] { return session->executor.output_types(shapes); });
+}
+
+/// Whether the model takes these inputs, and gives each sample a part of every output.
+bool splits_into_samples(const ExclusiveUse& session, std::span<const Tensor> inputs,
+                         std::int64_t batch) {
+  try {
+    return std::ranges::all_of(
+        plan_outputs(session, shapes_of(inputs)), [&](const std::optional<TensorType>& type) {
+          return type && !type->shape.empty() && type->shape.front() == batch;
+        });
+  } catch (const Error& error) {
+    if (!blames_input(error)) throw;
+    return false;
+  }
+}
+
+/// Prepares as many of the pictures as one run takes.
+PictureFeed::Result prepare_batch(const ExclusiveUse& session, PictureFeed& feed,
+                                  std::span<const Picture> pictures) {
+  const auto prepare = [&](std::int64_t most) {
+    return feed.prepare(pictures.first(std::min<std::size_t>(most, pictures.size())),
+                        session->executor.pool());
+  };
+  if (pictures.size() > 1 && feed.preprocessor().takes_any_batch() && !session->refuses_batches) {
+    // Each size of batch has a plan of its own, so only 2, 4 and 8 are used.
+    const auto batch =
+        static_cast<std::int64_t>(std::bit_floor(std::min<std::size_t>(pictures.size(), 8)));
+    PictureFeed::Result prepared = prepare(batch);
+    if (splits_into_samples(session, prepared.inputs, batch)) return prepared;
+    session->refuses_batches = true;
+  }
+  return prepare(feed.preprocessor().batch_size());
+}
+
+void expect_limits_for(ModelTask task, const PredictOptions::State& wanted) {
+  if (task != ModelTask::classify && wanted.top) {
+    fail_invalid("'top' is for classifiers, but this model {}",
+                 finds_boxes(task) ? "detects" : "segments");
+  }
+  if (!finds_boxes(task) && wanted.limits_boxes()) {
+    fail_invalid(
+        "'confidence', 'iou' and 'max_boxes' are for detectors, but this model classifies{}",
+        task == ModelTask::classify ? "" : " pixels");
+  }
 }
 
 /// Inputs may overlap each other. Buffers are in the order of `outputs`, and some are empty
@@ -280,40 +322,50 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
 }
 
 std::vector<Prediction> Session::predict(const Picture& picture, const PredictOptions& options) {
-  const ExclusiveUse session(state());
-  const Engine::State& engine = *session->engine;
-  session->expect_results();
-  const Preprocessor::Result prepared = session->prepare_picture(picture);
-  const std::vector<GraphPort>& ports = engine.model->graph.inputs;
-  if (passes::count_free_inputs(ports) != 1) {
-    fail_invalid("a picture alone cannot feed a model of {} inputs; use preprocess and run",
-                 engine.inputs.size());
-  }
-  expect_task(engine.model->postprocessing);
-  const std::vector<Tensor> inputs = passes::among_fixed_inputs(ports, prepared.tensor);
-  session->latest_shapes = shapes_of(inputs);
-  plan_outputs(session, session->latest_shapes);
-  session->executor.run_reusing(inputs, session->picture_outputs);
-  session->overflow.check(session->executor, inputs, session->picture_outputs);
+  return std::move(predict(std::span(&picture, 1), options).front());
+}
 
-  const auto outputs = std::span(session->picture_outputs).first(session->model_outputs);
+std::vector<std::vector<Prediction>> Session::predict(std::span<const Picture> pictures,
+                                                      const PredictOptions& options) {
+  const ExclusiveUse session(state());
+  const CompiledModel& model = *session->engine->model;
+  session->expect_results();
+  std::optional<PictureFeed>& feed = session->picture_feed;
+  if (!feed) feed.emplace(model, "use preprocess and run");
+  const Postprocessing& settings = model.postprocessing;
+  expect_task(settings);
   const PredictOptions::State wanted = Internals::settings(options);
-  TaskResult found = postprocess(engine.model->postprocessing,
-                                 outputs_of_sample(outputs, 0, prepared.tensor.shape().front()),
-                                 prepared.transforms.front(), wanted.over({}));
-  if (found.format.task == ModelTask::detect && wanted.top) {
-    fail_invalid("'top' is for classifiers, but this model detects");
+  expect_limits_for(settings.task.value_or(ModelTask::none), wanted);
+  const PredictionLimits limits =
+      wanted.over({.masks = MaskResolution::picture}, settings.class_names);
+
+  std::vector<std::vector<Prediction>> results;
+  while (results.size() < pictures.size()) {
+    allow_interruption();
+    const auto [inputs, transforms] =
+        prepare_batch(session, *feed, pictures.subspan(results.size()));
+    session->latest_shapes = shapes_of(inputs);
+    plan_outputs(session, session->latest_shapes);
+    session->executor.run_reusing(inputs, session->picture_outputs);
+    session->overflow.check(session->executor, inputs, session->picture_outputs);
+
+    const auto outputs = std::span(session->picture_outputs).first(session->model_outputs);
+    const std::int64_t batch = std::max(std::ssize(transforms), feed->preprocessor().batch_size());
+    for (std::int64_t slot = 0; const LetterboxTransform& transform : transforms) {
+      results.push_back(with_masks(
+          postprocess(settings, outputs_of_sample(outputs, slot++, batch), transform, limits),
+          session->masks));
+    }
   }
-  if (found.format.task == ModelTask::classify && wanted.limits_boxes()) {
-    fail_invalid(
-        "'confidence', 'iou' and 'max_boxes' are for detectors, but this model classifies");
-  }
-  return std::move(found.predictions);
+  return results;
 }
 
 Tensor Session::preprocess(const Picture& picture) {
   const ExclusiveUse session(state());
-  return session->prepare_picture(picture).tensor.clone();
+  const CompiledModel& model = *session->engine->model;
+  std::optional<Preprocessor>& preprocessor = session->preprocessor;
+  if (!preprocessor) preprocessor.emplace(required_preprocessing(model), model.graph);
+  return preprocessor->prepare({&picture, 1}, session->executor.pool()).tensor.clone();
 }
 
 void Session::prepare(const NamedShapes& input_shapes) {

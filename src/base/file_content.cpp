@@ -35,7 +35,7 @@ constexpr auto signatures = std::to_array<Signature>({
      R"(<!DOCTYPEhtml><htmllang="en"><head><metacharset="utf-8">)"
      R"(<metaname="viewport"content="width=device-width,initial-scale=1">)"
      R"(<metahttp-equiv="Content-Security-Policy"content="default-src'none';)"
-     R"(style-src'unsafe-inline';script-src'unsafe-inline'"><title>)"},
+     R"(style-src'unsafe-inline';script-src'unsafe-inline')"},
     {FileContent::trace, "a trace", R"({"traceEvents")"},
     {FileContent::detections, "a list of detections", R"([{"image_id")"},
     {FileContent::detections, "a list of detections", "[]"},

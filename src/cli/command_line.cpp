@@ -1,6 +1,7 @@
 // The commands, and the flags of each that are no build options.
 #include <cstddef>
 #include <memory>
+#include <ranges>
 #include <string_view>
 #include <type_traits>
 
@@ -84,6 +85,17 @@ void declare_box_limits(CLI::App& command, PredictOptions& limits, double confid
             [&](const std::string& text) { limits.set_iou(parse_share(text)); });
   add_value(command, "--max-boxes", "N", "The most boxes in a picture (default: 300)",
             [&](const std::string& text) { limits.set_max_boxes(parse_count(text)); });
+}
+
+void declare_classes(CLI::App& command, PredictOptions& limits) {
+  const auto classes = std::make_shared<std::vector<std::string>>();
+  add_value(command, "--classes", "NAME,...", "Only these classes, by their names or numbers",
+            [&limits, classes](const std::string& text) {
+              for (const auto word : std::views::split(text, ','))
+                classes->emplace_back(word.begin(), word.end());
+              limits.set_classes(*classes);
+            })
+      ->take_all();
 }
 
 void declare_timing(CLI::App& command, Timing& timing) {
@@ -202,22 +214,33 @@ void declare(CLI::App& command, DeviceArguments& arguments) {
 void declare(CLI::App& command, RunArguments& arguments) {
   declare_runnable(command, arguments);
   CLI::Option* const pictures = add_paths(
-      command, "PICTURE", "PATH", "Pictures, folders of them, or list files", arguments.pictures);
+      command, "PICTURE", "PATH", "Pictures, videos, folders of them, list files, or a data.yaml",
+      arguments.pictures);
   declare_inputs(command, arguments.inputs)->excludes(pictures);
   add_path(command, "-o,--output", "FILE.npz", "Write the outputs; a folder for several pictures",
            arguments.options.save.outputs);
   add_path(command, "--save-input", "FILE.npy", "Write the prepared input; likewise",
            arguments.options.save.inputs);
   add_path(command, "--draw", "FOLDER",
-           "Write each picture with its predictions; or FILE.png, for one", arguments.options.draw);
+           "Write each picture or video with its predictions; or FILE.png or FILE.mp4, for one",
+           arguments.options.draw);
+  CLI::Option* const texts =
+      add_path(command, "--save-txt", "FOLDER", "Write the predictions as YOLO's text labels",
+               arguments.options.save_txt);
+  command
+      .add_flag("--save-scores", arguments.options.save_scores,
+                "End each of their lines with the score")
+      ->needs(texts);
   add_value(command, "--expose", "TENSOR", "Make an inner tensor an output; may be repeated",
             [&](const std::string& name) { arguments.options.model.session.expose(name); })
       ->take_all();
   add_value(command, "--top", "N", "How many classes to give (default: 5)",
             [&](const std::string& text) { arguments.options.predict.set_top(parse_count(text)); });
   declare_box_limits(command, arguments.options.predict);
+  declare_classes(command, arguments.options.predict);
   command.add_flag("--json", arguments.options.json, "Print the predictions as one JSON document");
-  for (const char* name : {"--draw", "--top", "--confidence", "--iou", "--max-boxes", "--json"}) {
+  for (const char* name : {"--draw", "--save-txt", "--classes", "--top", "--confidence", "--iou",
+                           "--max-boxes", "--json"}) {
     command.get_option(name)->needs(pictures);
   }
 }
@@ -231,21 +254,28 @@ void declare(CLI::App& command, BenchArguments& arguments) {
 
 void declare(CLI::App& command, EvalArguments& arguments) {
   declare_runnable(command, arguments);
-  add_path(command, "--data", "PATH", "A folder of pictures or of class folders, or a list file",
-           arguments.data)
+  add_path(command, "--data", "PATH",
+           "A data.yaml, a folder of pictures or of class folders, or a list file", arguments.data)
       ->required();
-  add_path(command, "--labels", "PATH", "A folder of YOLO labels, or a COCO JSON file",
+  add_path(command, "--split", "NAME", "Of a data.yaml: val (the default), test or train",
+           arguments.options.split);
+  add_path(command, "--protocol", "NAME",
+           "Score as pycocotools does (coco, the default), or as 'yolo val' (ultralytics)",
+           arguments.options.protocol);
+  add_path(command, "--labels", "PATH",
+           "A folder of YOLO labels or of PNG masks, or a COCO JSON file",
            arguments.options.labels);
   add_value(command, "--fail-under", "[METRIC=]PERCENT",
-            "Exit with 1 if top-1 or mAP50-95, or the named metric, is lower; may be repeated",
+            "Exit with 1 if the task's usual metric, or the named one, is lower; may be repeated",
             [&](const std::string& text) {
               arguments.options.fail_under.push_back(parse_requirement(text));
             })
       ->take_all();
-  add_path(command, "--save-detections", "FILE.json", "Write the boxes as COCO results",
+  add_path(command, "--save-detections", "FILE.json", "Write the objects as COCO results",
            arguments.options.save_detections);
   declare_box_limits(command, arguments.options.predict, 0.001, 0.6);
-  declare_json(command, arguments.format);
+  declare_classes(command, arguments.options.predict);
+  declare_output(command, arguments);
 }
 
 void declare(CLI::App& command, CompareArguments& arguments) {
@@ -343,11 +373,11 @@ Command parse_command_line(int argc, const char* const* argv) {
   app.set_version_flag("--version", fmt::format("tachy {}", version()));
   app.require_subcommand(0, 1);
   add_command<BuildArguments>(app, "build", "Compile a model into an engine", chosen);
-  add_command<RunArguments>(app, "run", "Run on pictures or NumPy files", chosen);
+  add_command<RunArguments>(app, "run", "Run on pictures, videos or NumPy files", chosen);
   add_command<InspectArguments>(app, "inspect", "Print the ledger, without running", chosen);
   add_command<BenchArguments>(app, "bench", "Measure latency, throughput and TOPS", chosen);
   add_command<ProfileArguments>(app, "profile", "Time each layer, and say what to change", chosen);
-  add_command<EvalArguments>(app, "eval", "Score top-1, top-5 or mAP against labels", chosen);
+  add_command<EvalArguments>(app, "eval", "Score top-1, mAP or mIoU against labels", chosen);
   add_command<CompareArguments>(app, "compare", "Give the error per output and layer", chosen);
   add_command<ExportArguments>(app, "export", "Write ONNX, quantized for another runtime", chosen);
   add_plain_command<ExplainArguments>(app, "explain",

@@ -53,6 +53,7 @@ void run(RunArguments& arguments) {
   options.model.listener = {tell_note, show_progress};
   if (!arguments.pictures.empty()) {
     options.print = print;
+    options.on_frame = show_frames;
     options.on_unreadable = [](const Error& error) { tell("error", error.what()); };
     predict_files(arguments.model, arguments.pictures, options);
     return;

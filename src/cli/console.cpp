@@ -22,11 +22,45 @@ struct ProgressBar {
   double done = 0;
   int shown_percent = -1;
   bool is_line_open = false;
+  bool comes_back = false;  ///< It is drawn again after each text, so that text may take its line.
 };
 
 ProgressBar& current_bar() {
   static ProgressBar bar;
   return bar;
+}
+
+bool is_on_terminal() {
+  static const bool answer = isatty(STDERR_FILENO) != 0;
+  return answer;
+}
+
+double seconds_of(const ProgressBar& bar) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - bar.start).count();
+}
+
+/// Whether it would look different.
+bool advance_bar(std::string_view activity, double done) {
+  ProgressBar& bar = current_bar();
+  if (activity != bar.activity || done < bar.done) {
+    end_progress_line();
+    bar = {std::string(activity)};
+  }
+  bar.done = done;
+  const int step = is_on_terminal() ? 1 : 25;
+  const int percent = static_cast<int>(100 * done) / step * step;
+  return std::exchange(bar.shown_percent, percent) != percent;
+}
+
+void draw_bar(std::string_view remark) {
+  constexpr int cells = 20;
+  ProgressBar& bar = current_bar();
+  const std::string filled(static_cast<std::size_t>(bar.shown_percent * cells / 100), '#');
+  const std::string line = fmt::format("tachy: {} [{:<{}}] {:3}% {:.0f} s{}", bar.activity, filled,
+                                       cells, bar.shown_percent, seconds_of(bar), remark);
+  std::fputs((is_on_terminal() ? '\r' + line + (remark.empty() ? "" : " ") : line + '\n').c_str(),
+             stderr);
+  bar.is_line_open = is_on_terminal();
 }
 
 /// A line ends where `boundary` begins. Any other newline is shown as an escape.
@@ -66,28 +100,22 @@ void tell_note(const std::string& note) {
 }
 
 void show_progress(std::string_view activity, double done) {
-  ProgressBar& bar = current_bar();
-  if (activity != bar.activity || done < bar.done) {
-    end_progress_line();
-    bar = {std::string(activity)};
-  }
-  bar.done = done;
+  if (advance_bar(activity, done)) draw_bar("");
+}
 
-  constexpr int cells = 20;
-  static const bool on_terminal = isatty(STDERR_FILENO) != 0;
-  const int step = on_terminal ? 1 : 25;
-  const int percent = static_cast<int>(100 * done) / step * step;
-  if (std::exchange(bar.shown_percent, percent) == percent) return;
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - bar.start;
-  const std::string filled(static_cast<std::size_t>(percent * cells / 100), '#');
-  const std::string line = fmt::format("tachy: {} [{:<{}}] {:3}% {:.0f} s", activity, filled, cells,
-                                       percent, elapsed.count());
-  std::fputs((on_terminal ? '\r' + line : line + '\n').c_str(), stderr);
-  bar.is_line_open = on_terminal;
+void show_frames(std::int64_t frames, double done) {
+  const bool has_moved = advance_bar("predicting", done);
+  ProgressBar& bar = current_bar();
+  bar.comes_back = done < 1;
+  if (!has_moved && !is_on_terminal()) return;
+  // The clock starts when the first frame is done.
+  const double rate = frames > 1 ? static_cast<double>(frames - 1) / seconds_of(bar) : 0;
+  draw_bar(frames > 1 ? fmt::format(", {} frames, {:.1f} frames/s", frames, rate) : "");
 }
 
 void end_progress_line() {
-  if (std::exchange(current_bar().is_line_open, false)) std::fputc('\n', stderr);
+  ProgressBar& bar = current_bar();
+  if (std::exchange(bar.is_line_open, false)) std::fputs(bar.comes_back ? "\r\33[K" : "\n", stderr);
 }
 
 std::size_t console_width() {

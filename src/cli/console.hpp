@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,9 @@ void tell_note(const std::string& note);
 /// A bar for each activity in turn: one line that is redrawn on a terminal, and a line per quarter
 /// in a log. `done` goes from 0 to 1.
 void show_progress(std::string_view activity, double done);
+
+/// The same for videos, with the frames a second. On a terminal it stays below what is printed.
+void show_frames(std::int64_t frames, double done);
 
 /// Printing and telling do this by themselves.
 void end_progress_line();

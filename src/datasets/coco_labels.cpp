@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/json_depth.hpp"
 #include "base/text.hpp"
+#include "datasets/coco_masks.hpp"
 #include "datasets/labels.hpp"
 
 namespace tachy {
@@ -41,7 +42,56 @@ const CocoJson& coco_field(const CocoJson& entry, const char* key) {
   return entry[key];
 }
 
-class CocoLabels final : public BoxLabels {
+std::vector<Point> coco_polygon(const CocoJson& numbers) {
+  if (!numbers.is_array() || numbers.size() % 2 != 0)
+    fail_invalid("expected a polygon of x and y in turn");
+  std::vector<Point> points;
+  for (std::size_t at = 0; at < numbers.size(); at += 2)
+    points.push_back({coco_number(numbers[at]), coco_number(numbers[at + 1])});
+  return points;
+}
+
+void add_segmentation(const CocoJson& entry, ModelTask task, LabelledObject& object) {
+  const CocoJson given = entry.value("segmentation", CocoJson());
+  if (given.empty()) fail_other_task(task, "an object without a 'segmentation'");
+  if (given.is_object()) {
+    const CocoJson& size = coco_field(given, "size");
+    if (!size.is_array() || size.size() != 2) fail_invalid("expected a mask's 'size' of 2 numbers");
+    const CocoJson& text = coco_field(given, "counts");
+    std::vector<std::int64_t> counts(text.size());
+    if (text.is_string()) {
+      counts = parse_coco_counts(text.get<std::string>());
+    } else {
+      std::ranges::transform(text, counts.begin(), coco_integer);
+    }
+    object.mask_by_columns =
+        mask_by_columns(counts, {coco_integer(size[0]), coco_integer(size[1])});
+  } else if (given.front().is_array()) {
+    for (const CocoJson& polygon : given) object.outlines.push_back(coco_polygon(polygon));
+  } else {
+    object.outlines.push_back(coco_polygon(given));
+  }
+  if (task == ModelTask::obb &&
+      (object.outlines.size() != 1 || object.outlines.front().size() != 4)) {
+    fail_other_task(task, "another 'segmentation'");
+  }
+}
+
+void add_coco_keypoints(const CocoJson& entry, LabelledObject& object) {
+  const CocoJson given = entry.value("keypoints", CocoJson());
+  if (given.empty()) fail_other_task(ModelTask::pose, "an object without 'keypoints'");
+  if (!given.is_array() || given.size() % 3 != 0)
+    fail_invalid("expected 'keypoints' of x, y and a visibility each");
+  const auto at = [&](std::size_t index) {
+    return static_cast<float>(std::clamp(coco_number(given[index]), -1e9, 1e9));
+  };
+  for (std::size_t index = 0; index < given.size(); index += 3) {
+    object.keypoints.push_back({at(index), at(index + 1), at(index + 2) > 0 ? 1.0F : 0.0F});
+  }
+  if (entry.contains("area")) object.area = coco_number(entry["area"]);
+}
+
+class CocoLabels final : public ObjectLabels {
  public:
   struct Image {  // NOLINT(bugprone-exception-escape): a JSON value's destructor may allocate
     std::string name;
@@ -49,8 +99,9 @@ class CocoLabels final : public BoxLabels {
     Extent size;
   };
 
-  /// Each entry is taken as soon as it is parsed, so that outlines never fill the memory.
-  explicit CocoLabels(const std::string& text) {
+  /// Each entry is taken as soon as it is parsed, so that what the task does not need never fills
+  /// the memory.
+  CocoLabels(const std::string& text, ModelTask task) : task_(task) {
     std::string section;
     std::size_t position = 0;
     const auto take = [&](int depth, CocoJson::parse_event_t event, CocoJson& parsed) {
@@ -78,7 +129,7 @@ class CocoLabels final : public BoxLabels {
 
   void match_classes(const ModelClasses& classes, std::vector<std::string>& notes) {
     for (const auto& [image, objects] : objects_) {
-      for (const LabelledBox& object : objects) used_.insert(object.class_id);
+      for (const LabelledObject& object : objects) used_.insert(object.class_id);
     }
     const ClassIndex index(classes.names);
     for (const auto& [id, name] : categories_) {
@@ -117,7 +168,7 @@ class CocoLabels final : public BoxLabels {
     return best;
   }
 
-  [[nodiscard]] std::optional<std::vector<LabelledBox>> objects_in(
+  [[nodiscard]] std::optional<std::vector<LabelledObject>> objects_in(
       const std::filesystem::path& picture, Extent size) const override {
     const Image* const image = image_of(picture);
     if (image == nullptr) return std::nullopt;
@@ -132,9 +183,9 @@ class CocoLabels final : public BoxLabels {
           picture.string(), size.width, size.height, image->size.width, image->size.height);
     }
     const auto found = objects_.find(coco_key(image->id));
-    std::vector<LabelledBox> objects;
+    std::vector<LabelledObject> objects;
     if (found != objects_.end()) objects = found->second;
-    for (LabelledBox& object : objects) object.class_id = classes_.at(object.class_id);
+    for (LabelledObject& object : objects) object.class_id = classes_.at(object.class_id);
     return objects;
   }
 
@@ -203,15 +254,19 @@ class CocoLabels final : public BoxLabels {
       if (!box.is_array() || box.size() != 4) fail_invalid("expected a 'bbox' of 4 numbers");
       const auto at = [&](std::size_t index) { return coco_number(box[index]); };
       const CocoJson crowd = entry.value("iscrowd", CocoJson());
-      objects_[coco_key(coco_field(entry, "image_id"))].push_back(
-          {coco_integer(coco_field(entry, "category_id")),
-           {at(0), at(1), at(2), at(3)},
-           !crowd.is_null() && coco_number(crowd) != 0});
+      LabelledObject& object = objects_[coco_key(coco_field(entry, "image_id"))].emplace_back(
+          LabelledObject{coco_integer(coco_field(entry, "category_id")),
+                         {at(0), at(1), at(2), at(3)},
+                         !crowd.is_null() && coco_number(crowd) != 0});
+      if (task_ == ModelTask::segment || task_ == ModelTask::obb)
+        add_segmentation(entry, task_, object);
+      if (task_ == ModelTask::pose) add_coco_keypoints(entry, object);
     }
   }
 
-  std::multimap<std::string, Image> images_;                 ///< By the last part of the name.
-  std::map<std::string, std::vector<LabelledBox>> objects_;  ///< By image, with categories' ids.
+  ModelTask task_;
+  std::multimap<std::string, Image> images_;                    ///< By the last part of the name.
+  std::map<std::string, std::vector<LabelledObject>> objects_;  ///< By image, with categories' ids.
   std::map<std::int64_t, std::string> categories_;
   std::map<std::string, std::set<std::int64_t>> members_;  ///< By the name of their supercategory.
   std::set<std::int64_t> used_;                            ///< The categories that have objects.
@@ -219,10 +274,10 @@ class CocoLabels final : public BoxLabels {
   std::map<std::int64_t, std::int64_t> category_of_class_;
 };
 
-std::unique_ptr<BoxLabels> coco_labels_for(const DataListing& listing, const std::string& text,
-                                           const ModelClasses& classes,
-                                           std::vector<std::string>& notes) {
-  auto labels = std::make_unique<CocoLabels>(text);
+std::unique_ptr<ObjectLabels> coco_labels_for(const DataListing& listing, const std::string& text,
+                                              const ModelClasses& classes,
+                                              std::vector<std::string>& notes) {
+  auto labels = std::make_unique<CocoLabels>(text, classes.task);
   labels->match_classes(classes, notes);
   const auto is_known = [&](const DataItem& item) {
     return labels->image_of(item.path) != nullptr;
@@ -247,10 +302,10 @@ std::unique_ptr<BoxLabels> coco_labels_for(const DataListing& listing, const std
 
 }  // namespace
 
-std::unique_ptr<BoxLabels> open_coco_labels(const DataListing& listing,
-                                            const std::filesystem::path& file,
-                                            const ModelClasses& classes,
-                                            std::vector<std::string>& notes) {
+std::unique_ptr<ObjectLabels> open_coco_labels(const DataListing& listing,
+                                               const std::filesystem::path& file,
+                                               const ModelClasses& classes,
+                                               std::vector<std::string>& notes) {
   const std::string text = read_text(file);
   return with_context([&] { return file.string(); },
                       [&] { return coco_labels_for(listing, text, classes, notes); });

@@ -25,14 +25,20 @@ class FolderSearch {
  public:
   void add_to(DataListing& listing, const fs::path& folder) && {
     search(folder, "");
-    // Training tools leave .npy caches beside their pictures.
-    std::vector<DataItem>& items = pictures_.empty() ? tensors_ : pictures_;
-    if (!pictures_.empty()) {
-      for (const DataItem& item : tensors_) skip(item.path);
+    // Training tools leave .npy caches beside their pictures, and data sets the videos they are
+    // from.
+    std::vector<DataItem> items;
+    for (const FileKind kind : {FileKind::picture, FileKind::tensors, FileKind::video}) {
+      if (items.empty()) {
+        items = std::move(found_[kind]);
+      } else {
+        for (const DataItem& item : found_[kind]) skip(item.path);
+      }
     }
     if (items.empty()) {
-      fail_invalid("{}: the folder holds no JPEG, PNG, BMP, PGM, PPM, .npy or .npz files{}",
-                   folder.string(), skipped_ == 0 ? "" : ", only " + describe_skipped());
+      fail_invalid("{}: the folder holds no {} pictures, no videos, and no .npy or .npz files{}",
+                   folder.string(), picture_formats,
+                   skipped_ == 0 ? "" : ", only " + describe_skipped());
     }
     if (skipped_ != 0) listing.notes.push_back("skipped " + describe_skipped());
     std::ranges::sort(items, {}, &DataItem::path);
@@ -57,7 +63,7 @@ class FolderSearch {
       } else if (kind == FileKind::other) {
         skip(path.string());
       } else {
-        (kind == FileKind::picture ? pictures_ : tensors_).push_back({path.string(), label});
+        found_[kind].push_back({path.string(), label});
       }
     }
     if (failure) fail_invalid("cannot list '{}': {}", folder.string(), failure.message());
@@ -73,8 +79,7 @@ class FolderSearch {
     return fmt::format("{} other files, such as '{}'", skipped_, first_skipped_);
   }
 
-  std::vector<DataItem> pictures_;
-  std::vector<DataItem> tensors_;
+  std::map<FileKind, std::vector<DataItem>> found_;
   std::set<fs::path> open_folders_;
   std::size_t skipped_ = 0;
   std::string first_skipped_;
@@ -196,8 +201,8 @@ class ListReader {
       return;
     }
     if (names_a_file(line)) {
-      fail_invalid("expected a JPEG, PNG, BMP, PGM, PPM, .npy or .npz file, found '{}'",
-                   line.substr(0, 80));
+      fail_invalid("expected a picture ({}), a video, or an .npy or .npz file, found '{}'",
+                   picture_formats, line.substr(0, 80));
     }
     if (has_items_ || ++headings_ > most_headings) {
       fail_invalid("expected the path of a picture or a NumPy file, found '{}'",
@@ -233,20 +238,34 @@ bool looks_like_list(const fs::path& path) {
   }
 }
 
+void add_place(const fs::path& place, std::span<const fs::path> roots, DataListing& listing) {
+  std::error_code failure;
+  const bool is_folder = is_directory(place, failure);
+  if (failure) fail_invalid("cannot open '{}': {}", place.string(), failure.message());
+  if (is_folder) {
+    FolderSearch().add_to(listing, place);
+  } else if (kind_of_file(place) == FileKind::other && looks_like_list(place)) {
+    ListReader(place, roots, listing).read();
+  } else {
+    listing.items.push_back({place.string()});
+  }
+}
+
 }  // namespace
 
-DataListing list_data(std::span<const fs::path> places, std::span<const fs::path> roots) {
+DataListing list_data(std::span<const fs::path> places, std::span<const fs::path> roots,
+                      std::string_view split) {
   DataListing listing;
   for (const fs::path& place : places) {
-    std::error_code failure;
-    const bool is_folder = is_directory(place, failure);
-    if (failure) fail_invalid("cannot open '{}': {}", place.string(), failure.message());
-    if (is_folder) {
-      FolderSearch().add_to(listing, place);
-    } else if (kind_of_file(place) == FileKind::other && looks_like_list(place)) {
-      ListReader(place, roots, listing).read();
-    } else {
-      listing.items.push_back({place.string()});
+    if (!is_yaml(place)) {
+      add_place(place, roots, listing);
+      continue;
+    }
+    if (places.size() > 1)
+      fail_invalid("{}: a data set's YAML cannot be joined to other data", place.string());
+    for (const fs::path& part :
+         places_of_split(listing.data_set.emplace(read_data_set(place)), split, listing.notes)) {
+      add_place(part, roots, listing);
     }
   }
   const auto holds_tensors = [](const DataItem& item) {

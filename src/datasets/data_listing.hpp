@@ -4,9 +4,13 @@
 #include <cstddef>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "datasets/data_set.hpp"
 
 namespace tachy {
 
@@ -18,15 +22,18 @@ struct DataItem {
 };
 
 struct DataListing {
-  std::vector<DataItem> items;     ///< Never empty; all pictures, or all NumPy files.
-  std::vector<std::string> notes;  ///< What was skipped, for the user.
+  std::vector<DataItem> items;      ///< Never empty; all pictures and videos, or all NumPy files.
+  std::vector<std::string> notes;   ///< What was skipped, for the user.
+  std::optional<DataSet> data_set;  ///< If the files are those of a data.yaml.
 };
 
-/// Each place is a picture, an .npy or .npz file, a list of such files, or a folder. A list keeps
-/// its order. A folder is searched to any depth and sorted by bytes, whatever its listing order.
-/// A list's paths count from its folder, the working folder, or else one of `roots`.
+/// Each place is a picture, a video, an .npy or .npz file, a list of such files, a folder, or a
+/// data.yaml, of which `split` is taken. A list keeps its order. A folder is searched to any depth
+/// and sorted by bytes, whatever its listing order. A list's paths count from its folder, the
+/// working folder, or else one of `roots`.
 DataListing list_data(std::span<const std::filesystem::path> places,
-                      std::span<const std::filesystem::path> roots = {});
+                      std::span<const std::filesystem::path> roots = {},
+                      std::string_view split = "val");
 
 inline DataListing list_data(const std::filesystem::path& place) { return list_data({&place, 1}); }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "tasks/presets.hpp"
 
 namespace tachy {
 namespace {
@@ -44,6 +45,12 @@ ClassIndex::ClassIndex(const std::vector<std::string>& names) {
       add(partial_, synonym.substr(first_word.size()));
     }
   }
+  // Its folders are named after WordNet's ids. A background class may come first.
+  const std::int64_t first = std::ssize(names) - std::ssize(imagenet_names());
+  if (first >= 0 && std::ranges::equal(std::span(names).subspan(first), imagenet_names())) {
+    for (std::int64_t id = first; const std::string& word : imagenet_wordnet_ids())
+      partial_[word] = id++;
+  }
 }
 
 std::optional<std::int64_t> ClassIndex::find(std::string_view name) const {
@@ -53,6 +60,45 @@ std::optional<std::int64_t> ClassIndex::find(std::string_view name) const {
     }
   }
   return std::nullopt;
+}
+
+std::vector<std::int64_t> classes_named(std::span<const std::string> words,
+                                        const std::vector<std::string>& names) {
+  const ClassIndex index(names);
+  std::vector<std::int64_t> classes;
+  for (const std::string& word : words) {
+    const std::optional<std::int64_t> named = index.find(word);
+    const std::int64_t number = number_in<std::int64_t>(trim(word)).value_or(-1);
+    const bool is_number = number >= 0 && (names.empty() || number < std::ssize(names));
+    if (!named && !is_number) {
+      fail_invalid("'classes': the model has no class '{}'{}", word,
+                   names.empty() ? "; to use names, set 'names'"
+                                 : fmt::format("; it has {}, from '{}' to '{}'", names.size(),
+                                               names.front(), names.back()));
+    }
+    if (named && is_number && *named != number) {
+      fail_invalid(
+          "'classes': '{}' is the name of class {}, and the number of '{}'; rename the classes "
+          "with 'names'",
+          word, *named, names[number]);
+    }
+    classes.push_back(named.value_or(number));
+  }
+  std::ranges::sort(classes);
+  return classes;
+}
+
+std::vector<std::optional<std::int64_t>> match_names(const std::vector<std::string>& of_data_set,
+                                                     const std::vector<std::string>& of_model) {
+  const ClassIndex index(of_model);
+  std::vector<std::optional<std::int64_t>> matches;
+  bool is_in_order = true;
+  for (const std::string& name : of_data_set) {
+    const std::int64_t place = std::ssize(matches);
+    is_in_order &= matches.emplace_back(index.find(name)).value_or(place) == place;
+  }
+  if (is_in_order) matches.clear();
+  return matches;
 }
 
 std::map<std::string, std::int64_t> classes_of_labels(const DataListing& listing,
@@ -103,6 +149,43 @@ std::map<std::string, std::int64_t> classes_of_labels(const DataListing& listing
     result[label] = *id;
   }
   return result;
+}
+
+void fail_other_task(ModelTask task, std::string_view found) {
+  if (task == ModelTask::obb) {
+    fail_invalid("a rotated box is labelled by its four corners, but the labels hold {}", found);
+  }
+  fail_invalid(
+      "the task '{}' is scored on {}, but the labels hold {}; --task detect scores only the boxes",
+      word_for(task), task == ModelTask::pose ? "key points" : "outlines", found);
+}
+
+std::vector<std::filesystem::path> places_of_labels(
+    const std::filesystem::path& picture, const std::optional<std::filesystem::path>& folder,
+    std::span<const std::string> siblings, std::string_view extension) {
+  const std::filesystem::path beside =
+      absolute(picture).lexically_normal().replace_extension(extension);
+  if (folder)
+    return {*folder / beside.parent_path().filename() / beside.filename(),
+            *folder / beside.filename()};
+  constexpr std::string_view images = "/images/";
+  const std::size_t at = lower_case(beside.string()).rfind(images);
+  if (at == std::string::npos) return {};
+  std::vector<std::filesystem::path> places(siblings.size());
+  std::ranges::transform(siblings, places.begin(), [&](const std::string& name) {
+    return beside.string().replace(at + 1, images.size() - 2, name);
+  });
+  return places;
+}
+
+std::optional<std::filesystem::path> first_existing(std::vector<std::filesystem::path> places) {
+  std::error_code missing;
+  for (std::filesystem::path& place : places) {
+    if (exists(place, missing)) return place;
+    if (exists(place.replace_extension(place.extension() == ".txt" ? ".TXT" : ".PNG"), missing))
+      return place;
+  }
+  return std::nullopt;
 }
 
 void expect_own_labels(const DataListing& listing,

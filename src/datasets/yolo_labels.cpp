@@ -41,20 +41,12 @@ Region yolo_box(std::span<const double> numbers, Extent size) {
 }
 
 /// What a data set's YAML, or a labelling tool's classes.txt, says of the labels.
-struct DataSetDescription {
-  fs::path file;
-  std::vector<std::string> names;
-  bool has_key_points = false;
-};
-
-std::optional<DataSetDescription> read_description(const fs::path& file) {
-  const bool is_yaml = extension_of(file) == ".yaml" || extension_of(file) == ".yml";
-  if (!is_yaml && file.filename() != "classes.txt") return std::nullopt;
+std::optional<DataSet> read_description(const fs::path& file) {
+  if (!is_yaml(file) && file.filename() != "classes.txt") return std::nullopt;
   try {
-    const std::string text = '\n' + read_text(file);
-    if (is_yaml && text.find("names") == std::string::npos) return std::nullopt;
-    return DataSetDescription{file, read_class_names(file).names,
-                              text.find("\nkpt_shape") != std::string::npos};
+    if (!is_yaml(file)) return DataSet{file, read_class_names(file).names};
+    DataSet data_set = read_data_set(file);
+    return data_set.names.empty() ? std::nullopt : std::optional(std::move(data_set));
   } catch (const Error& error) {
     // A file of another name may be about something else.
     if (!blames_input(error) || file.stem() == "data") throw;
@@ -70,20 +62,20 @@ bool is_inside_data_set(const fs::path& folder) {
 }
 
 /// The nearest one, from a label file's folder up to the top of its data set.
-std::optional<DataSetDescription> description_for(const fs::path& label_file) {
+std::optional<DataSet> description_for(const fs::path& label_file) {
   for (fs::path folder = absolute(label_file).lexically_normal().parent_path();;
        folder = folder.parent_path()) {
-    std::optional<DataSetDescription> found;
+    std::optional<DataSet> found;
     std::error_code failure;
     fs::directory_iterator entry(folder, failure);
     for (; !failure && entry != fs::directory_iterator(); entry.increment(failure)) {
-      const std::optional<DataSetDescription> next = read_description(entry->path());
+      const std::optional<DataSet> next = read_description(entry->path());
       if (!next) continue;
       if (found && found->names != next->names) {
         fail_invalid("'{}' and '{}' list different classes; keep only that of these labels there",
                      found->file.string(), next->file.string());
       }
-      if (!found || next->has_key_points) found = next;
+      if (!found || next->point_fields) found = next;
     }
     if (found || !is_inside_data_set(folder)) return found;
   }
@@ -126,53 +118,36 @@ class KeyPointEvidence {
   bool may_be_pairs_ = true;
 };
 
-class YoloLabels final : public BoxLabels {
+class YoloLabels final : public ObjectLabels {
  public:
   YoloLabels(std::optional<fs::path> folder, const ModelClasses& classes)
-      : folder_(std::move(folder)), classes_(classes.count), has_points_(classes.has_key_points) {}
+      : folder_(std::move(folder)), classes_(classes.count), task_(classes.task) {}
 
   /// Where it may be, most likely first.
   [[nodiscard]] std::vector<fs::path> places_for(const fs::path& picture) const {
-    const fs::path beside = absolute(picture).lexically_normal().replace_extension(".txt");
-    if (folder_) {
-      return {*folder_ / beside.parent_path().filename() / beside.filename(),
-              *folder_ / beside.filename()};
-    }
-    std::string text = beside.string();
-    const std::size_t images = lower_case(text).rfind("/images/");
-    if (images == std::string::npos) return {beside};
-    return {text.replace(images, 8, "/labels/"), beside};
+    std::vector<fs::path> places =
+        places_of_labels(picture, folder_, std::array{std::string("labels")}, ".txt");
+    if (!folder_) places.push_back(absolute(picture).lexically_normal().replace_extension(".txt"));
+    return places;
   }
 
   [[nodiscard]] std::optional<fs::path> file_for(const fs::path& picture) const {
-    std::error_code missing;
-    for (fs::path place : places_for(picture)) {
-      if (exists(place, missing) || exists(place.replace_extension(".TXT"), missing)) return place;
-    }
-    return std::nullopt;
+    return first_existing(places_for(picture));
   }
 
   /// The labels count the classes as the data set lists them, which need not be as the model does.
-  void match_classes(const DataSetDescription& description, const std::vector<std::string>& names,
+  void match_classes(const DataSet& description, const std::vector<std::string>& names,
                      std::vector<std::string>& notes) {
-    const ClassIndex index(names);
-    std::vector<std::optional<std::int64_t>> matches;
-    bool is_in_order = true;
-    for (const std::string& name : description.names) {
-      const std::int64_t place = std::ssize(matches);
-      is_in_order &= matches.emplace_back(index.find(name)).value_or(place) == place;
-    }
-    if (is_in_order) return;
-    matches_ = std::move(matches);
     description_ = description;
+    matches_ = match_names(description.names, names);
+    if (matches_.empty()) return;
     notes.push_back(fmt::format("the classes of '{}' are matched to the model's by name",
                                 description.file.string()));
   }
 
-  void find_key_points(const DataListing& listing,
-                       const std::optional<DataSetDescription>& description) {
-    has_points_ |= description && description->has_key_points;
-    if (has_points_) return;
+  void find_key_points(const DataListing& listing, const std::optional<DataSet>& description) {
+    if (description) point_fields_ = description->point_fields;
+    if (point_fields_) return;
     KeyPointEvidence evidence;
     for (const DataItem& item : listing.items) {
       if (!evidence.is_open()) return;
@@ -180,27 +155,29 @@ class YoloLabels final : public BoxLabels {
         for_each_line(*file, [&](std::string_view line, std::size_t) { evidence.add(line); });
       }
     }
-    has_points_ = evidence.shows_points();
-    if (has_points_ || !evidence.suggests_points()) return;
-    if (description && extension_of(description->file) != ".txt") return;
+    if (evidence.shows_points()) point_fields_ = 3;
+    if (point_fields_ || task_ == ModelTask::pose || !evidence.suggests_points()) return;
+    if (description && is_yaml(description->file)) return;
     fail_invalid(
         "the labels may be boxes with key points, or outlines; put a data.yaml beside them that "
         "has 'names', and 'kpt_shape' if they are key points");
   }
 
-  [[nodiscard]] std::optional<std::vector<LabelledBox>> objects_in(const fs::path& picture,
-                                                                   Extent size) const override {
-    std::vector<LabelledBox> objects;
+  [[nodiscard]] std::optional<std::vector<LabelledObject>> objects_in(const fs::path& picture,
+                                                                      Extent size) const override {
+    std::vector<LabelledObject> objects;
     const std::optional<fs::path> file = file_for(picture);
     if (!file) return objects;
     // Merged data sets repeat rows. Ultralytics counts each once, and compares them as floats.
-    std::set<std::pair<std::int64_t, std::array<float, 4>>> seen;
+    std::set<std::vector<float>> seen;
     for_each_line(*file, [&](std::string_view line, std::size_t) {
-      const LabelledBox object = parse(line, size);
+      const std::vector<double> numbers = numbers_of(line);
+      LabelledObject object = parse(numbers, size);
       const auto [left, top, width, height] = object.box;
-      const std::array box{static_cast<float>(left), static_cast<float>(top),
-                           static_cast<float>(width), static_cast<float>(height)};
-      if (seen.emplace(object.class_id, box).second) objects.push_back(object);
+      const std::vector<double> key = task_ == ModelTask::detect
+                                          ? std::vector{numbers.front(), left, top, width, height}
+                                          : numbers;
+      if (seen.emplace(key.begin(), key.end()).second) objects.push_back(std::move(object));
     });
     return objects;
   }
@@ -218,6 +195,8 @@ class YoloLabels final : public BoxLabels {
     return found - matches_.begin();
   }
 
+  [[nodiscard]] std::vector<double> sigmas() const override { return description_.sigmas; }
+
  private:
   [[nodiscard]] std::int64_t model_class(std::size_t id) const {
     if (matches_.empty()) return static_cast<std::int64_t>(id);
@@ -228,14 +207,48 @@ class YoloLabels final : public BoxLabels {
         description_.file.string(), description_.names[id]);
   }
 
-  [[nodiscard]] LabelledBox parse(std::string_view line, Extent size) const {
+  static std::vector<double> numbers_of(std::string_view line) {
     std::vector<double> numbers;
     for (const std::string_view field : split_fields(line.substr(0, line.find('#')), " \t")) {
       const std::optional<double> number = number_in<double>(field);
       if (!number) fail_invalid("expected numbers such as 0.25 between spaces, found '{}'", field);
       numbers.push_back(*number);
     }
-    if (numbers.size() < 5 || (!has_points_ && numbers.size() % 2 == 0)) {
+    return numbers;
+  }
+
+  /// `numbers` follow the class.
+  void add_for_task(std::span<const double> numbers, Extent size, LabelledObject& object) const {
+    if (task_ == ModelTask::detect) return;
+    if (numbers.size() == 4) fail_other_task(task_, "only boxes");
+    const auto point_at = [&](std::size_t at) {
+      return Point{numbers[at] * static_cast<double>(size.width),
+                   numbers[at + 1] * static_cast<double>(size.height)};
+    };
+    if (task_ != ModelTask::pose) {
+      if (point_fields_) fail_other_task(task_, "key points");
+      if (task_ == ModelTask::obb && numbers.size() != 8)
+        fail_other_task(task_, fmt::format("an outline of {} points", numbers.size() / 2));
+      std::vector<Point>& outline = object.outlines.emplace_back();
+      for (std::size_t at = 0; at < numbers.size(); at += 2) outline.push_back(point_at(at));
+      return;
+    }
+    const auto step = static_cast<std::size_t>(point_fields_.value_or(2));
+    if ((numbers.size() - 4) % step != 0) {
+      fail_invalid("expected key points of {} numbers each after the box, found {} numbers", step,
+                   numbers.size() - 4);
+    }
+    for (std::size_t at = 4; at < numbers.size(); at += step) {
+      const auto [x, y] = point_at(at);
+      const bool is_labelled = step == 3 ? numbers[at + 2] != 0 : x >= 0 && y >= 0;
+      object.keypoints.push_back(
+          {static_cast<float>(x), static_cast<float>(y), is_labelled ? 1.0F : 0.0F});
+    }
+  }
+
+  [[nodiscard]] LabelledObject parse(std::span<const double> numbers, Extent size) const {
+    const bool has_points = point_fields_ || task_ == ModelTask::pose;
+    if (numbers.size() < 5 || (!has_points && numbers.size() % 2 == 0)) {
       fail_invalid(
           "expected a class, then centre x, centre y, width and height or an outline's "
           "points, found {} numbers",
@@ -247,35 +260,44 @@ class YoloLabels final : public BoxLabels {
     if (id != std::floor(id) || id < 0 || id >= static_cast<double>(limit)) {
       fail_invalid("expected a class from 0 to {}, found {}", limit - 1, id);
     }
-    const auto shares = std::span(numbers).subspan(1, has_points_ ? 4 : numbers.size() - 1);
+    const auto shares = numbers.subspan(1, has_points ? 4 : numbers.size() - 1);
     for (const double share : shares) {
       // Labelling tools overshoot the edge a little.
       if (share < -0.5 || share > 1.5) {
         fail_invalid("expected shares of the picture, from 0 to 1, found {}", share);
       }
     }
-    return {model_class(static_cast<std::size_t>(id)), yolo_box(shares, size)};
+    LabelledObject object{model_class(static_cast<std::size_t>(id)), yolo_box(shares, size)};
+    add_for_task(numbers.subspan(1), size, object);
+    return object;
   }
 
   std::optional<fs::path> folder_;
   std::int64_t classes_;
-  bool has_points_;
+  ModelTask task_;
+  std::optional<std::int64_t> point_fields_;  ///< If the rows are known to hold key points.
   /// The model's class for each of the description's. Empty if the two count alike.
   std::vector<std::optional<std::int64_t>> matches_;
-  DataSetDescription description_;
+  DataSet description_;
 };
 
 }  // namespace
 
-std::unique_ptr<BoxLabels> open_yolo_labels(const DataListing& listing,
-                                            const std::optional<fs::path>& folder,
-                                            const ModelClasses& classes,
-                                            std::vector<std::string>& notes) {
+std::unique_ptr<ObjectLabels> open_yolo_labels(const DataListing& listing,
+                                               const std::optional<fs::path>& folder,
+                                               const ModelClasses& classes,
+                                               std::vector<std::string>& notes) {
   auto labels = std::make_unique<YoloLabels>(folder, classes);
   const auto lacks_file = [&](const DataItem& item) { return !labels->file_for(item.path); };
   const auto count = std::ranges::count_if(listing.items, lacks_file);
   if (count == std::ssize(listing.items)) {
     const std::vector<fs::path> places = labels->places_for(listing.items.front().path);
+    if (first_existing(places_of_labels(listing.items.front().path, folder,
+                                        std::array{std::string("masks")}, ".png"))) {
+      fail_invalid(
+          "the labels are maps of classes, for semantic segmentation, but the model's task is '{}'",
+          word_for(classes.task));
+    }
     fail_invalid(
         "no picture has labels, such as '{}'; give their folder or a COCO file with --labels",
         (folder ? places.back() : places.front()).string());
@@ -284,7 +306,9 @@ std::unique_ptr<BoxLabels> open_yolo_labels(const DataListing& listing,
     return labels->file_for(item.path).value_or("").string();
   });
   const DataItem& labelled = *std::ranges::find_if_not(listing.items, lacks_file);
-  const auto description = description_for(labels->file_for(labelled.path).value_or(""));
+  const auto description = listing.data_set
+                               ? listing.data_set
+                               : description_for(labels->file_for(labelled.path).value_or(""));
   if (description) labels->match_classes(*description, classes.names, notes);
   labels->find_key_points(listing, description);
   if (count != 0) {

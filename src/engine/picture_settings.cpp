@@ -12,13 +12,17 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array fit_words{"stretch"sv, "letterbox"sv, "crop"sv};
+constexpr std::array fit_words{"stretch"sv, "letterbox"sv, "crop"sv, "letterbox-top-left"sv};
 constexpr std::array interpolation_words{"bilinear"sv, "bicubic"sv, "nearest"sv, "opencv-linear"sv,
                                          "opencv-area"sv};
 constexpr std::array colour_words{"rgb"sv, "bgr"sv, "grey"sv};
 constexpr std::array order_words{"nchw"sv, "nhwc"sv};
-constexpr std::array task_words{"none"sv, "classify"sv, "detect"sv, "segment"sv, "pose"sv};
-constexpr std::array head_words{"yolov5"sv, "yolov8"sv, "end-to-end"sv, "rt-detr"sv};
+constexpr std::array task_words{"none"sv, "classify"sv, "detect"sv,  "segment"sv,
+                                "pose"sv, "obb"sv,      "semantic"sv};
+constexpr std::array head_words{"yolov5"sv,         "yolov8"sv,     "end-to-end"sv, "rt-detr"sv,
+                                "yolox"sv,          "deepstream"sv, "yolov7"sv,     "paddle"sv,
+                                "separate"sv,       "tensorflow"sv, "yolo-nas"sv,   "detr"sv,
+                                "deformable-detr"sv};
 
 void check_sizes(const Preprocessing& preprocessing) {
   const Extent size = preprocessing.size;
@@ -29,7 +33,7 @@ void check_sizes(const Preprocessing& preprocessing) {
     }
   }
   if (!preprocessing.crop_from) return;
-  if (preprocessing.fit == Fit::letterbox) fail_invalid("a letterbox cannot have 'crop-from'");
+  if (pads(preprocessing.fit)) fail_invalid("a letterbox cannot have 'crop-from'");
   if (size.height == 0 || size.width == 0) fail_invalid("'crop-from' needs a 'size' to crop to");
   if (source.height < size.height || source.width < size.width) {
     fail_invalid("cannot crop {}x{} from {}x{}", size.height, size.width, source.height,

@@ -14,7 +14,9 @@
 namespace tachy {
 
 /// What is done about a picture whose proportions are not the input's.
-enum class Fit : std::uint8_t { stretch, letterbox, crop };
+enum class Fit : std::uint8_t { stretch, letterbox, crop, letterbox_top_left };
+
+constexpr bool pads(Fit fit) { return fit == Fit::letterbox || fit == Fit::letterbox_top_left; }
 
 /// The first three are Pillow's, of which the first two antialias.
 enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest, opencv_linear, opencv_area };
@@ -23,11 +25,25 @@ enum class Colours : std::uint8_t { rgb, bgr, grey };
 
 enum class PictureLayout : std::uint8_t { nchw, nhwc };
 
-/// Of `segment` and `pose`, the boxes are read.
-enum class ModelTask : std::uint8_t { none, classify, detect, segment, pose };
+/// `segment`, `pose` and `obb` add a mask, key points or an angle to each box.
+enum class ModelTask : std::uint8_t { none, classify, detect, segment, pose, obb, semantic };
 
 /// How a detector lays out its boxes; each has a file in tasks/heads/.
-enum class Head : std::uint8_t { yolov5, yolov8, end_to_end, rt_detr };
+enum class Head : std::uint8_t {
+  yolov5,
+  yolov8,
+  end_to_end,
+  rt_detr,
+  yolox,
+  deepstream,
+  yolov7,
+  paddle,
+  separate,
+  tensorflow,
+  yolo_nas,
+  detr,
+  deformable_detr,
+};
 
 /// The words that options and engine files use, in the order of each enum.
 std::span<const std::string_view> words_for(Fit);
@@ -87,6 +103,8 @@ struct Preprocessing {
   /// channel, in the tensor's order.
   std::vector<float> mean;
   std::vector<float> scale;
+  /// A letterbox rounds the picture's shorter side up, as `yolo val` does. Engines do not store it.
+  bool rounds_up = false;
 
   bool operator==(const Preprocessing&) const = default;
 };
@@ -100,7 +118,10 @@ struct Postprocessing {
   /// What the graph proves of a classifier's scores. If neither, their values decide.
   bool gives_logit = false;
   bool gives_probability = false;
-  bool is_multi_label = false;  ///< A classifier's scores are independent of each other.
+  bool is_multi_label = false;        ///< A classifier's scores are independent of each other.
+  bool skips_further_fields = false;  ///< The user wants only the boxes of masks or key points.
+  /// A copy of the graph's, for heads that read several outputs. Engines do not store it.
+  std::vector<std::string> output_names;
 
   bool operator==(const Postprocessing&) const = default;
 };

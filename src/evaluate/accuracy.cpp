@@ -1,30 +1,78 @@
 #include "evaluate/accuracy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/error.hpp"
+#include "evaluate/scorers/task_scorer.hpp"
+#include "pictures/picture_file.hpp"
+#include "tasks/class_names.hpp"
 
 namespace tachy {
-namespace {
 
-/// For a head whose rows carry class numbers: without names, only its boxes show what classes it
-/// has.
-constexpr std::string_view names_hint = "set 'names' to the model's classes";
-
-}  // namespace
+std::span<const std::string_view> words_for(Protocol) {
+  static constexpr std::array<std::string_view, 2> words{"coco", "ultralytics"};
+  return words;
+}
 
 std::vector<Metric> metrics_of(ModelTask task) {
   if (task == ModelTask::classify) return {{"top1", "top-1"}, {"top5", "top-5"}};
-  return {{"map50_95", "mAP50-95"}, {"map50", "mAP50"}};
+  if (task == ModelTask::semantic) return {{"miou", "mIoU"}, {"pixel_accuracy", "pixel accuracy"}};
+  std::vector<Metric> metrics;
+  if (task == ModelTask::segment)
+    metrics = {{"mask_map50_95", "mask mAP50-95"}, {"mask_map50", "mask mAP50"}};
+  if (task == ModelTask::pose)
+    metrics = {{"pose_map50_95", "pose mAP50-95"}, {"pose_map50", "pose mAP50"}};
+  const std::string lead = metrics.empty() ? "" : "box ";
+  metrics.insert(metrics.end(), {{"map50_95", lead + "mAP50-95"},
+                                 {"map50", lead + "mAP50"},
+                                 {"precision", lead + "precision"},
+                                 {"recall", lead + "recall"}});
+  return metrics;
 }
 
-Scorer::Scorer(const Postprocessing& settings, const DataListing& listing, Options options)
-    : settings_(settings), listing_(listing), options_(std::move(options)) {
-  expect_task(settings_);
-  options_.limits.top = 5;
-  if (options_.detections) detections_.emplace(*options_.detections).write("[");
+PredictionLimits scoring_limits(std::optional<ModelTask> task, Protocol protocol) {
+  if (protocol == Protocol::coco || task == ModelTask::semantic) {
+    return {.confidence = 0.001F, .iou = 0.6F, .masks = MaskResolution::picture};
+  }
+  return {.confidence = task == ModelTask::obb ? 0.01F : 0.001F,
+          .iou = 0.7F,
+          .every_class = true,
+          .most_candidates = 30000,
+          .clips = false,
+          .masks = MaskResolution::prototypes};
 }
+
+TaskResult ScoredSample::predict(const PredictionLimits& limits,
+                                 const std::optional<LetterboxTransform>& transform) const {
+  TaskResult result = with_context(
+      [&] { return sample.item->path; },
+      [&] { return postprocess(settings, outputs, transform.value_or(sample.transform), limits); });
+  for (Prediction& each : result.predictions) each.name = name_of_class(names, each.class_id);
+  return result;
+}
+
+Scorer::Scorer(Postprocessing settings, const DataListing& listing, ScoringOptions options)
+    : settings_(std::move(settings)),
+      names_(settings_.class_names),
+      listing_(listing),
+      options_(std::move(options)) {
+  expect_task(settings_);
+  if (names_.empty() && listing.data_set) names_ = listing.data_set->names;
+  if (settings_.task == ModelTask::obb && options_.protocol == Protocol::coco) {
+    fail_invalid("COCO's protocol has no rotated boxes; leave --protocol out");
+  }
+  const auto is_video = [](const DataItem& item) {
+    return kind_of_file(item.path) == FileKind::video;
+  };
+  if (const auto video = std::ranges::find_if(listing.items, is_video);
+      video != listing.items.end()) {
+    fail_invalid("{}: a video's frames have no labels; score pictures", video->path);
+  }
+}
+
+Scorer::~Scorer() = default;
 
 void Scorer::add(const Batch& batch, std::span<const Tensor> outputs) {
   for (std::int64_t slot = 0; slot < std::ssize(batch.samples); ++slot) {
@@ -33,104 +81,26 @@ void Scorer::add(const Batch& batch, std::span<const Tensor> outputs) {
       fail_invalid("{}: the file holds several samples, but can have only one label",
                    sample.item->path);
     }
-    const TaskResult result =
-        with_context([&] { return sample.item->path; },
-                     [&] {
-                       return postprocess(settings_, outputs_of_sample(outputs, slot, batch.size),
-                                          sample.transform, options_.limits);
-                     });
-    if (format_.task == ModelTask::none) open_labels(result.format);
-    if (format_.task == ModelTask::classify) {
-      add_classes(sample, result.predictions);
-    } else {
-      add_boxes(sample, result.predictions);
+    const ScoredSample scored{sample, outputs_of_sample(outputs, slot, batch.size), settings_,
+                              names_};
+    if (!task_) {
+      format_ = scored.predict({}).format;
+      const ScoringContext context{
+          listing_,
+          {settings_.class_names, format_.classes, settings_.task.value_or(format_.task)},
+          options_,
+          notes_};
+      if (format_.task == ModelTask::detect) {
+        task_ = make_object_scorer(context);
+      } else {
+        task_ = format_.task == ModelTask::classify ? make_class_scorer(context)
+                                                    : make_pixel_scorer(context);
+      }
     }
+    task_->add(scored);
   }
 }
 
-std::vector<std::string> Scorer::take_notes() { return std::exchange(notes_, {}); }
-
-void Scorer::open_labels(const OutputFormat& format) {
-  format_ = format;
-  if (format_.task == ModelTask::classify) {
-    classes_ = classes_of_labels(listing_, settings_.class_names, format.classes, notes_);
-    return;
-  }
-  const ModelClasses classes{settings_.class_names, format.classes,
-                             settings_.task == ModelTask::pose};
-  std::error_code missing;
-  const std::optional<std::filesystem::path>& place = options_.labels;
-  boxes_ = place && !is_directory(*place, missing)
-               ? open_coco_labels(listing_, *place, classes, notes_)
-               : open_yolo_labels(listing_, place, classes, notes_);
-}
-
-void Scorer::add_classes(const Sample& sample, std::span<const Prediction> predictions) {
-  const auto found =
-      std::ranges::find(predictions, classes_.at(sample.item->label), &Prediction::class_id);
-  ++samples_;
-  if (found == predictions.begin()) ++top_1_;
-  if (found != predictions.end()) ++top_5_;
-}
-
-void Scorer::add_boxes(const Sample& sample, std::span<const Prediction> predictions) {
-  const auto objects = boxes_->objects_in(sample.item->path, sample.transform.picture);
-  if (!objects) return;
-  ++samples_;
-  precision_.add(*objects, predictions);
-  for (const Prediction& found : predictions) {
-    highest_class_ = std::max(highest_class_, found.class_id);
-    if (format_.classes == 0 && !boxes_->category_id(found.class_id)) {
-      fail_invalid("{}: the model gives class {}, but the labels have fewer categories; {}",
-                   sample.item->path, found.class_id, names_hint);
-    }
-  }
-  if (!detections_) return;
-
-  const std::string image = boxes_->image_id(sample.item->path);
-  std::string text;
-  for (const Prediction& found : predictions) {
-    const std::optional<std::int64_t> category = boxes_->category_id(found.class_id);
-    if (!category || !found.box) continue;
-    const auto [left, top, width, height] = region_of(*found.box);
-    text += fmt::format(
-        R"({}{{"image_id": {}, "category_id": {}, "bbox": [{}, {}, {}, {}], "score": {}}})",
-        std::exchange(has_detections_, true) ? ",\n" : "\n", image, *category, left, top, width,
-        height, found.score);
-  }
-  detections_->write(text);
-}
-
-Accuracy Scorer::finish() && {
-  Accuracy accuracy{format_.task, samples_, metrics_of(format_.task)};
-  if (format_.task == ModelTask::classify) {
-    const auto percent = [&](std::int64_t count) {
-      return 100 * static_cast<double>(count) / static_cast<double>(samples_);
-    };
-    accuracy.metrics[0].value = percent(top_1_);
-    accuracy.metrics[1].value = percent(top_5_);
-    return accuracy;
-  }
-
-  accuracy.classes = precision_.by_class();
-  if (accuracy.classes.empty()) fail_invalid("the labels hold no objects, so there is no mAP");
-  if (const std::int64_t id = accuracy.classes.back().class_id;
-      format_.classes == 0 && id > highest_class_) {
-    fail_invalid("the labels have class {}, but nothing shows that the model has it; {}", id,
-                 names_hint);
-  }
-  const auto mean = [&](double ClassPrecision::* member) {
-    double sum = 0;
-    for (const ClassPrecision& each : accuracy.classes) sum += each.*member;
-    return 100 * sum / static_cast<double>(accuracy.classes.size());
-  };
-  accuracy.metrics[0].value = mean(&ClassPrecision::at_50_95);
-  accuracy.metrics[1].value = mean(&ClassPrecision::at_50);
-  if (detections_) {
-    detections_->write("\n]\n");
-    detections_->commit();
-  }
-  return accuracy;
-}
+Accuracy Scorer::finish() && { return task_->finish(); }
 
 }  // namespace tachy

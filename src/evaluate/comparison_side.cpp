@@ -34,9 +34,9 @@ RunningSide::RunningSide(const ComparisonSide& side, const ComparisonOptions& op
   if (options.data) {
     batch_ = data_.emplace(*options.data, *model_).next();
   } else {
-    const Extent extent =
-        picture_extent(preprocessing_of(*model_), model_->graph.inputs, side.inputs);
-    batch_ = {side.inputs, {{.transform = {extent, extent, extent}}}};
+    const LetterboxTransform transform =
+        transform_of_tensors(preprocessing_of(*model_), model_->graph.inputs, side.inputs);
+    batch_ = {side.inputs, {{.transform = transform}}};
   }
 }
 

@@ -11,6 +11,7 @@
 #include "base/shape.hpp"
 #include "graph/operator.hpp"
 #include "tasks/graph_evidence.hpp"
+#include "tasks/picture_feed.hpp"
 #include "tasks/picture_options.hpp"
 #include "tasks/postprocess.hpp"
 
@@ -20,9 +21,9 @@ namespace {
 /// With this many boxes in each feed, a reading of boxes is steady.
 constexpr std::size_t steady_boxes = 100;
 
-constexpr PredictionLimits all_classes{.top = std::numeric_limits<std::int64_t>::max(),
-                                       .confidence = 0.1F};
-constexpr PredictionLimits all_candidates{
+const PredictionLimits all_classes{.top = std::numeric_limits<std::int64_t>::max(),
+                                   .confidence = 0.1F};
+const PredictionLimits all_candidates{
     .confidence = 0.02F, .iou = 1, .most_boxes = 2000, .every_class = true};
 
 /// Weights so few only decode: they transform coordinates, or project a softmax.
@@ -219,10 +220,9 @@ ErrorMeter::RunSummary ErrorMeter::summarize(Probe& probe, const Feed& feed) con
 
 void ErrorMeter::read_task(const Feed& feed, std::span<const Tensor> outputs,
                            RunSummary& summary) const {
-  const Extent extent = picture_extent(preprocessing_, inputs_, feed);
+  const LetterboxTransform transform = transform_of_tensors(preprocessing_, inputs_, feed);
   const auto read = [&](const PredictionLimits& limits) {
-    return postprocess_batch(postprocessing_, shapes_of(feed), outputs, {extent, extent, extent},
-                             limits);
+    return postprocess_batch(postprocessing_, shapes_of(feed), outputs, transform, limits);
   };
   std::vector<TaskResult> samples = read(all_classes);
   const OutputFormat format = summary.format = samples.front().format;
@@ -231,7 +231,7 @@ void ErrorMeter::read_task(const Feed& feed, std::span<const Tensor> outputs,
       std::vector<float>& scores = summary.probabilities.emplace_back(format.classes);
       for (const Prediction& each : sample.predictions) scores[each.class_id] = each.score;
     }
-  } else if (format.task == ModelTask::detect && extent != Extent{}) {
+  } else if (format.task == ModelTask::detect && transform.input != Extent{}) {
     std::vector<TaskResult> candidates = read(all_candidates);
     for (std::size_t slot = 0; slot < samples.size(); ++slot) {
       Detections& boxes = summary.detections.emplace_back(Detections{

@@ -195,6 +195,7 @@ std::vector<TaskResult> Tally::predictions_of(const Observation& seen,
 }
 
 void Tally::add_predictions(const TaskResult& reference, const TaskResult& actual) {
+  if (settings_.task == ModelTask::semantic) return;
   Agreement& agreement = result_.agreement;
   agreement.task = std::max({agreement.task, reference.format.task, actual.format.task});
   if (agreement.task == ModelTask::classify) {

@@ -79,15 +79,6 @@ std::size_t count_free_inputs(std::span<const GraphPort> ports) {
   return static_cast<std::size_t>(std::ranges::count_if(ports, is_free));
 }
 
-std::vector<Tensor> among_fixed_inputs(std::span<const GraphPort> ports, const Tensor& free) {
-  TACHY_ASSERT(count_free_inputs(ports) == 1);
-  std::vector<Tensor> inputs(ports.size());
-  std::ranges::transform(ports, inputs.begin(), [&](const GraphPort& port) {
-    return port.fixed_value ? port.fixed_value : free;
-  });
-  return inputs;
-}
-
 std::string format_elements(const Tensor& tensor) {
   const auto join = [](const auto& values) { return fmt::format("{}", fmt::join(values, ",")); };
   if (tensor.type() == DataType::boolean) return join(tensor.values<bool>());

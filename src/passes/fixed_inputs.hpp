@@ -21,9 +21,6 @@ void check_fixed_inputs(std::span<const GraphPort> ports, std::span<const Tensor
 
 std::size_t count_free_inputs(std::span<const GraphPort> ports);
 
-/// The inputs of a run, for ports of which only one is not fixed.
-std::vector<Tensor> among_fixed_inputs(std::span<const GraphPort> ports, const Tensor& free);
-
 /// "16000", "true" or "0.5,2": the elements, with all their digits.
 std::string format_elements(const Tensor& tensor);
 

@@ -1,5 +1,6 @@
 #include "tachy/picture.hpp"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -24,6 +25,10 @@ Picture Picture::borrow(PixelFormat format, std::int64_t width, std::int64_t hei
                         std::shared_ptr<const void> owner) {
   check_picture_size(width, height);
   if (pixels == nullptr) fail_invalid("a picture's pixels must not be null");
+  if (is_yuv(format) && (width % 2 != 0 || (format == PixelFormat::nv12 && height % 2 != 0))) {
+    fail_invalid("pixels share their chroma in this format, so a picture cannot be {} by {}", width,
+                 height);
+  }
   const std::int64_t row_bytes = width * bytes_per_pixel(format);
   const std::int64_t stride = row_stride.value_or(row_bytes);
   if (stride > -row_bytes && stride < row_bytes) {
@@ -40,7 +45,8 @@ std::int64_t Picture::width() const { return state_->width; }
 std::int64_t Picture::height() const { return state_->height; }
 
 std::span<const std::uint8_t> Picture::row(std::int64_t index) const {
-  if (index < 0 || index >= height()) fail_invalid("a picture has no row {}", index);
+  const std::int64_t rows = format() == PixelFormat::nv12 ? height() * 3 / 2 : height();
+  if (index < 0 || index >= rows) fail_invalid("a picture has no row {}", index);
   return {state_->pixels + index * state_->row_stride,
           static_cast<std::size_t>(width() * bytes_per_pixel(format()))};
 }
@@ -62,6 +68,16 @@ Pixels::Pixels(PixelFormat format, std::int64_t width, std::int64_t height)
 
 Pixels Pixels::rgb_copy_of(const Picture& picture) {
   Pixels copy(PixelFormat::rgb, picture.width(), picture.height());
+  if (is_yuv(picture.format()) || picture.format() == PixelFormat::rgb) {
+    for (std::int64_t y = 0; y < copy.height_; ++y) {
+      if (is_yuv(picture.format())) {
+        yuv_row_to_rgb(picture, y, copy.at(0, y));
+      } else {
+        std::ranges::copy(picture.row(y), copy.at(0, y));
+      }
+    }
+    return copy;
+  }
   const std::array<int, 3> channels = rgb_bytes(picture.format());
   const int step = bytes_per_pixel(picture.format());
   for (std::int64_t y = 0; y < copy.height_; ++y) {

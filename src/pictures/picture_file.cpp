@@ -13,32 +13,17 @@
 namespace tachy {
 namespace {
 
-/// Formats that often hide behind another one's extension.
-std::string_view foreign_format(std::string_view head) {
-  if (head.starts_with("GIF8")) return "GIF";
-  if (head.starts_with("RIFF") && head.find("WEBP") == 8) return "WebP";
-  if (head.starts_with("II*") || head.starts_with(std::string_view("MM\0*", 4))) return "TIFF";
-  if (head.find("ftyp") == 4) return "HEIC, AVIF or a video";
-  return {};
-}
-
-Picture decode_picture(FileBytes file) {
-  const auto head =
-      std::string_view(reinterpret_cast<const char*>(file.data()), file.size()).substr(0, 16);
-  if (head.empty()) fail_invalid("the file is empty");
-  if (head.starts_with("\xFF\xD8")) return decode_jpeg(file);
-  if (head.starts_with("\x89PNG")) return decode_png(file);
-  if (head.starts_with("BM")) return decode_bmp(file);
-  if (head.size() > 1 && head[0] == 'P' && head[1] >= '1' && head[1] <= '6') {
-    return decode_netpbm(file);
-  }
-  if (const std::string_view format = foreign_format(head); !format.empty()) {
-    fail_unsupported("the file is {}; convert it to JPEG, PNG, BMP, PGM or PPM", format);
-  }
-  fail_invalid("not a JPEG, PNG, BMP, PGM or PPM picture");
-}
-
 using namespace std::string_view_literals;
+
+bool is_tiff(std::string_view head) {
+  // The last two are BigTIFF.
+  return std::ranges::any_of(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
+                             [&](std::string_view start) { return head.starts_with(start); });
+}
+
+FileBytes as_file(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
+}
 
 /// A comment by which a later run knows its own drawings. It follows the file's first header.
 struct DrawingMark {
@@ -69,18 +54,49 @@ std::string extension_of(const std::filesystem::path& path) {
 }
 
 FileKind kind_of_file(const std::filesystem::path& path) {
-  constexpr std::array<std::string_view, 10> pictures{".jpg", ".jpeg", ".jpe", ".jfif", ".png",
-                                                      ".bmp", ".pbm",  ".pgm", ".ppm",  ".pnm"};
+  constexpr auto pictures =
+      std::to_array<std::string_view>({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif",
+                                       ".tiff", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm"});
+  constexpr auto videos = std::to_array<std::string_view>(
+      {".mp4",  ".m4v", ".mov",  ".mkv", ".webm", ".avi",   ".mpg",  ".mpeg",
+       ".ts",   ".mts", ".m2ts", ".wmv", ".asf",  ".flv",   ".ogv",  ".3gp",
+       ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg", ".y4m"});
   const std::string extension = extension_of(path);
   if (std::ranges::count(pictures, extension) != 0) return FileKind::picture;
+  if (std::ranges::count(videos, extension) != 0) return FileKind::video;
   return extension == ".npy" || extension == ".npz" ? FileKind::tensors : FileKind::other;
+}
+
+Picture decode_picture(std::span<const std::byte> bytes) {
+  const FileBytes file = as_file(bytes);
+  const auto head =
+      std::string_view(reinterpret_cast<const char*>(file.data()), file.size()).substr(0, 16);
+  if (head.empty()) fail_invalid("the file is empty");
+  if (head.starts_with("\xFF\xD8")) return decode_jpeg(file);
+  if (head.starts_with("\x89PNG")) return decode_png(file);
+  if (head.starts_with("RIFF") && head.find("WEBP") == 8) return decode_webp(file);
+  if (is_tiff(head)) return decode_tiff(file);
+  if (head.starts_with("BM")) return decode_bmp(file);
+  if (head.size() > 1 && head[0] == 'P' && head[1] >= '1' && head[1] <= '6') {
+    return decode_netpbm(file);
+  }
+  // These often hide behind another format's extension.
+  if (head.starts_with("GIF8") || head.find("ftyp") == 4) {
+    fail_unsupported("the file is {}; convert it to {}",
+                     head[0] == 'G' ? "GIF" : "HEIC, AVIF or a video", picture_formats);
+  }
+  fail_invalid("not a {} picture", picture_formats);
 }
 
 Picture read_picture(const std::filesystem::path& path) {
   const auto file = MappedFile::open(path);
-  const FileBytes bytes(reinterpret_cast<const std::uint8_t*>(file->bytes().data()),
-                        file->bytes().size());
-  return with_context([&] { return path.string(); }, [&] { return decode_picture(bytes); });
+  return with_context([&] { return path.string(); }, [&] { return decode_picture(file->bytes()); });
+}
+
+Tensor read_class_map(const std::filesystem::path& path) {
+  const auto file = MappedFile::open(path);
+  return with_context([&] { return path.string(); },
+                      [&] { return decode_png_numbers(as_file(file->bytes())); });
 }
 
 void write_picture(const std::filesystem::path& path, const Picture& picture) {

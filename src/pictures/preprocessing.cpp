@@ -11,7 +11,47 @@
 namespace tachy {
 namespace {
 
-constexpr std::array<std::string_view, 2> preset_words{"imagenet", "ultralytics"};
+constexpr auto preset_words =
+    std::to_array<std::string_view>({"imagenet", "ultralytics", "yolox", "deepstream", "yolov7",
+                                     "yolo-nas", "rt-detr", "detr", "torchvision", "tensorflow"});
+
+/// What a float input gets.
+enum class PixelRange : std::uint8_t { unit, bytes, imagenet };
+
+struct PresetRow {
+  std::int64_t side;  ///< Of a dynamic input; 0 follows the picture.
+  Fit fit;
+  Interpolation interpolation;
+  PixelRange range = PixelRange::unit;
+  Colours colours = Colours::rgb;
+};
+
+/// In the order of `Preset`.
+constexpr auto preset_rows = std::to_array<PresetRow>({
+    {224, Fit::crop, Interpolation::bilinear, PixelRange::imagenet},
+    {640, Fit::letterbox, Interpolation::opencv_linear},
+    {640, Fit::letterbox_top_left, Interpolation::opencv_linear, PixelRange::bytes, Colours::bgr},
+    {640, Fit::letterbox, Interpolation::opencv_linear},
+    {640, Fit::letterbox, Interpolation::opencv_linear},
+    {640, Fit::letterbox, Interpolation::opencv_linear},
+    {640, Fit::stretch, Interpolation::bilinear},
+    {800, Fit::stretch, Interpolation::bilinear, PixelRange::imagenet},
+    {0, Fit::stretch, Interpolation::bilinear},
+    {0, Fit::stretch, Interpolation::opencv_linear},
+});
+static_assert(preset_rows.size() == preset_words.size());
+
+void set_range(PixelRange range, Preprocessing& settings) {
+  if (range == PixelRange::bytes) {
+    std::ranges::fill(settings.scale, 1.0F);
+  } else if (range == PixelRange::imagenet && settings.colours == Colours::grey) {
+    settings.mean = {114.495F};
+    settings.scale = {1 / 57.63F};
+  } else if (range == PixelRange::imagenet) {
+    settings.mean = {123.675F, 116.28F, 103.53F};
+    settings.scale = {1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
+  }
+}
 
 void resize_to(Extent size, Preprocessing& settings) {
   if (settings.crop_from) {
@@ -97,24 +137,17 @@ void expect_figures_for_pixels(const Preprocessing& settings) {
 std::span<const std::string_view> words_for(Preset) { return preset_words; }
 
 void apply_preset(Preset preset, const GraphPort& port, Preprocessing& settings) {
-  const std::int64_t side = preset == Preset::imagenet ? 224 : 640;
-  if (settings.size.height == 0) settings.size.height = side;
-  if (settings.size.width == 0) settings.size.width = side;
-  if (preset == Preset::ultralytics) {
-    settings.fit = Fit::letterbox;
-    settings.interpolation = Interpolation::opencv_linear;
-    return;
+  const PresetRow& row = preset_rows.at(static_cast<std::size_t>(preset));
+  if (settings.size.height == 0) settings.size.height = row.side;
+  if (settings.size.width == 0) settings.size.width = row.side;
+  settings.fit = row.fit;
+  settings.interpolation = row.interpolation;
+  if (row.fit == Fit::crop) {
+    settings.crop_from = {settings.size.height * 8 / 7, settings.size.width * 8 / 7};
   }
-  settings.fit = Fit::crop;
-  settings.crop_from = {settings.size.height * 8 / 7, settings.size.width * 8 / 7};
-  if (!is_floating(port.type)) return;  // Such a model normalises for itself.
-  if (settings.colours == Colours::grey) {
-    settings.mean = {114.495F};
-    settings.scale = {1 / 57.63F};
-  } else {
-    settings.mean = {123.675F, 116.28F, 103.53F};
-    settings.scale = {1 / 58.395F, 1 / 57.12F, 1 / 57.375F};
-  }
+  if (settings.colours != Colours::grey) settings.colours = row.colours;
+  // A model that takes integers normalises for itself.
+  if (is_floating(port.type)) set_range(row.range, settings);
 }
 
 void amend_preprocessing(const PreprocessingOptions& options, Preprocessing& settings) {
@@ -123,7 +156,7 @@ void amend_preprocessing(const PreprocessingOptions& options, Preprocessing& set
   settings.fit = options.fit.value_or(settings.fit);
   if (options.crop_from) settings.crop_from = options.crop_from;
   settings.interpolation = options.interpolation.value_or(settings.interpolation);
-  if (options.pad && settings.fit != Fit::letterbox) fail_invalid("only a letterbox has a 'pad'");
+  if (options.pad && !pads(settings.fit)) fail_invalid("only a letterbox has a 'pad'");
   settings.pad = options.pad.value_or(settings.pad);
   settings.order = options.order.value_or(settings.order);
   if (options.colours) set_colours(*options.colours, settings);
@@ -153,7 +186,7 @@ std::vector<std::pair<std::string, std::string>> spell_out(const Preprocessing& 
   options.emplace_back("size", format_extent(settings.size));
   options.emplace_back("resize", word_for(settings.fit));
   if (settings.crop_from) options.emplace_back("crop-from", format_extent(*settings.crop_from));
-  if (settings.fit == Fit::letterbox) options.emplace_back("pad", std::to_string(settings.pad));
+  if (pads(settings.fit)) options.emplace_back("pad", std::to_string(settings.pad));
   options.emplace_back("interpolation", word_for(settings.interpolation));
   options.emplace_back("colour", word_for(settings.colours));
   options.emplace_back("layout", word_for(settings.order));

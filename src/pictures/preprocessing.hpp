@@ -13,7 +13,18 @@
 
 namespace tachy {
 
-enum class Preset : std::uint8_t { imagenet, ultralytics };
+enum class Preset : std::uint8_t {
+  imagenet,
+  ultralytics,
+  yolox,
+  deepstream,
+  yolov7,
+  yolo_nas,
+  rt_detr,
+  detr,
+  torchvision,
+  tensorflow
+};
 
 std::span<const std::string_view> words_for(Preset);
 
@@ -42,6 +53,9 @@ struct LetterboxTransform {
   /// The corner of the resized picture, from that of the input; negative where it is cropped.
   std::int64_t top = 0;
   std::int64_t left = 0;
+  /// A model that asks for the picture's size is told that the input is a square of this side, and
+  /// so gives its boxes in those units. Otherwise 0.
+  std::int64_t stated_side = 0;
 
   bool operator==(const LetterboxTransform&) const = default;
 };

@@ -8,6 +8,7 @@
 #include "base/float_mode.hpp"
 #include "base/shape.hpp"
 #include "ops/elementwise/cast.hpp"
+#include "pictures/pixels.hpp"
 
 namespace tachy {
 namespace {
@@ -42,12 +43,24 @@ Extent input_extent(const Preprocessing& settings, Extent picture) {
   return settings.size;
 }
 
-/// It rounds as Ultralytics does for a letterbox, and as torchvision does for a crop.
+/// Each kind rounds as its trainer does: Ultralytics in predicting or in validating, or YOLOX.
+Extent letterboxed(const Preprocessing& settings, Extent picture, Extent input) {
+  const double ratio =
+      std::min(ratio_of(input.height, picture.height), ratio_of(input.width, picture.width));
+  const auto scaled = [&](std::int64_t side, std::int64_t most) {
+    if (settings.fit == Fit::letterbox && !settings.rounds_up) return scaled_side(side, ratio);
+    const double exact = static_cast<double>(side) * ratio;
+    const double whole = settings.fit == Fit::letterbox ? std::ceil(exact) : std::floor(exact);
+    return std::clamp<std::int64_t>(std::llround(whole), 1, most);
+  };
+  return {scaled(picture.height, input.height), scaled(picture.width, input.width)};
+}
+
+/// A crop is centred as in torchvision.
 LetterboxTransform fit_picture(const Preprocessing& settings, Extent picture, Extent input) {
-  if (settings.fit == Fit::letterbox) {
-    const double ratio =
-        std::min(ratio_of(input.height, picture.height), ratio_of(input.width, picture.width));
-    const Extent resized{scaled_side(picture.height, ratio), scaled_side(picture.width, ratio)};
+  if (pads(settings.fit)) {
+    const Extent resized = letterboxed(settings, picture, input);
+    if (settings.fit == Fit::letterbox_top_left) return {picture, input, resized};
     return {picture, input, resized, (input.height - resized.height) / 2,
             (input.width - resized.width) / 2};
   }
@@ -70,10 +83,11 @@ AxisResize visible_part(std::int64_t source, std::int64_t resized, std::int64_t 
 }
 
 Resampling resampling_for(const Preprocessing& settings, const LetterboxTransform& transform) {
-  const auto& [picture, input, resized, top, left] = transform;
+  const auto& [picture, input, resized, top, left, stated_side] = transform;
   const bool shrinks = resized.height <= picture.height && resized.width <= picture.width;
-  return {resampling_taps(visible_part(picture.height, resized.height, input.height, top),
-                          settings.interpolation, shrinks),
+  AxisResize rows = visible_part(picture.height, resized.height, input.height, top);
+  rows.is_vertical = true;
+  return {resampling_taps(rows, settings.interpolation, shrinks),
           resampling_taps(visible_part(picture.width, resized.width, input.width, left),
                           settings.interpolation, shrinks),
           settings.interpolation, settings.colours};
@@ -85,40 +99,42 @@ Preprocessor::Preprocessor(Preprocessing settings, const Graph& graph)
     : settings_(std::move(settings)) {
   const GraphPort& port = checked_picture_port(settings_, graph);
   type_ = port.type;
-  if (port.axes) batch_size_ = port.axes->front().size.value_or(1);
+  if (port.axes) fixed_batch_ = port.axes->front().size;
   has_channel_axis_ = !port.axes || port.axes->size() == 4;
 }
 
 Preprocessor::Result Preprocessor::prepare(std::span<const Picture> pictures, ThreadPool& pool) {
-  TACHY_ASSERT(!pictures.empty() && std::ssize(pictures) <= batch_size_);
+  const std::int64_t batch = fixed_batch_.value_or(std::ssize(pictures));
+  TACHY_ASSERT(!pictures.empty() && std::ssize(pictures) <= batch);
   const FloatMode mode(FloatMode::Denormals::flush);  // as on the workers
   const Extent input = input_extent(settings_, {pictures[0].height(), pictures[0].width()});
-  allocate(input);
-  for (std::int64_t slot = 0; slot < batch_size_; ++slot) {
+  allocate(batch, input);
+  for (std::int64_t slot = 0; slot < batch; ++slot) {
     const Picture& picture = pictures[std::min(slot, std::ssize(pictures) - 1)];
     const LetterboxTransform transform =
         fit_picture(settings_, {picture.height(), picture.width()}, input);
     const ResamplingTarget target = target_at(slot);
-    if (settings_.fit == Fit::letterbox && written_[slot] != transform) {
+    if (pads(settings_.fit) && written_[slot] != transform) {
       fill_with_padding(target, input);
     }
     written_[slot] = transform;
-    write(picture, transform, target, pool);
+    write(is_yuv(picture.format()) ? Pixels::rgb_copy_of(picture).finish() : picture, transform,
+          target, pool);
   }
   Tensor tensor = converted_to(type_, floats_);
-  if (!has_channel_axis_) tensor = part_of(tensor, {batch_size_, input.height, input.width}, 0);
+  if (!has_channel_axis_) tensor = part_of(tensor, {batch, input.height, input.width}, 0);
   return {std::move(tensor), {written_.begin(), written_.begin() + std::ssize(pictures)}};
 }
 
-void Preprocessor::allocate(Extent input) {
+void Preprocessor::allocate(std::int64_t batch, Extent input) {
   const PictureAxes axes = axes_of(settings_.order);
-  Shape shape(4, batch_size_);
+  Shape shape(4, batch);
   shape[axes.channel] = channels_of(settings_.colours);
   shape[axes.height] = input.height;
   shape[axes.width] = input.width;
   if (floats_ && floats_.shape() == shape) return;
   floats_ = Tensor(DataType::float32, shape);
-  written_.assign(static_cast<std::size_t>(batch_size_), {});
+  written_.assign(static_cast<std::size_t>(batch), {});
 }
 
 ResamplingTarget Preprocessor::target_at(std::int64_t slot) {

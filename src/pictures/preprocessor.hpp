@@ -6,6 +6,7 @@
 // Nothing in this folder knows what a model's outputs mean; that is tasks/.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,13 +30,18 @@ class Preprocessor {
   Preprocessor(Preprocessing settings, const Graph& graph);
 
   /// The input's fixed batch, or else 1.
-  [[nodiscard]] std::int64_t batch_size() const { return batch_size_; }
+  [[nodiscard]] std::int64_t batch_size() const { return fixed_batch_.value_or(1); }
 
-  /// Takes 1 to `batch_size` pictures; the last one fills the rest of the batch.
+  /// Whether it takes any number of pictures at once, whatever their sizes.
+  [[nodiscard]] bool takes_any_batch() const {
+    return !fixed_batch_ && settings_.size.height != 0 && settings_.size.width != 0;
+  }
+
+  /// The last picture fills the rest of a fixed batch.
   Result prepare(std::span<const Picture> pictures, ThreadPool& pool);
 
  private:
-  void allocate(Extent input);
+  void allocate(std::int64_t batch, Extent input);
   [[nodiscard]] ResamplingTarget target_at(std::int64_t slot);
   void fill_with_padding(const ResamplingTarget& target, Extent input) const;
   void write(const Picture& picture, const LetterboxTransform& transform, ResamplingTarget target,
@@ -43,7 +49,7 @@ class Preprocessor {
 
   Preprocessing settings_;
   DataType type_;
-  std::int64_t batch_size_ = 1;
+  std::optional<std::int64_t> fixed_batch_;
   bool has_channel_axis_ = true;
   Tensor floats_;
   std::vector<LetterboxTransform> written_;  ///< What each slot of `floats_` holds.

@@ -1,12 +1,11 @@
 #include "pictures/resampler.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
-#include <string>
 #include <type_traits>
 
 #include "pictures/pixels.hpp"
+#include "pictures/widest_vectors.hpp"
 
 namespace tachy {
 namespace {
@@ -92,7 +91,8 @@ class RowResampler {
   }
 
  private:
-  const std::int32_t* filtered_row(std::int64_t row) {
+  const std::int32_t* filtered_row(std::int64_t wanted) {
+    const std::int64_t row = std::max<std::int64_t>(wanted, 0);
     const std::int64_t place = row % rows_.count;
     std::int32_t* const planes = &scratch_.ring[place * channels_ * width_];
     if (scratch_.ring_rows[place] != row) {
@@ -195,40 +195,6 @@ class RowResampler {
   std::array<float*, 3> planes_{};  ///< Of the output row at hand.
   const std::uint8_t* next_row_ = nullptr;
 };
-
-/// Runs `work` with all that it calls compiled for the baseline, AVX2 or AVX-512.
-template <class Work>
-[[gnu::flatten]] void on_baseline(const Work& work) {
-  work();
-}
-
-#if defined(__x86_64__)
-template <class Work>
-[[gnu::flatten, gnu::target("avx2")]] void on_avx2(const Work& work) {
-  work();
-}
-
-template <class Work>
-[[gnu::flatten, gnu::target("avx512f,avx512bw,avx512vl")]] void on_avx512(const Work& work) {
-  work();
-}
-#endif
-
-template <class Work>
-void on_widest_vectors(const Work& work) {
-#if defined(__x86_64__)
-  static const std::string cap = [] {
-    const char* const variable = std::getenv("TACHY_ISA");
-    return variable == nullptr ? "" : variable;
-  }();
-  if ((cap.empty() || cap.starts_with("avx512")) && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512vl")) {
-    return on_avx512(work);
-  }
-  if (cap != "portable" && __builtin_cpu_supports("avx2")) return on_avx2(work);
-#endif
-  on_baseline(work);
-}
 
 }  // namespace
 

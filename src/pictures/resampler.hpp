@@ -22,7 +22,7 @@ constexpr int weight_bits(Interpolation interpolation) {
 }
 
 /// Output i is the sum over t < `count` of `weights[t * outputs + i]` times source `first[i] + t`.
-/// `count` is even, and a tap past the end of the source has no weight.
+/// `count` is even, and a tap past the last column has no weight. Rows repeat beyond both ends.
 struct ResamplingTaps {
   std::int64_t count = 0;
   std::vector<std::int32_t> first;
@@ -36,6 +36,7 @@ struct AxisResize {
   std::int64_t resized;
   std::int64_t start;
   std::int64_t count;
+  bool is_vertical = false;
 };
 
 /// `shrinks` is whether neither axis grows, which decides what OpenCV means by "area".

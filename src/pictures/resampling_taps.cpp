@@ -72,7 +72,10 @@ Footprint footprint_of(const AxisResize& axis, std::int64_t output, Interpolatio
       return blended(std::floor(centre), 0, axis.source);
     case Interpolation::opencv_linear: {
       const auto place = static_cast<float>(centre - 0.5);
-      return blended(std::floor(place), place - std::floor(place), axis.source);
+      const float fraction = place - std::floor(place);
+      // Beyond the first and last row, it still blends two, and rounds each term down.
+      if (axis.is_vertical) return {std::lround(std::floor(place)), {1 - fraction, fraction}};
+      return blended(std::floor(place), fraction, axis.source);
     }
     case Interpolation::opencv_area:
       break;

@@ -16,14 +16,42 @@ Json json_of_metrics(const Accuracy& accuracy) {
 
 Json json_of_classes(const AccuracyReport& report) {
   Json classes = Json::array();
-  for (const ClassPrecision& each : report.accuracy.classes) {
-    classes.push_back({{"class_id", each.class_id},
-                       {"name", name_of_class(report.class_names, each.class_id)},
-                       {"objects", each.objects},
-                       {"ap50_95", 100 * each.at_50_95},
-                       {"ap50", 100 * each.at_50}});
+  for (const ClassAccuracy& each : report.accuracy.classes) {
+    Json row{{"class_id", each.class_id},
+             {"name", name_of_class(report.class_names, each.class_id)},
+             {report.accuracy.counted, each.count}};
+    for (const Metric& metric : each.metrics) row[metric.key] = metric.value;
+    classes.push_back(std::move(row));
   }
   return classes;
+}
+
+Json json_of_confusion(const Confusion& confusion) {
+  const auto class_or_null = [](std::int64_t id) {
+    return id == background_class ? Json() : Json(id);
+  };
+  Json cells = Json::array();
+  for (const auto& [classes, count] : confusion) {
+    cells.push_back({{"labelled", class_or_null(classes.first)},
+                     {"predicted", class_or_null(classes.second)},
+                     {"count", count}});
+  }
+  return cells;
+}
+
+Table table_of_classes(const AccuracyReport& report) {
+  const Accuracy& accuracy = report.accuracy;
+  std::vector<Table::Column> columns{{"class", Table::Align::left, 12},
+                                     {accuracy.counted, Table::Align::right}};
+  for (const Metric& metric : accuracy.classes.front().metrics)
+    columns.push_back({metric.title, Table::Align::right});
+  Table table(std::move(columns));
+  for (const ClassAccuracy& each : accuracy.classes) {
+    std::vector cells{name_of_class(report.class_names, each.class_id), format_count(each.count)};
+    for (const Metric& metric : each.metrics) cells.push_back(fmt::format("{:.2f}", metric.value));
+    table.add_row(std::move(cells));
+  }
+  return table;
 }
 
 }  // namespace
@@ -31,10 +59,12 @@ Json json_of_classes(const AccuracyReport& report) {
 Printout printout_of(const AccuracyReport& report, std::size_t /*width*/) {
   const PredictionLimits& limits = report.limits;
   Printout printout;
+  printout.add_table_and_gap("Classes", table_of_classes(report));
   printout.add_field("samples", format_count(report.accuracy.samples));
-  if (report.accuracy.task == ModelTask::detect) {
-    printout.add_field("settings", fmt::format("--confidence {} --iou {} --max-boxes {}",
-                                               limits.confidence, limits.iou, limits.most_boxes));
+  if (finds_boxes(report.accuracy.task)) {
+    printout.add_field("protocol", std::string(word_for(report.protocol)));
+    printout.add_field("", fmt::format("--confidence {} --iou {} --max-boxes {}", limits.confidence,
+                                       limits.iou, limits.most_boxes));
   }
   for (const Metric& metric : report.accuracy.metrics) {
     printout.add_field(metric.title, fmt::format("{:.2f}", metric.value));
@@ -44,19 +74,18 @@ Printout printout_of(const AccuracyReport& report, std::size_t /*width*/) {
 
 std::string format_json(const AccuracyReport& report) {
   Json document = json_of_metrics(report.accuracy);
-  if (report.accuracy.task == ModelTask::detect) {
+  if (report.accuracy.task != ModelTask::classify) document["protocol"] = word_for(report.protocol);
+  if (finds_boxes(report.accuracy.task)) {
     document["confidence"] = as_written(report.limits.confidence);
     document["iou"] = as_written(report.limits.iou);
     document["max_boxes"] = report.limits.most_boxes;
   }
-  if (!report.accuracy.classes.empty()) document["classes"] = json_of_classes(report);
+  document["classes"] = json_of_classes(report);
+  document["confusion"] = json_of_confusion(report.accuracy.confusion);
   document["warnings"] = report.warnings;
   return document_text(document);
 }
 
-std::string format_csv(const AccuracyReport& report) {
-  return csv_text(report.accuracy.classes.empty() ? Json::array({json_of_metrics(report.accuracy)})
-                                                  : json_of_classes(report));
-}
+std::string format_csv(const AccuracyReport& report) { return csv_text(json_of_classes(report)); }
 
 }  // namespace tachy

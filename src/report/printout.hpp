@@ -60,9 +60,9 @@ class Printout {
   std::vector<Block> blocks_;
 };
 
-/// One page that needs no other file.
+/// One page that needs no other file. `charts` is markup that ends it.
 std::string format_html(const Printout& printout, std::string_view title,
-                        std::span<const std::string> warnings);
+                        std::span<const std::string> warnings, std::string_view charts = "");
 
 /// Printable text in lines of at most `width` columns, broken at spaces. The first line starts with
 /// `lead`, and the others are indented as far.

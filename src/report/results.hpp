@@ -17,6 +17,7 @@ namespace tachy {
 
 struct AccuracyReport {
   Accuracy accuracy;
+  Protocol protocol;
   PredictionLimits limits;
   std::vector<std::string> class_names;
   std::vector<std::string> warnings;
@@ -25,8 +26,11 @@ struct AccuracyReport {
 Printout printout_of(const AccuracyReport& report, std::size_t width);
 std::string format_json(const AccuracyReport& report);
 
-/// A line for each class of a detector, or else one line of metrics.
+/// A line for each class.
 std::string format_csv(const AccuracyReport& report);
+
+/// With precision-recall curves, the confusion matrix and the worst pictures.
+std::string format_html(const AccuracyReport& report, std::string_view title);
 
 struct ComparisonReport {
   Comparison comparison;

@@ -144,11 +144,13 @@ constexpr auto graph_table = std::to_array<OptionSpec>({
 });
 
 constexpr auto picture_table = std::to_array<OptionSpec>({
-    {"preset", "NAME", "imagenet or ultralytics; the options below amend it",
+    {"preset", "NAME",
+     "imagenet, ultralytics, yolox, deepstream, yolov7, yolo-nas, rt-detr, detr, torchvision or "
+     "tensorflow; the options below amend it",
      set_input<&InputOptions::preset, parse_option_word<Preset>>},
     {"size", "HxW", "The size of an input whose height and width are dynamic",
      set_input<&InputOptions::size, parse_extent>},
-    {"resize", "HOW", "stretch, letterbox or crop",
+    {"resize", "HOW", "stretch, letterbox, letterbox-top-left or crop",
      set_input<&InputOptions::fit, parse_option_word<Fit>>},
     {"crop-from", "HxW", "Resize to this, then cut the input from its middle",
      set_input<&InputOptions::crop_from, parse_extent>},
@@ -163,9 +165,10 @@ constexpr auto picture_table = std::to_array<OptionSpec>({
      set_input<&InputOptions::mean, parse_per_channel>},
     {"scale", "A,B,C", "Multiplies what is left, such as 1/255",
      set_input<&InputOptions::scale, parse_per_channel>},
-    {"task", "NAME", "classify, detect, segment, pose or none",
+    {"task", "NAME", "classify, detect, segment, pose, obb, semantic or none",
      set_prediction<&Postprocessing::task, parse_option_word<ModelTask>>},
-    {"head", "NAME", "yolov5, yolov8, end-to-end or rt-detr",
+    {"head", "NAME",
+     "The layout of a detector's outputs, such as yolov5, yolov8, end-to-end or separate",
      set_prediction<&Postprocessing::head, parse_option_word<Head>>},
     {"multi-label", "", "A classifier's scores are independent: a sigmoid each, and no softmax",
      set_prediction<&Postprocessing::is_multi_label, parse_toggle>, OptionKind::toggle},

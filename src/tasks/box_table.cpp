@@ -4,15 +4,35 @@
 
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "base/memory.hpp"
+#include "base/shape.hpp"
 #include "ops/compose.hpp"
 #include "tasks/detections.hpp"
 
 namespace tachy {
 namespace {
 
-/// Mask coefficients or key points follow the scores.
-bool has_further_fields(const Postprocessing& settings) {
-  return settings.task == ModelTask::segment || settings.task == ModelTask::pose;
+/// How many fields end each row: mask coefficients or an angle. `nullopt` for key points, whose
+/// number only the classes' names tell.
+std::optional<std::int64_t> count_further_fields(const HeadQuery& query) {
+  const Postprocessing& settings = query.settings;
+  if (settings.task == ModelTask::obb) return 1;
+  if (settings.task == ModelTask::pose) return std::nullopt;
+  if (settings.task != ModelTask::segment && !settings.skips_further_fields) return 0;
+  if (const auto prototypes = find_prototypes(query.outputs, query.input)) {
+    return query.outputs[*prototypes][1];
+  }
+  if (settings.skips_further_fields) return std::nullopt;
+  fail_invalid(
+      "the task is 'segment', but no output holds mask prototypes of 1 x channels x height x "
+      "width: {}",
+      describe_shapes(query.outputs));
+}
+
+Tensor tensor_of_rows(std::span<const BoxRow> rows) {
+  Tensor tensor(DataType::float32, {1, std::ssize(rows), 6});
+  copy_bytes(std::as_bytes(rows), tensor.mutable_bytes());
+  return tensor;
 }
 
 /// Boxes in shares of the input stay under this, even where they overhang it.
@@ -113,34 +133,56 @@ bool counts_grid_cells(std::int64_t count, Extent input) {
 std::optional<OutputFormat> match_class_scores(const HeadQuery& query, std::int64_t first_score,
                                                bool boxes_last) {
   if (query.shape().size() != 3) return std::nullopt;
-  std::int64_t classes = query.shape()[boxes_last ? 1 : 2] - first_score;
-  if (classes < 1) return std::nullopt;
-  if (has_further_fields(query.settings)) {
-    // Only the names tell where the scores end.
-    const std::int64_t named = query.named_classes();
-    if (named == 0) fail_invalid("to find its scores, this task needs the classes' names");
-    if (classes == named + 1) {
-      fail_invalid(
-          "one field follows the scores, as a rotated box's angle does; --task none gives the "
-          "tensors");
-    }
-    classes = std::min(named, classes);
+  const std::int64_t rest = query.shape()[boxes_last ? 1 : 2] - first_score;
+  const std::optional<std::int64_t> further = count_further_fields(query);
+  const std::int64_t classes = further ? rest - *further : query.named_classes();
+  if (!further && classes == 0)
+    fail_invalid("to find its scores, this task needs the classes' names");
+  if (!further && rest == classes + 1) {
+    fail_invalid("one field follows the scores, as a rotated box's angle does; give --task obb");
   }
+  if (classes < 1 || (!further && rest <= classes)) return std::nullopt;
   return OutputFormat{.task = ModelTask::detect, .classes = classes, .boxes_last = boxes_last};
 }
 
 std::optional<OutputFormat> match_class_numbers(const HeadQuery& query) {
-  const std::int64_t fields = query.shape().size() == 3 ? query.shape()[2] : 0;
-  if (fields < 6 || (fields > 6 && !has_further_fields(query.settings))) return std::nullopt;
+  if (query.shape().size() != 3) return std::nullopt;
+  const std::int64_t rest = query.shape()[2] - 6;
+  const std::optional<std::int64_t> further = count_further_fields(query);
+  if (further ? rest != *further : rest < 2) return std::nullopt;
   return OutputFormat{.task = ModelTask::detect, .classes = query.named_classes()};
 }
 
-BoxTable::BoxTable(const HeadInput& input)
-    : tensor(ops::converted(input.outputs[input.format.output], DataType::float32)),
+bool holds_mask_prototypes(const Shape& shape, Extent input) {
+  return shape.size() == 4 && shape[2] == input.height / 4 && shape[3] == input.width / 4;
+}
+
+std::optional<std::size_t> find_prototypes(std::span<const Shape> outputs, Extent input) {
+  const auto is_usual = [&](const Shape& shape) { return holds_mask_prototypes(shape, input); };
+  // Others have the input's proportions.
+  const auto is_map = [&](const Shape& shape) {
+    return shape.size() == 4 && element_count(shape) != 0 &&
+           shape[2] * input.width == shape[3] * input.height;
+  };
+  auto found = std::ranges::find_if(outputs, is_usual);
+  if (found == outputs.end() && std::ranges::count_if(outputs, is_map) == 1) {
+    found = std::ranges::find_if(outputs, is_map);
+  }
+  return found == outputs.end() ? std::nullopt
+                                : std::optional<std::size_t>(found - outputs.begin());
+}
+
+BoxTable::BoxTable(const Tensor& output, bool has_boxes_last)
+    : tensor(ops::converted(output, DataType::float32)),
       values(tensor.values<float>().data()),
-      boxes_last(input.format.boxes_last),
+      boxes_last(has_boxes_last),
       boxes(tensor.shape()[boxes_last ? 2 : 1]),
       fields(tensor.shape()[boxes_last ? 1 : 2]) {}
+
+BoxTable::BoxTable(const HeadInput& input)
+    : BoxTable(input.outputs[input.format.output], input.format.boxes_last) {}
+
+BoxTable::BoxTable(std::span<const BoxRow> rows) : BoxTable(tensor_of_rows(rows)) {}
 
 Box BoxTable::centred_box(std::int64_t row, Extent unit) const {
   const float x = at(row, 0) * static_cast<float>(unit.width);

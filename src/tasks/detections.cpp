@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <tuple>
 
 #include "base/error.hpp"
 
@@ -54,27 +56,13 @@ void add_other_classes(std::int64_t classes, float least, const Score& score_of,
   }
 }
 
-Box in_picture(const Box& box, const LetterboxTransform& transform) {
-  const auto back = [](float place, std::int64_t corner, std::int64_t resized, std::int64_t side) {
-    const double share = (place - static_cast<double>(corner)) / static_cast<double>(resized);
-    return static_cast<float>(std::clamp(share, 0.0, 1.0) * static_cast<double>(side));
-  };
-  const auto x = [&](float place) {
-    return back(place, transform.left, transform.resized.width, transform.picture.width);
-  };
-  const auto y = [&](float place) {
-    return back(place, transform.top, transform.resized.height, transform.picture.height);
-  };
-  return {x(box.left), y(box.top), x(box.right), y(box.bottom)};
-}
-
 float area_of(const Box& box) { return (box.right - box.left) * (box.bottom - box.top); }
 
 bool is_inside_out(const Box& box) { return box.left > box.right || box.top > box.bottom; }
 
 /// A detector may give a stray box, but most of those that it is sure of are boxes in its input.
-void expect_sound_boxes(std::span<const BoxCandidate> candidates,
-                        const std::function<Box(std::int64_t row)>& box_at, Extent input) {
+void expect_sound_boxes(std::span<const BoxCandidate> candidates, const BoxOfRow& box_at,
+                        Extent input) {
   std::int64_t balance = 0;
   for (const BoxCandidate& candidate : candidates) {
     if (candidate.score <= PredictionLimits().confidence) break;
@@ -85,6 +73,39 @@ void expect_sound_boxes(std::span<const BoxCandidate> candidates,
     balance += is_inside_out(box) || is_outside ? -1 : 1;
   }
   if (balance < 0) fail_layout("most boxes are inside out, or outside the input");
+}
+
+/// Ultralytics' "fast NMS" for rotated boxes, in which even a dropped box drops those below it.
+class RotatedSuppression {
+ public:
+  /// Boxes come best first.
+  bool drops(std::int64_t class_id, const RotatedBox& box, float iou) {
+    if (!std::isfinite(box.angle)) fail_nan();
+    const BoxGaussian next(box);
+    std::vector<BoxGaussian>& better = seen_[class_id];
+    const bool is_hidden = std::ranges::any_of(
+        better, [&](const BoxGaussian& other) { return probabilistic_iou(other, next) > iou; });
+    better.push_back(next);
+    return is_hidden;
+  }
+
+ private:
+  std::map<std::int64_t, std::vector<BoxGaussian>> seen_;
+};
+
+void rank_candidates(BoxCandidates& candidates, const PredictionLimits& limits) {
+  std::erase_if(candidates, [&](const BoxCandidate& each) { return !limits.wants(each.class_id); });
+  if (const std::int64_t most = limits.most_candidates.value_or(std::ssize(candidates));
+      most < std::ssize(candidates)) {
+    const auto rank = [](const BoxCandidate& each) {
+      return std::tuple(-each.score, each.row, each.class_id);
+    };
+    std::ranges::nth_element(candidates, candidates.begin() + most, {}, rank);
+    candidates.resize(static_cast<std::size_t>(most));
+    std::ranges::sort(candidates, {}, rank);
+  } else {
+    std::ranges::stable_sort(candidates, std::greater(), &BoxCandidate::score);
+  }
 }
 
 }  // namespace
@@ -158,38 +179,33 @@ float box_iou(const Box& a, const Box& b) {
   return width * height / (area_of(a) + area_of(b) - width * height);
 }
 
-std::vector<SelectedBox> select_boxes(BoxCandidates candidates,
-                                      const std::function<Box(std::int64_t row)>& box_at,
-                                      const HeadInput& input) {
-  std::ranges::stable_sort(candidates, std::greater(), &BoxCandidate::score);
+std::vector<SelectedBox> select_boxes(const BoxTable& table, BoxCandidates candidates,
+                                      const BoxOfRow& box_at, const HeadInput& input) {
+  rank_candidates(candidates, input.limits);
   expect_sound_boxes(candidates, box_at, input.transform.input);
 
-  // A candidate meets only the boxes that were kept, so the work is bounded by `most_boxes`.
-  const bool suppresses = needs_nms(input.format.head);
+  // An upright candidate meets only the boxes that were kept, so `most_boxes` bounds the work.
   std::vector<SelectedBox> kept;
+  RotatedSuppression rotated_boxes;
+  const auto is_suppressed = [&](const BoxCandidate& candidate, const Box& box) {
+    if (input.settings.task == ModelTask::obb) {
+      const float angle = table.at(candidate.row, table.fields - 1);
+      return rotated_boxes.drops(candidate.class_id, rotated(box, angle), input.limits.iou);
+    }
+    return std::ranges::any_of(kept, [&](const SelectedBox& better) {
+      return better.candidate.class_id == candidate.class_id &&
+             box_iou(better.box, box) > input.limits.iou;
+    });
+  };
+  const bool suppresses = needs_nms(input.format.head);
   for (const BoxCandidate& candidate : candidates) {
     if (std::ssize(kept) == input.limits.most_boxes) break;
     const Box box = box_at(candidate.row);
-    const auto hides_it = [&](const SelectedBox& better) {
-      return better.candidate.class_id == candidate.class_id &&
-             box_iou(better.box, box) > input.limits.iou;
-    };
     if (!std::isfinite(area_of(box))) fail_invalid("one of the model's boxes is infinite");
-    if (is_inside_out(box) || (suppresses && std::ranges::any_of(kept, hides_it))) continue;
+    if (is_inside_out(box) || (suppresses && is_suppressed(candidate, box))) continue;
     kept.push_back({candidate, box});
   }
   return kept;
-}
-
-std::vector<Prediction> to_predictions(std::span<const SelectedBox> boxes,
-                                       const LetterboxTransform& transform) {
-  std::vector<Prediction> predictions(boxes.size());
-  std::ranges::transform(boxes, predictions.begin(), [&](const SelectedBox& each) {
-    return Prediction{.class_id = each.candidate.class_id,
-                      .score = std::min(each.candidate.score, 1.0F),
-                      .box = in_picture(each.box, transform)};
-  });
-  return predictions;
 }
 
 }  // namespace tachy

@@ -1,7 +1,8 @@
 // The steps that detectors' heads are made of: match a shape, find the candidate rows, check the
-// coordinates, select boxes with or without NMS, and map them back to the picture.
+// coordinates, and select boxes with or without NMS.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <span>
@@ -30,9 +31,25 @@ std::optional<OutputFormat> match_class_scores(const HeadQuery& query, std::int6
 /// For rows of a box, a score and the number of a class.
 std::optional<OutputFormat> match_class_numbers(const HeadQuery& query);
 
+/// Whether an output has the usual shape of a segmentation model's mask prototypes.
+bool holds_mask_prototypes(const Shape& shape, Extent input);
+
+/// The position of the output that holds them.
+std::optional<std::size_t> find_prototypes(std::span<const Shape> outputs, Extent input);
+
+/// Fields of a box that are not yet in a `BoxTable`'s order.
+struct BoxRow {
+  std::array<float, 4> box;
+  float score;
+  float class_number;
+};
+
 /// A detector's output as float32, with a row of fields for each box. The first four are the box.
 struct BoxTable {
+  /// Of 1 x boxes x fields, or its transpose.
+  explicit BoxTable(const Tensor& output, bool has_boxes_last = false);
   explicit BoxTable(const HeadInput& input);
+  explicit BoxTable(std::span<const BoxRow> rows);
 
   [[nodiscard]] float at(std::int64_t row, std::int64_t field) const {
     return values[boxes_last ? field * boxes + row : row * fields + field];
@@ -93,13 +110,19 @@ struct SelectedBox {
   Box box;  ///< In the input's pixels.
 };
 
-/// The best candidates, best first, after NMS within each class if the head needs it.
-std::vector<SelectedBox> select_boxes(BoxCandidates candidates,
-                                      const std::function<Box(std::int64_t row)>& box_at,
-                                      const HeadInput& input);
+using BoxOfRow = std::function<Box(std::int64_t row)>;
 
-/// In the picture's pixels, and clipped to it.
-std::vector<Prediction> to_predictions(std::span<const SelectedBox> boxes,
-                                       const LetterboxTransform& transform);
+/// The best candidates of the wanted classes, best first, after NMS within each class if the head
+/// needs it.
+std::vector<SelectedBox> select_boxes(const BoxTable& table, BoxCandidates candidates,
+                                      const BoxOfRow& box_at, const HeadInput& input);
+
+/// Selects boxes, and maps them to the picture. What the task adds to a box is read from the field
+/// `first_further` on.
+TaskResult predict_objects(const BoxTable& table, BoxCandidates candidates, const BoxOfRow& box_at,
+                           const HeadInput& input, std::int64_t first_further = 6);
+
+/// All of that for rows of corners in pixels, a score and the number of a class.
+TaskResult predict_rows(const BoxTable& table, const HeadInput& input);
 
 }  // namespace tachy

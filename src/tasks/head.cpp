@@ -9,7 +9,10 @@ namespace tachy {
 namespace {
 
 /// In the order of `Head`.
-constexpr std::array head_readers{&yolov5_head, &yolov8_head, &end_to_end_head, &rt_detr_head};
+constexpr std::array head_readers{
+    &yolov5_head,     &yolov8_head, &end_to_end_head,     &rt_detr_head,  &yolox_head,
+    &deepstream_head, &yolov7_head, &paddle_head,         &separate_head, &tensorflow_head,
+    &yolo_nas_head,   &detr_head,   &deformable_detr_head};
 
 }  // namespace
 

@@ -11,6 +11,7 @@
 #include "pictures/picture_file.hpp"
 #include "tasks/class_names.hpp"
 #include "tasks/picture_options.hpp"
+#include "tasks/presets.hpp"
 
 namespace tachy {
 namespace {
@@ -75,17 +76,34 @@ const json* timm_part(const json& config) {
 }
 
 /// A backbone keeps the labels of the classifier that it came from.
-bool has_classifying_head(const json& config) {
-  const auto classifies = [](const json& name) {
-    return name.get<std::string>().find("ForImageClassification") != std::string::npos;
+bool has_head_for(const json& config, std::string_view task) {
+  const auto is_for_it = [&](const json& name) {
+    return name.get<std::string>().find(task) != std::string::npos;
   };
   return std::ranges::any_of(config.value("architectures", json::array({"ForImageClassification"})),
-                             classifies);
+                             is_for_it);
+}
+
+Head head_of_transformers(const json& config) {
+  constexpr auto with_softmax =
+      std::to_array<std::string_view>({"detr", "table-transformer", "yolos"});
+  constexpr auto with_sigmoids = std::to_array<std::string_view>(
+      {"conditional_detr", "d_fine", "dab-detr", "deformable_detr", "rt_detr", "rt_detr_v2"});
+  const std::string type = config.value("model_type", "");
+  if (std::ranges::count(with_softmax, type) != 0) return Head::detr;
+  if (std::ranges::count(with_sigmoids, type) != 0) return Head::deformable_detr;
+  fail_unsupported("Tachy does not know the 'head' of the detector '{}'", type);
 }
 
 Postprocessing classes_of(const json& config) {
   Postprocessing settings;
-  if (config.contains("id2label") && has_classifying_head(config)) {
+  const bool detects = has_head_for(config, "ForObjectDetection");
+  if (config.contains("id2label") && (detects || has_head_for(config, "ForSemanticSegmentation"))) {
+    return {detects ? ModelTask::detect : ModelTask::semantic,
+            detects ? std::optional(head_of_transformers(config)) : std::nullopt,
+            parse_class_names(config.at("id2label").dump())};
+  }
+  if (config.contains("id2label") && has_head_for(config, "ForImageClassification")) {
     settings.class_names = parse_class_names(config.at("id2label").dump());
     settings.is_multi_label = config.value("problem_type", json()) == "multi_label_classification";
     // A lone label's score is that of the second of two classes, and the first has no name.
@@ -94,6 +112,8 @@ Postprocessing classes_of(const json& config) {
     const auto classes = config.value("num_classes", std::size_t{0});
     if (config.contains("label_names")) {
       settings.class_names = parse_class_names(config.at("label_names").dump());
+    } else if (classes == imagenet_names().size()) {
+      settings.class_names = imagenet_names();  // As timm itself takes it.
     } else if (classes > 1) {
       settings.task = ModelTask::classify;
     }
@@ -127,7 +147,8 @@ void apply_preprocessing(const std::filesystem::path& folder, CompiledModel& mod
   PictureOptions options{
       .input = timm != nullptr
                    ? timm_preprocessing(*timm, plain_preprocessing(model).size)
-                   : transformers_preprocessing(read_hub_file(folder, processor_config), config),
+                   : transformers_preprocessing(read_hub_file(folder, processor_config), config,
+                                                plain_preprocessing(model).size),
       .describes_training = true};
   std::vector<std::string> hints;  // They are about what users mistype.
   apply_picture_options(options, model, hints);
@@ -152,7 +173,8 @@ void apply_classes(const std::filesystem::path& folder, CompiledModel& model,
     return !port.axes ||
            (port.axes->size() == 2 && port.axes->back().size.value_or(classes) == classes);
   };
-  if (std::ranges::none_of(model.graph.outputs, has_classes)) {
+  if (settings.task == ModelTask::classify &&
+      std::ranges::none_of(model.graph.outputs, has_classes)) {
     fail_invalid("no output is a row of its {} classes", classes);
   }
   apply_picture_options({.postprocessing = settings}, model, notes);

@@ -30,6 +30,6 @@ PreprocessingOptions timm_preprocessing(const nlohmann::json& config, Extent fix
 
 /// From preprocessor_config.json. Early ones name no class, and then config.json's type does.
 PreprocessingOptions transformers_preprocessing(const nlohmann::json& processor,
-                                                const nlohmann::json& model);
+                                                const nlohmann::json& model, Extent fixed = {});
 
 }  // namespace tachy

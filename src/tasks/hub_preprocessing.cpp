@@ -50,6 +50,7 @@ struct ImageProcessor {
   Interpolation interpolation = Interpolation::bicubic;
   bool sizes_shortest_edge = false;  ///< What a `size` of one number means; else it is a square.
   bool crops = false;
+  bool bounds_edges = false;  ///< It sizes the shortest edge, up to a longest, and does not crop.
 };
 
 constexpr auto image_processors = std::to_array<ImageProcessor>({
@@ -67,8 +68,14 @@ constexpr auto image_processors = std::to_array<ImageProcessor>({
      .sizes_shortest_edge = true,
      .crops = true},
     {.name = "mobilevit", .sizes_shortest_edge = true, .crops = true},
+    {.name = "rtdetr", .interpolation = Interpolation::bilinear},
+    {.name = "segformer", .interpolation = Interpolation::bilinear},
     {.name = "siglip"},
     {.name = "vit", .interpolation = Interpolation::bilinear},
+    {.name = "conditionaldetr", .interpolation = Interpolation::bilinear, .bounds_edges = true},
+    {.name = "deformabledetr", .interpolation = Interpolation::bilinear, .bounds_edges = true},
+    {.name = "detr", .interpolation = Interpolation::bilinear, .bounds_edges = true},
+    {.name = "yolos", .interpolation = Interpolation::bilinear, .bounds_edges = true},
 });
 
 /// Transformers writes null for what a class leaves to its default.
@@ -107,6 +114,10 @@ Extent sides_of(const json& size) {
   if (!size.contains("shortest_edge")) return extent_of(size.at("height"), size.at("width"));
   if (size.size() > 1) fail_unsupported("Tachy cannot resize to {}", size.dump());
   return extent_of(size.at("shortest_edge"), size.at("shortest_edge"));
+}
+
+Extent side_of_detector(const json& size) {
+  return sides_of(size.contains("shortest_edge") ? size.at("shortest_edge") : size);
 }
 
 void set_resize_and_crop(const json& processor, const ImageProcessor& kind,
@@ -163,16 +174,24 @@ PreprocessingOptions timm_preprocessing(const json& config, Extent fixed) {
   return options;
 }
 
-PreprocessingOptions transformers_preprocessing(const json& processor, const json& model) {
+PreprocessingOptions transformers_preprocessing(const json& processor, const json& model,
+                                                Extent fixed) {
   const ImageProcessor& kind = image_processor_of(processor, model);
   PreprocessingOptions options{.interpolation = resampling_of(processor, kind.interpolation)};
-  set_resize_and_crop(processor, kind, options);
+  if (kind.bounds_edges) {
+    // These keep a picture's proportions, which a fixed input cannot.
+    options.size =
+        fixed.height != 0 && fixed.width != 0 ? fixed : side_of_detector(processor.at("size"));
+    options.fit = Fit::stretch;
+  } else {
+    set_resize_and_crop(processor, kind, options);
+  }
 
   const double factor = value_or(processor, "do_rescale", true)
                             ? value_or(processor, "rescale_factor", 1.0 / 255)
                             : 1;
   const bool is_mobilevit = kind.name == "mobilevit";
-  if (!is_mobilevit && value_or(processor, "do_normalize", true)) {
+  if (!is_mobilevit && value_or(processor, "do_normalize", kind.name != "rtdetr")) {
     set_normalization(factor, processor.at("image_mean"), processor.at("image_std"), options);
   } else {
     set_normalization(factor, 0, 1, options);

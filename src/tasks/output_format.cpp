@@ -21,12 +21,24 @@ std::optional<Head> evident_head(const Shape& shape, Extent input) {
   return std::nullopt;
 }
 
+bool has_further_fields(const Postprocessing& settings) {
+  return settings.skips_further_fields ||
+         settings.task.value_or(ModelTask::detect) != ModelTask::detect;
+}
+
 /// For a model that is known to have one of Ultralytics' layouts.
-std::optional<Head> ultralytics_head(const Shape& shape, Extent input, std::int64_t named) {
+std::optional<Head> ultralytics_head(const HeadQuery& query) {
+  const Shape& shape = query.shape();
+  const Extent input = query.input;
+  const std::int64_t named = query.named_classes();
   // End-to-end heads keep a few hundred rows of 6. Other heads have such rows with one class or
   // two, but then as many as their grids have cells or anchors.
   const bool has_few_rows = shape[1] <= 1000;
   if (has_few_rows && shape[2] == 6 && (named > 2 || !counts_cells_or_anchors(shape[1], input))) {
+    return Head::end_to_end;
+  }
+  if (has_few_rows && has_further_fields(query.settings) && shape[1] > shape[2] &&
+      !counts_cells_or_anchors(shape[1], input)) {
     return Head::end_to_end;
   }
   if (named != 0 && shape[1] == 4 + named) return Head::yolov8;
@@ -46,10 +58,10 @@ std::optional<OutputFormat> match_detector(const HeadQuery& query) {
   const Postprocessing& settings = query.settings;
   std::optional<Head> head = settings.head;
   if (!head && query.shape().size() == 3) {
-    head = settings.task ? ultralytics_head(query.shape(), query.input, query.named_classes())
-                         : evident_head(query.shape(), query.input);
+    head = settings.task ? ultralytics_head(query) : evident_head(query.shape(), query.input);
   }
-  if (!head) return std::nullopt;
+  if (!head || (has_further_fields(settings) && !reader_of(*head).has_further_fields))
+    return std::nullopt;
   std::optional<OutputFormat> format = reader_of(*head).match(query);
   if (!format) return std::nullopt;
   format->head = *head;
@@ -59,6 +71,7 @@ std::optional<OutputFormat> match_detector(const HeadQuery& query) {
 
 std::optional<OutputFormat> format_of(const HeadQuery& query) {
   if (query.settings.task == ModelTask::classify) return classifier_head.match(query);
+  if (query.settings.task == ModelTask::semantic) return semantic_head.match(query);
   const auto detector = match_detector(query);
   return detector || query.settings.task ? detector : classifier_head.match(query);
 }
@@ -86,10 +99,6 @@ std::vector<OutputFormat> possible_formats(const Postprocessing& settings,
 
 }  // namespace
 
-bool holds_mask_prototypes(const Shape& shape, Extent input) {
-  return shape.size() == 4 && shape[2] == input.height / 4 && shape[3] == input.width / 4;
-}
-
 std::string hint_on_heads(Postprocessing settings, std::span<const Shape> outputs, Extent input) {
   const std::int64_t named = std::ssize(settings.class_names);
   std::string choices;
@@ -109,8 +118,7 @@ std::string hint_on_heads(Postprocessing settings, std::span<const Shape> output
   return fmt::format(
       "The shape does not tell; name a head only if the export gives each box just these "
       "fields:{}\n  "
-      "Other layouts have such shapes too, and stay tensors, which --task none gives. One is "
-      "DeepStream's: corners, a score and the number of a class for each anchor, before NMS",
+      "Other layouts have such shapes too, and stay tensors, which --task none gives",
       choices);
 }
 
@@ -122,8 +130,9 @@ OutputFormat output_format(const Postprocessing& settings, std::span<const Shape
     if (!settings.task) return {};
     const std::string shapes =
         describe_shapes(settings.output ? outputs.subspan(*settings.output, 1) : outputs);
-    if (settings.task == ModelTask::classify) {
-      fail_invalid("the task is 'classify', but no output has a shape for that: {}", shapes);
+    if (!finds_boxes(settings.task)) {
+      fail_invalid("the task is '{}', but no output has a shape for that: {}",
+                   word_for(*settings.task), shapes);
     }
     fail_invalid("the task is '{}', but no output has a layout of {}: {}. {}",
                  word_for(*settings.task), settings.head ? "that 'head'" : "Ultralytics'", shapes,

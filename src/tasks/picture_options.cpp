@@ -9,6 +9,7 @@
 #include "tasks/graph_evidence.hpp"
 #include "tasks/postprocess.hpp"
 #include "tasks/postprocessing_options.hpp"
+#include "tasks/presets.hpp"
 
 namespace tachy {
 namespace {
@@ -38,6 +39,11 @@ Preprocessing starting_point(const Postprocessing& outputs, const GraphPort& por
   } else if (options.preset || (finds_boxes(outputs.task) && may_be_letterboxed(outputs.head))) {
     apply_preset(options.preset.value_or(Preset::ultralytics), port, settings);
   }
+  if (outputs.task == ModelTask::semantic && settings.fit == Fit::crop) {
+    // A crop would leave the picture's edges without a class.
+    settings.fit = Fit::stretch;
+    settings.crop_from.reset();
+  }
   return settings;
 }
 
@@ -50,6 +56,8 @@ std::optional<Preprocessing> trial_picture(const CompiledModel& model,
   Preprocessing settings = model.preprocessing.value_or(plain_preprocessing(port, options.order));
   settings.size = options.size.value_or(settings.size);
   apply_preset(options.preset.value_or(Preset::ultralytics), port, settings);
+  // Some presets leave the size to the picture.
+  apply_preset(Preset::ultralytics, port, settings);
   return settings;
 }
 
@@ -78,6 +86,7 @@ std::string hint_on_presets(const CompiledModel& model) {
       resembles(model, Preset::ultralytics, ModelTask::detect)) {
     hint += "\n  --preset ultralytics, only if it is a YOLO of Ultralytics'";
   }
+  if (const auto head = model.postprocessing.head) hint += hint_on_presets_for(*head, model.graph);
   return hint.empty() ? "\n  no --preset is known to suit these outputs" : hint;
 }
 
@@ -108,8 +117,14 @@ std::string hint_on_old_engines(const CompiledModel& model, const GraphPort& por
 /// The other options have defaults, but no range of floats is usual. Integers take the pixels.
 void expect_scale(const PreprocessingOptions& options, const CompiledModel& model,
                   const GraphPort& port) {
-  if (model.preprocessing || options.preset || !options.scale.empty()) return;
-  if (!is_floating(port.type)) return;
+  if (!options.scale.empty() || !is_floating(port.type)) return;
+  if (options.preset == Preset::tensorflow) {
+    fail_invalid(
+        "input '{}' takes floats, for which TensorFlow's exports have no one range; give its "
+        "--mean and --scale",
+        port.name);
+  }
+  if (model.preprocessing || options.preset) return;
   if (options.mean.empty()) refuse_pictures(model, port);
   fail_invalid(
       "a 'mean' needs a 'scale': input '{}' gets (pixel - mean) x scale, with pixels from 0 to "
@@ -188,6 +203,9 @@ void apply_picture_options(const PictureOptions& options, CompiledModel& model,
       leave_normalization_to_graph(model.graph, port, *settings);
     }
     check_normalization(options.input, *settings, port.type, notes);
+  }
+  if (options.postprocessing.task == ModelTask::segment && outputs.task != ModelTask::segment) {
+    notes.emplace_back("no output holds mask prototypes, so only the boxes are read");
   }
   model.preprocessing = settings;
   model.postprocessing = outputs;

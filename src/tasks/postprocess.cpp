@@ -7,21 +7,34 @@
 #include "tasks/class_names.hpp"
 
 namespace tachy {
+namespace {
+
+const HeadReader& reader_of(const OutputFormat& format) {
+  if (format.task == ModelTask::detect) return reader_of(format.head);
+  return format.task == ModelTask::classify ? classifier_head : semantic_head;
+}
+
+}  // namespace
 
 TaskResult postprocess(const Postprocessing& settings, std::span<const Tensor> outputs,
                        const LetterboxTransform& transform, const PredictionLimits& limits) {
   const std::vector<Shape> shapes = shapes_of(outputs);
-  TaskResult result{output_format(settings, shapes, transform.input)};
-  if (result.format.task == ModelTask::none) return result;
+  const OutputFormat format = output_format(settings, shapes, transform.input);
+  if (format.task == ModelTask::none) return {};
 
-  const Tensor& output = outputs[result.format.output];
-  if (output.shape().size() > 1 && output.shape().front() != 1) {
+  // A detector's list of rows need not have an axis for the batch.
+  const Shape& shape = shapes[format.output];
+  if (shape.size() > (format.task == ModelTask::detect ? 2 : 1) && shape.front() != 1) {
     if (!settings.task) return {};
-    fail_invalid("expected the output for one picture, found {}", format_shape(output.shape()));
+    fail_invalid("expected the output for one picture, found {}", format_shape(shape));
   }
-  const HeadReader& head =
-      result.format.task == ModelTask::classify ? classifier_head : reader_of(result.format.head);
-  result.predictions = head.predict({settings, outputs, result.format, transform, limits});
+  if (format.classes != 0 && !limits.classes.empty() && limits.classes.back() >= format.classes) {
+    fail_invalid("'classes': the model has {} classes, so none is number {}", format.classes,
+                 limits.classes.back());
+  }
+  TaskResult result = reader_of(format).predict({settings, outputs, format, transform, limits});
+  result.format = format;
+  result.task = settings.task.value_or(format.task);
   for (Prediction& prediction : result.predictions) {
     prediction.name = name_of_class(settings.class_names, prediction.class_id);
   }
@@ -47,6 +60,14 @@ std::vector<TaskResult> postprocess_batch(const Postprocessing& settings,
     if (results.back().format.task == ModelTask::none) break;
   }
   return results;
+}
+
+std::vector<Prediction> with_masks(const TaskResult& result, MaskTensors& tensors) {
+  std::vector<Prediction> predictions = result.predictions;
+  for (std::size_t index = 0; index < result.masks.size(); ++index) {
+    predictions[index].mask = tensors.tensor_of(result.masks[index]);
+  }
+  return predictions;
 }
 
 std::vector<Tensor> outputs_of_sample(std::span<const Tensor> outputs, std::int64_t slot,

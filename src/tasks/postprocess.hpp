@@ -6,14 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "pictures/mask_tensors.hpp"
 #include "tasks/head.hpp"
 
 namespace tachy {
-
-struct TaskResult {
-  OutputFormat format;
-  std::vector<Prediction> predictions;  ///< Best first; none if the task is `none`.
-};
 
 /// Which output holds the predictions, and with which head. Shapes only choose among the layouts
 /// that the settings leave. Throws if those name a task that no output suits. `input` is the
@@ -21,9 +17,6 @@ struct TaskResult {
 /// but not to predict.
 OutputFormat output_format(const Postprocessing& settings, std::span<const Shape> outputs,
                            Extent input);
-
-/// Whether an output has the shape of a segmentation model's mask prototypes.
-bool holds_mask_prototypes(const Shape& shape, Extent input);
 
 /// What to tell a user who must name the head: those that the shapes allow, with their fields.
 std::string hint_on_heads(Postprocessing settings, std::span<const Shape> outputs, Extent input);
@@ -40,13 +33,16 @@ std::vector<TaskResult> postprocess_batch(const Postprocessing& settings,
                                           const LetterboxTransform& transform,
                                           const PredictionLimits& limits);
 
+/// The predictions as users get them, each with its mask as a tensor.
+std::vector<Prediction> with_masks(const TaskResult& result, MaskTensors& tensors);
+
 /// The outputs of one sample of a batch.
 std::vector<Tensor> outputs_of_sample(std::span<const Tensor> outputs, std::int64_t slot,
                                       std::int64_t batch_size);
 
 inline constexpr std::string_view no_task_hint =
     "nothing says what the outputs are; set the option 'task' to classify if they are the scores "
-    "of classes, or to detect if they are boxes";
+    "of classes, to detect if they are boxes, or to semantic if they give each pixel a class";
 
 /// Whether something has said what the outputs are, so that their predictions are fit for a user.
 bool has_task(const Postprocessing& settings);

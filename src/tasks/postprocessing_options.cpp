@@ -5,8 +5,10 @@
 #include "base/error.hpp"
 #include "base/shape.hpp"
 #include "graph/fixed_port.hpp"
+#include "tasks/detections.hpp"
 #include "tasks/graph_evidence.hpp"
 #include "tasks/postprocess.hpp"
+#include "tasks/presets.hpp"
 
 namespace tachy {
 namespace {
@@ -50,13 +52,16 @@ class TrialOutputs {
     return ancestry_.mixes_probabilities(graph_.outputs[output].value);
   }
 
-  /// The head whose own decoding the graph ends in.
+  /// The head whose own decoding the graph ends in, or whose ports it has.
   [[nodiscard]] std::optional<Head> proven_head(const Postprocessing& settings) const {
     for (const std::size_t output : candidates(settings)) {
       const Node* const last = ancestry_.maker(graph_.outputs[output].value);
       for (const Head head : detector_heads()) {
-        const auto ends_graph = reader_of(head).ends_graph;
-        if (ends_graph != nullptr && ends_graph(ancestry_, last)) return head;
+        const HeadReader& reader = reader_of(head);
+        if ((reader.ends_graph != nullptr && reader.ends_graph(ancestry_, last)) ||
+            (reader.has_ports != nullptr && reader.has_ports(graph_))) {
+          return head;
+        }
       }
     }
     return std::nullopt;
@@ -67,7 +72,8 @@ class TrialOutputs {
     const auto has_more = [&](std::size_t output) {
       return ancestry_.has_fields_after_scores(graph_.outputs[output].value);
     };
-    if (settings.head && !needs_nms(*settings.head)) return false;
+    if (settings.skips_further_fields || (settings.head && !needs_nms(*settings.head)))
+      return false;
     const bool is_open = settings.task && settings.class_names.empty() && !proven_head(settings);
     const auto has_masks = [&](const Shape& shape) {
       return holds_mask_prototypes(shape, input());
@@ -99,18 +105,46 @@ std::size_t position_of_output(const Graph& graph, const std::string& name) {
   return static_cast<std::size_t>(found - graph.outputs.begin());
 }
 
+std::vector<std::string> output_names_of(const Graph& graph) {
+  std::vector<std::string> names(graph.outputs.size());
+  std::ranges::transform(graph.outputs, names.begin(), &GraphPort::name);
+  return names;
+}
+
+void change_task(ModelTask task, Postprocessing& settings) {
+  const bool has_more = settings.skips_further_fields || settings.task == ModelTask::segment ||
+                        settings.task == ModelTask::pose;
+  settings.skips_further_fields = has_more && task == ModelTask::detect;
+  settings.task = task;
+}
+
+/// A segmentation model that was cut before its prototypes still has its boxes.
+void keep_boxes_without_prototypes(const Graph& graph, Postprocessing& settings) {
+  if (settings.task == ModelTask::segment && graph.outputs.size() == 1)
+    change_task(ModelTask::detect, settings);
+}
+
 Postprocessing with_options(const CompiledModel& model, const PictureOptions& given) {
   Postprocessing settings = model.postprocessing;
+  settings.output_names = output_names_of(model.graph);
   const Postprocessing& options = given.postprocessing;
-  if (options.task) settings.task = options.task;
-  if (options.head) {
-    settings.head = options.head;
+  if (options.task) change_task(*options.task, settings);
+  keep_boxes_without_prototypes(model.graph, settings);
+  std::optional<Head> head = options.head;
+  if (!head && given.input.preset && finds_boxes(settings.task.value_or(ModelTask::detect))) {
+    head = head_of_preset(*given.input.preset, model.graph);
+  }
+  if (head) {
+    settings.head = head;
     if (!settings.task) settings.task = ModelTask::detect;
     if (!finds_boxes(settings.task)) {
       fail_invalid("only a detector has a 'head', but the task is '{}'", word_for(*settings.task));
     }
   }
   if (!options.class_names.empty()) settings.class_names = options.class_names;
+  if (settings.task == ModelTask::semantic && settings.class_names.size() == 1) {
+    settings.class_names.insert(settings.class_names.begin(), "background");
+  }
   if (given.output_name) {
     settings.output = position_of_output(model.graph, *given.output_name);
     if (settings.output != model.postprocessing.output) settings.is_multi_label = false;
@@ -131,16 +165,24 @@ void expect_agreement(const CompiledModel& model, const Postprocessing& settings
   if (!finds_boxes(settings.task)) return;
   const auto entry = model.metadata.find("task");
   const std::string declared = entry == model.metadata.end() ? "" : entry->second;
-  if (declared == "obb") {
-    fail_unsupported(
-        "the metadata says that the boxes are rotated, and Tachy gives those only as tensors");
+  if (declared == "obb" && settings.task != ModelTask::obb) {
+    fail_invalid("the metadata says that the boxes are rotated, which --task obb reads");
   }
   const bool has_points = declared == "pose" || model.metadata.contains("kpt_shape");
-  if (settings.task == ModelTask::detect && (has_points || declared == "segment") &&
-      settings.class_names.empty()) {
-    fail_invalid(
-        "the metadata says that {} follow the scores; --task {} with --names reads the boxes",
-        has_points ? "key points" : "mask coefficients", has_points ? "pose" : "segment");
+  if (has_points || declared == "segment") {
+    const ModelTask own = has_points ? ModelTask::pose : ModelTask::segment;
+    const bool may_be_boxes = settings.task == ModelTask::detect && !settings.class_names.empty();
+    if (settings.task != own && !may_be_boxes) {
+      fail_invalid("the metadata says that {} follow the scores, which --task {} reads",
+                   has_points ? "key points" : "mask coefficients", word_for(own));
+    }
+  }
+  const GraphPort* const port = find_picture_port(model.graph);
+  if (settings.head && reader_of(*settings.head).mixes_pictures && port != nullptr && port->axes &&
+      port->axes->front().size > 1) {
+    fail_unsupported(
+        "the head '{}' is read for one picture at a time; export the model for a batch of 1",
+        word_for(*settings.head));
   }
   const std::size_t known = model.postprocessing.class_names.size();
   if (known != 0 && known != settings.class_names.size()) {
@@ -206,6 +248,16 @@ void settle_scores(Postprocessing& settings, TrialOutputs& outputs) {
   settings.is_multi_label |= source == ScoreSource::sigmoid;
 }
 
+/// TensorFlow's classifiers put a background class first.
+void name_as_imagenet(Postprocessing& settings, TrialOutputs& outputs) {
+  const auto has_no_shape = [](const Shape& shape) { return shape.empty(); };
+  if (std::ranges::all_of(outputs.shapes(), has_no_shape)) return;
+  const std::int64_t extra = outputs.format(settings).classes - std::ssize(imagenet_names());
+  if (extra != 0 && extra != 1) return;
+  settings.class_names = imagenet_names();
+  if (extra == 1) settings.class_names.insert(settings.class_names.begin(), "background");
+}
+
 /// Whether the model suits the names, and would not if the first were a heading.
 bool needs_first_name(const CompiledModel& model, Postprocessing settings, TrialOutputs& outputs) {
   if (model.postprocessing.class_names.size() == settings.class_names.size()) return true;
@@ -252,6 +304,10 @@ Postprocessing settle_postprocessing(const CompiledModel& model, const PictureOp
   if (!settings.task) settings.task = supported_task(settings, options.input.preset, outputs);
   expect_agreement(model, settings);
   if (settings.task == ModelTask::classify) settle_scores(settings, outputs);
+  if (settings.task == ModelTask::classify && options.input.preset == Preset::imagenet &&
+      settings.class_names.empty()) {
+    name_as_imagenet(settings, outputs);
+  }
   if (finds_boxes(settings.task) && !settings.head) {
     settings.head = outputs.proven_head(settings);
     const bool is_ultralytics =
@@ -264,9 +320,9 @@ Postprocessing settle_postprocessing(const CompiledModel& model, const PictureOp
   }
   if (settings.task == ModelTask::detect && outputs.has_more_than_scores(settings)) {
     fail_invalid(
-        "the model gives more than scores after each box. If that is key points or mask "
-        "coefficients, --task pose or segment with --names reads the boxes. Anything else, such as "
-        "the angle of a rotated box, needs the tensors, which --task none gives");
+        "the model gives more than scores after each box. For mask coefficients give --task "
+        "segment, for key points --task pose with --names, and for an angle --task obb. Anything "
+        "else needs the tensors, which --task none gives");
   }
   if (settings.task && fixed_shapes(model.graph.outputs)) outputs.format(settings);
   if (!options.doubt_about_names.empty() && !needs_first_name(model, settings, outputs)) {
@@ -280,6 +336,8 @@ ModelTask resembled_task(const Graph& graph, const std::optional<Preprocessing>&
 }
 
 void complete_stored_postprocessing(CompiledModel& model) {
+  model.postprocessing.output_names = output_names_of(model.graph);
+  keep_boxes_without_prototypes(model.graph, model.postprocessing);
   Postprocessing settings = model.postprocessing;
   if (settings.task && (settings.gives_logit || settings.gives_probability)) return;
   std::vector<std::string> warnings = model.warnings;

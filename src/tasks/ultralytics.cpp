@@ -2,6 +2,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tasks/class_names.hpp"
+#include "tasks/head.hpp"
 #include "tasks/picture_options.hpp"
 
 namespace tachy {
@@ -55,8 +56,8 @@ class UltralyticsMetadata {
 
   [[nodiscard]] ModelTask task() const {
     const std::string_view word = entry("task");
-    for (const ModelTask known :
-         {ModelTask::classify, ModelTask::detect, ModelTask::segment, ModelTask::pose}) {
+    for (const ModelTask known : {ModelTask::classify, ModelTask::detect, ModelTask::segment,
+                                  ModelTask::pose, ModelTask::obb, ModelTask::semantic}) {
       if (word == word_for(known)) return known;
     }
     if (!word.empty() || model_.graph.outputs.empty()) return ModelTask::none;
@@ -70,7 +71,7 @@ class UltralyticsMetadata {
   }
 
   [[nodiscard]] std::optional<Head> head() const {
-    if (task() == ModelTask::none || task() == ModelTask::classify) return std::nullopt;
+    if (!finds_boxes(task())) return std::nullopt;
     if (is_rt_detr()) return Head::rt_detr;
     if (holds("end2end", "True") || holds("args", "'nms': True")) return Head::end_to_end;
     return std::nullopt;

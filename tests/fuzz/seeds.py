@@ -16,7 +16,7 @@ from onnx.backend.test.case import node as node_cases
 import tachy
 
 LARGEST_FILE = 48 * 1024
-PICTURES = (b"\xff\xd8", b"\x89PNG", b"BM", b"P2", b"P3", b"P5", b"P6")
+PICTURES = (b"\xff\xd8", b"\x89PNG", b"BM", b"RIFF", b"II*", b"MM", b"P2", b"P3", b"P5", b"P6")
 MODELS = (".onnx", ".prototxt", ".uff")
 # For a text whose test has no small model.
 SPARE_MODEL = parser.parse_model("""

@@ -9,12 +9,15 @@
 #include "api/internals.hpp"
 #include "base/arithmetic.hpp"
 #include "base/error.hpp"
+#include "datasets/coco_masks.hpp"
 #include "datasets/labels.hpp"
+#include "evaluate/label_masks.hpp"
 #include "formats/engine/schema.hpp"
 #include "interop/report_text.hpp"
 #include "ledger/totals.hpp"
 #include "measure/random_input.hpp"
 #include "numpy/npy.hpp"
+#include "pictures/picture_file.hpp"
 #include "support/temporary_folder.hpp"
 #include "tachy/tachy.hpp"
 #include "tasks/class_names.hpp"
@@ -195,22 +198,35 @@ void read_reports(const Files& files) {
   format_in_every_way(explain(reports, options));
 }
 
-void read_pictures(const Files& files) { read_picture(save("picture", files[0])); }
+void read_pictures(const Files& files) {
+  const Path file = save("picture", files[0]);
+  attempt([&] { read_class_map(file); });
+  read_picture(file);
+}
 
 void read_labels(const Files& files) {
   const Path picture = save("a.png", "");
   const Path text = save("a.txt", files[0]);
   const DataListing listing{.items = {{picture}}};
   const std::vector<std::string> names{"cat", "dog"};
-  const ModelClasses classes{names, 2};
   constexpr Extent size{64, 48};
   std::vector<std::string> notes;
   attempt([&] { read_class_names(text); });
   attempt([&] { read_class_names(save("names.yaml", files[0])); });
   attempt([&] { read_class_names(save("names.csv", files[0])); });
-  attempt([&] { (void)open_yolo_labels(listing, {}, classes, notes)->objects_in(picture, size); });
-  attempt(
-      [&] { (void)open_coco_labels(listing, text, classes, notes)->objects_in(picture, size); });
+  attempt([&] { read_data_set(save("set.yaml", files[0])); });
+  attempt([&] { mask_by_columns(parse_coco_counts(files[0]), size); });
+  const auto fill_masks = [&](const ObjectLabels& labels) {
+    const auto objects = labels.objects_in(picture, size).value_or(std::vector<LabelledObject>());
+    for (const LabelledObject& object : objects) mask_in_picture(object, size);
+    masks_in_prototypes(objects, {size, size, size}, {16, 12});
+  };
+  for (const ModelTask task :
+       {ModelTask::detect, ModelTask::segment, ModelTask::pose, ModelTask::obb}) {
+    const ModelClasses classes{names, 2, task};
+    attempt([&] { fill_masks(*open_yolo_labels(listing, {}, classes, notes)); });
+    attempt([&] { fill_masks(*open_coco_labels(listing, text, classes, notes)); });
+  }
   classes_of_labels(list_data(text), names, 2, notes);
 }
 

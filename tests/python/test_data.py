@@ -54,7 +54,7 @@ def test_lists_as_people_save_them(text: str, encoding: str) -> None:
     ("text", "cause"),
     [
         ("a.png 0\n\nb.png 1", "list.txt: line 3: there is no file 'b.png'"),
-        ("a.png 0\nb.tiff 1", "line 2: expected the path of a picture"),
+        ("a.png 0\nb.gif 1", "line 2: expected the path of a picture"),
         ("a.png 0\na.png", "line 2 of the list (a.png) has no label"),
         ("a.png 3", "expected a class from 0 to 2, found '3'"),
         ("a.png cat", "to use names, set 'names'"),

@@ -29,12 +29,13 @@ def test_top_1_and_top_5() -> None:
     how = ("--preset", "imagenet", "--task", "classify")
     call = ("eval", fixed_answer([np.arange(8)]), "--data", "list.txt", *how)
     result = command(*call, "--fail-under", 25, "--fail-under", "top-5=50")
-    assert result.stdout.split() == ["samples", "4", "top-1", "25.00", "top-5", "50.00"]
+    assert result.stdout.splitlines()[3].split() == ["3", "1", "0.00", "100.00"]
+    assert result.stdout.split()[-6:] == ["samples", "4", "top-1", "25.00", "top-5", "50.00"]
     assert "scoring [####################] 100%" in result.stderr
     failed = command(*call, "--fail-under", 25.1, status=1)
     assert failed.stdout == result.stdout
     assert "top-1 is 25, which is under 25.1" in failed.stderr
-    assert "top-1 or top-5" in refusal(*call, "--fail-under", "map50=1")
+    assert "top1, top5" in refusal(*call, "--fail-under", "map50=1")
     assert "for detectors" in refusal(*call, "--labels", ".")
 
 

@@ -138,7 +138,7 @@ def test_features_are_not_taken_for_classes(config: Any) -> None:
         ("config", {"pretrained_cfg": TIMM | {"crop_pct": 0}}, "a side is inf"),
         ("config", {"pretrained_cfg": TIMM | {"std": [0, 0, 0]}}, "not finite"),
         ("config", [1], "no JSON object"),
-        ("preprocessor_config", VIT | {"image_processor_type": "DetrImageProcessor"}, "'DetrImage"),
+        ("preprocessor_config", VIT | {"image_processor_type": "SamImageProcessor"}, "'SamImage"),
         ("preprocessor_config", VIT | {"resample": 1}, "the filter 1"),
         ("preprocessor_config", VIT | {"do_pad": True}, "'do_pad'"),
         ("preprocessor_config", VIT | {"size": {"shortest_edge": 8}}, "without a crop"),

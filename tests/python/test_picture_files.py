@@ -6,6 +6,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -139,7 +140,7 @@ UNREADABLE = {
     "the file is empty": b"",
     "not a JPEG": b"<html>Not found</html>",
     "the file is GIF": encoded("GIF"),
-    "the file is WebP": b"RIFF\0\0\0\0WEBPVP8 ",
+    "the WebP is truncated": b"RIFF\0\0\0\0WEBPVP8 ",
     "unreadable JPEG: Corrupt JPEG data: premature end": encoded("JPEG")[:-200],
     "unreadable JPEG: Premature end": encoded("JPEG", progressive=True)[:-200],
     "unreadable PNG: the file is truncated": encoded("PNG")[:-200],
@@ -179,3 +180,46 @@ def test_written_pictures_open_in_pillow() -> None:
     assert np.abs(np.asarray(Image.open("a.JPG"), int) - 200).max() <= 1
     with pytest.raises(tachy.Error, match=r"\.png"):
         tachy.write_picture("a.gif", pixels, order="rgb")
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [
+        ("a.webp", "RGB", {}),
+        ("a.webp", "RGBA", {"lossless": True, "exact": True}),
+        ("a.tif", "RGB", {}),
+        ("a.tif", "RGBA", {"compression": "tiff_lzw"}),
+        ("a.tiff", "L", {"compression": "tiff_adobe_deflate"}),
+        ("a.tif", "P", {"compression": "packbits"}),
+        ("a.tif", "1", {"compression": "group4"}),
+    ],
+)
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_webp_and_tiff_are_read_as_by_pillow(name, mode, options, orientation):
+    image = Image.fromarray(noise(21, 34, 4)).convert(mode)
+    image.save(name, **options)
+    with Image.open(name) as saved:
+        expected = np.rot90(saved.convert("RGB"), {1: 0, 3: 2, 6: 3}[orientation])
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    image.save(name, exif=exif, **options)
+    data = Path(name).read_bytes()
+    np.testing.assert_array_equal(tachy.read_picture(name), expected)
+    np.testing.assert_array_equal(tachy.read_picture(data), expected)
+    with pytest.raises(tachy.Error, match="truncated"):
+        tachy.read_picture(data[: len(data) // 2])
+
+
+@pytest.mark.parametrize(
+    ("order", "shape", "code"),
+    [("nv12", (30, 28), cv2.COLOR_YUV2RGB_NV12), ("yuyv", (20, 28, 2), cv2.COLOR_YUV2RGB_YUYV)],
+)
+def test_camera_buffers_are_converted_as_by_opencv(order, shape, code):
+    session = tachy.Session(tachy.build(identity((1, 3, 20, 28)), scale=1))
+    frame = noise(shape[0], 40, *shape[2:])[:, :28]
+    expected = cv2.cvtColor(np.ascontiguousarray(frame), code)
+    np.testing.assert_array_equal(
+        session.preprocess(frame, order=order)[0].transpose(1, 2, 0), expected
+    )
+    with pytest.raises(tachy.Error, match="share their chroma"):
+        session.preprocess(frame[:, :27], order=order)

@@ -209,8 +209,8 @@ def test_metadata_that_does_not_suit_costs_only_a_note() -> None:
     for names, cause in [("{0: 'a', 2: 'b'}", "class 1 has no name"), ("['a']", "1 names")]:
         engine = tachy.build(fixed_answer(head_output("yolov8", []), names=names, stride="32"))
         assert cause in engine.notes[0]
-    rotated = fixed_answer(head_output("yolov8", []), names=NAMES, stride="32", task="obb")
-    assert "left as tensors" in command("run", rotated, wide_picture()).stderr
+    unknown = fixed_answer(head_output("yolov8", []), names=NAMES, stride="32", task="depth")
+    assert "left as tensors" in command("run", unknown, wide_picture()).stderr
 
 
 def test_logits_become_probabilities_and_probabilities_stay() -> None:

@@ -235,7 +235,10 @@ def test_options_amend_an_engine_for_one_run() -> None:
         ("preset = imagenet", "line 1: not TOML"),
         ("names = [été]", "line 1: not TOML"),
         ("名前 = 1", "line 1: not TOML"),
-        ('resize = "squash"', "expected stretch, letterbox or crop, found 'squash'"),
+        (
+            'resize = "squash"',
+            "expected stretch, letterbox, crop or letterbox-top-left, found 'squash'",
+        ),
         ("mean = [1, 2]", "1 number or 3"),
         ("mean = nan", "'nan'"),
         ("mean = true", "expected a number or a fraction"),

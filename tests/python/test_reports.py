@@ -158,8 +158,8 @@ def test_every_report_has_every_form(call):
 def test_csv_has_the_figures_of_json():
     report = tachy.evaluate("detector.onnx", "set")
     assert float(csv_rows(report)[0]["ap50"]) == report["classes"][0]["ap50"] == 100
-    (row,) = csv_rows(tachy.evaluate("colours.onnx", "classes", **CLASSIFY))
-    assert float(row["top1"]) == pytest.approx(200 / 3)
+    rows = csv_rows(tachy.evaluate("colours.onnx", "classes", **CLASSIFY))
+    assert sum(float(row["top1"]) * int(row["pictures"]) for row in rows) == pytest.approx(200)
     report = tachy.bench("conv.onnx", **QUICK)
     (row,) = csv_rows(report)
     assert float(row["median_ms"]) == report["latency_ms"]["median"]

@@ -261,7 +261,8 @@ def test_no_option_reads_another_layout(output: Any, how: Any, names: Any) -> No
 def test_advice_names_only_what_may_be_right() -> None:
     assert "--preset ultralytics" not in refusal("run", fixed_answer(undecoded()), "images")
     call = ("images", "--scale", 1, "--task", "detect", "--names", str(NAMES))
-    assert "--head" not in refusal("run", fixed_answer(corners_per_anchor(2)), *call)
+    advice = refusal("run", fixed_answer(corners_per_anchor(2)), *call)
+    assert advice.count("--head") == advice.count("--head deepstream") == 1
     model = fixed_answer(head_output("yolov5", BEAR))
     assert refusal("run", model, *call).count("--head") == 1
     assert "--head yolov5" in refusal("run", model, *call)

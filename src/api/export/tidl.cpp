@@ -68,7 +68,7 @@ void note_pictures(const std::optional<Preprocessing>& pictures, Log& log) {
   if (!pictures) {
     log.note(
         "the options hold no preprocessing; for pictures, give --mean and --scale, or --preset");
-  } else if (pictures->fit == Fit::letterbox) {
+  } else if (pads(pictures->fit)) {
     log.warn(
         "TI's tools stretch pictures, and this model wants them letterboxed; have them "
         "calibrate on pictures that are letterboxed already");

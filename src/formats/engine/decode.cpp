@@ -53,6 +53,7 @@ class Decoder {
     model.is_calibrated_on_pictures = is_set(Field::calibrated_on_pictures);
     model.postprocessing.gives_probability = is_set(Field::gives_probability);
     model.postprocessing.is_multi_label = is_set(Field::multi_label);
+    model.postprocessing.skips_further_fields = is_set(Field::skips_further_fields);
     model.implies_task =
         !is_set(Field::task_unknown) && model.preprocessing && !model.postprocessing.task;
     for (const auto each : reader.texts(Field::warning)) model.warnings.emplace_back(each);

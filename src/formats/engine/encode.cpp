@@ -48,6 +48,7 @@ class Encoder {
       writer.integer(Field::task_unknown, 1);
     }
     for (const std::string& warning : model.warnings) writer.text(Field::warning, warning);
+    if (model.postprocessing.skips_further_fields) writer.integer(Field::skips_further_fields, 1);
     return writer;
   }
 

@@ -29,6 +29,7 @@ enum class Model : std::uint8_t {
   multi_label,
   task_unknown,
   warning,
+  skips_further_fields,
   end
 };
 enum class Subgraph : std::uint8_t { value = 1, layer, input, output, retired, end };

@@ -33,7 +33,10 @@ std::size_t orientation_in(FileBytes exif) {
 }  // namespace
 
 Picture turn_upright(const Picture& picture, FileBytes exif) {
-  const std::size_t orientation = orientation_in(exif);
+  return turn_upright(picture, orientation_in(exif));
+}
+
+Picture turn_upright(const Picture& picture, std::size_t orientation) {
   if (orientation < 2 || orientation > 8) return picture;
   // The stored picture is mirrored, and then its rows become columns.
   const bool mirror_x = orientation == 2 || orientation == 3 || orientation >= 7;

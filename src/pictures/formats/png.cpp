@@ -82,6 +82,42 @@ Picture decode_png(FileBytes file) {
   return turn_upright(std::move(pixels).finish(), reader.exif());
 }
 
+Tensor decode_png_numbers(FileBytes file) {
+  PngReader reader(file);
+  reader.jump.guard("PNG", [&] {
+    reader.open();
+    png_read_info(reader.png, reader.info);
+    png_set_packing(reader.png);
+    png_set_strip_alpha(reader.png);
+    png_set_interlace_handling(reader.png);
+    png_read_update_info(reader.png, reader.info);
+  });
+  const std::int64_t width = png_get_image_width(reader.png, reader.info);
+  const std::int64_t height = png_get_image_height(reader.png, reader.info);
+  check_picture_size(width, height);
+  const std::size_t row_bytes = png_get_rowbytes(reader.png, reader.info);
+  std::vector<std::uint8_t> bytes(row_bytes * height);
+  std::vector<png_bytep> rows(static_cast<std::size_t>(height));
+  for (std::size_t y = 0; y < rows.size(); ++y) rows[y] = &bytes[y * row_bytes];
+  reader.jump.guard("PNG", [&] { png_read_image(reader.png, rows.data()); });
+
+  const std::size_t channels = png_get_channels(reader.png, reader.info);
+  const std::size_t depth = png_get_bit_depth(reader.png, reader.info) / 8;
+  const auto sample = [&](std::size_t index) {
+    return depth == 1 ? bytes[index] : bytes[2 * index] << 8 | bytes[2 * index + 1];
+  };
+  Tensor numbers(DataType::uint16, {height, width});
+  for (std::size_t at = 0; std::uint16_t& number : numbers.mutable_values<std::uint16_t>()) {
+    number = static_cast<std::uint16_t>(sample(at));
+    if (channels == 3 && (sample(at + 1) != number || sample(at + 2) != number)) {
+      fail_invalid(
+          "expected the numbers of classes, as grey levels or palette indices, found colours");
+    }
+    at += channels;
+  }
+  return numbers;
+}
+
 std::vector<std::uint8_t> encode_png(const Picture& picture) {
   Pixels pixels = Pixels::rgb_copy_of(picture);
   png_image image{.version = PNG_IMAGE_VERSION,

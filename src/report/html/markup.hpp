@@ -11,6 +11,10 @@ namespace tachy::html {
 /// Any bytes as printable text, for an element or a quoted attribute.
 std::string escape(std::string_view text);
 
+/// Empty without a body.
+std::string section(std::string_view id, std::string_view heading, std::string_view body,
+                    std::string_view caption = "");
+
 /// The class that gives a step the colour of what bounds it.
 inline std::string_view colour_of(const RowRoof& roof) {
   return roof.bound ? name_of(*roof.bound) : "unknown";

@@ -16,13 +16,6 @@ constexpr std::string_view legend =
     R"(<p class="legend">Bound by <span><i class="compute"></i>compute</span> )"
     R"(<span><i class="memory"></i>memory</span> <span><i class="overhead"></i>overhead</span></p>)";
 
-/// Empty without a body.
-std::string section(std::string_view id, std::string_view heading, std::string_view body,
-                    std::string_view caption = "") {
-  if (body.empty()) return "";
-  return fmt::format("<section id=\"{}\"><h2>{}</h2>{}{}</section>\n", id, heading, body, caption);
-}
-
 std::string markup_of(const Table& table) {
   if (table.rows().empty()) return "";
   const auto class_of = [&](std::size_t column) {
@@ -138,7 +131,7 @@ std::string page(std::string_view title, std::string_view subtitle, std::string_
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:">
 <title>{0} - Tachy</title>
 <style>
 {1}</style>
@@ -157,6 +150,12 @@ std::string page(std::string_view title, std::string_view subtitle, std::string_
 }
 
 }  // namespace
+
+std::string section(std::string_view id, std::string_view heading, std::string_view body,
+                    std::string_view caption) {
+  if (body.empty()) return "";
+  return fmt::format("<section id=\"{}\"><h2>{}</h2>{}{}</section>\n", id, heading, body, caption);
+}
 
 std::string escape(std::string_view text) {
   constexpr std::string_view special = "&<>\"'";
@@ -181,8 +180,8 @@ std::string format_html(const LedgerReport& report, std::string_view title) {
 }
 
 std::string format_html(const Printout& printout, std::string_view title,
-                        std::span<const std::string> warnings) {
-  return html::page(title, "", html::page_body(printout, warnings));
+                        std::span<const std::string> warnings, std::string_view charts) {
+  return html::page(title, "", html::page_body(printout, warnings).append(charts));
 }
 
 }  // namespace tachy

@@ -1,6 +1,6 @@
 // A click on a title sorts by that column: numbers from the largest, text from A. Another click
 // reverses that, and a third restores the running order.
-for (const table of document.querySelectorAll("table")) {
+for (const table of document.querySelectorAll("table:not(.confusion)")) {
   const body = table.tBodies[0];
   const original = [...body.rows];
   const titles = [...table.tHead.rows[0].cells];

@@ -63,7 +63,7 @@ std::vector<double> probabilities_of(std::vector<double> scores, const Postproce
   return scores;
 }
 
-std::vector<Prediction> best_classes(const HeadInput& input) {
+TaskResult best_classes(const HeadInput& input) {
   const std::vector<double> given = ops::load_all<double>(input.outputs[input.format.output]);
   if (std::ranges::any_of(given, [](double score) { return std::isnan(score); })) fail_nan();
   // Minus infinity is a logit that masks its class.
@@ -73,6 +73,7 @@ std::vector<Prediction> best_classes(const HeadInput& input) {
   const std::vector<double>& order = given.size() == scores.size() ? given : scores;
   std::vector<std::int64_t> ranking(scores.size());
   std::iota(ranking.begin(), ranking.end(), 0);
+  std::erase_if(ranking, [&](std::int64_t id) { return !input.limits.wants(id); });
   const auto end = ranking.begin() + std::min(input.limits.top, std::ssize(ranking));
   std::ranges::partial_sort(ranking, end, {},
                             [&](std::int64_t id) { return std::pair(-order[id], id); });
@@ -82,7 +83,7 @@ std::vector<Prediction> best_classes(const HeadInput& input) {
   std::ranges::transform(ranking, predictions.begin(), [&](std::int64_t id) {
     return Prediction{.class_id = id, .score = static_cast<float>(scores[id])};
   });
-  return predictions;
+  return {.predictions = std::move(predictions)};
 }
 
 }  // namespace

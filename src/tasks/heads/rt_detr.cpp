@@ -28,14 +28,14 @@ BoxCandidates rt_detr_candidates(const BoxTable& table, std::int64_t classes,
                                             : by_class_numbers(table, classes, limits);
 }
 
-std::vector<Prediction> predict_rt_detr(const HeadInput& input) {
+TaskResult predict_rt_detr(const HeadInput& input) {
   const BoxTable table(input);
   BoxCandidates candidates = rt_detr_candidates(table, input.format.classes, input.limits);
   expect_shares(table);
   const auto box_at = [&](std::int64_t row) {
     return table.centred_box(row, input.transform.input);
   };
-  return to_predictions(select_boxes(std::move(candidates), box_at, input), input.transform);
+  return predict_objects(table, std::move(candidates), box_at, input);
 }
 
 }  // namespace

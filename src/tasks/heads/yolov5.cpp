@@ -8,6 +8,11 @@
 namespace tachy {
 namespace {
 
+std::optional<OutputFormat> match_yolov5(const HeadQuery& query) {
+  // Its variants for rotated boxes give a score for each degree, and no angle.
+  return query.settings.task == ModelTask::obb ? std::nullopt : match_class_scores(query, 5);
+}
+
 /// For each level of the pyramid, Concat(centre, (2 s)^2 * anchors, scores), all from one Sigmoid
 /// s.
 bool ends_as_yolov5(const Ancestry& graph, const Node* last) {
@@ -47,13 +52,13 @@ void expect_objectness(const BoxTable& table, std::int64_t classes) {
       "--head yolov5");
 }
 
-std::vector<Prediction> predict_yolov5(const HeadInput& input) {
+TaskResult predict_yolov5(const HeadInput& input) {
   const BoxTable table(input);
   BoxCandidates candidates = by_objectness(table, input.format.classes, input.limits);
   expect_dense_centres(table, input.transform.input);
   if (!input.settings.head) expect_objectness(table, input.format.classes);
   const auto box_at = [&](std::int64_t row) { return table.centred_box(row); };
-  return to_predictions(select_boxes(std::move(candidates), box_at, input), input.transform);
+  return predict_objects(table, std::move(candidates), box_at, input, 5 + input.format.classes);
 }
 
 }  // namespace
@@ -62,7 +67,8 @@ constexpr HeadReader yolov5_head{
     .fields = "centre x, centre y, width and height in pixels; objectness; a score for each class",
     .needs_nms = true,
     .is_letterboxed = true,
-    .match = [](const HeadQuery& query) { return match_class_scores(query, 5); },
+    .has_further_fields = true,
+    .match = match_yolov5,
     .ends_graph = ends_as_yolov5,
     .predict = predict_yolov5};
 

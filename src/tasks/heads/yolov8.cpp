@@ -43,13 +43,14 @@ void expect_no_angle(const BoxTable& table) {
   }
 }
 
-std::vector<Prediction> predict_yolov8(const HeadInput& input) {
+TaskResult predict_yolov8(const HeadInput& input) {
   const BoxTable table(input);
   BoxCandidates candidates = by_class_scores(table, input.format.classes, input.limits);
   expect_dense_centres(table, input.transform.input);
-  if (input.format.rests_on_shape) expect_no_angle(table);
+  if (input.format.rests_on_shape && input.settings.task == ModelTask::detect)
+    expect_no_angle(table);
   const auto box_at = [&](std::int64_t row) { return table.centred_box(row); };
-  return to_predictions(select_boxes(std::move(candidates), box_at, input), input.transform);
+  return predict_objects(table, std::move(candidates), box_at, input, 4 + input.format.classes);
 }
 
 }  // namespace
@@ -58,6 +59,7 @@ constexpr HeadReader yolov8_head{
     .fields = "centre x, centre y, width and height in pixels; a score for each class",
     .needs_nms = true,
     .is_letterboxed = true,
+    .has_further_fields = true,
     .match = match_yolov8,
     .ends_graph = ends_as_yolov8,
     .predict = predict_yolov8};
