@@ -1,10 +1,12 @@
 """Holds Tachy's predictions and metrics against Ultralytics' own, on seeded exports of each task.
 
-For predictions, both run the same ONNX file. The labels are the model's own predictions, moved and thinned out at
-random, so that the metrics lie well between 0 and 100. The exit status is 1 if a target is missed.
+For predictions, both run the same ONNX file. The labels are the model's own predictions, moved and
+thinned out at random, so that the metrics lie well between 0 and 100. The exit status is 1 if a
+target is missed.
 """
 
 import argparse
+import json
 import sys
 import tempfile
 from contextlib import AbstractContextManager
@@ -16,7 +18,6 @@ from unittest import mock
 import cv2
 import numpy as np
 import torch
-import yaml
 from numpy.typing import NDArray
 
 import tachy
@@ -124,7 +125,7 @@ def write_labels(picture: Path, found: list[tachy.Prediction], is_semantic: bool
     if is_semantic:
         cv2.imwrite(str(folder / picture.name), np.roll(class_map(found), 3, axis=1))
         return
-    size = np.array(cv2.imread(str(picture)).shape[1::-1])
+    size = np.array(tachy.read_picture(picture).shape[1::-1])
     whole: list[tachy.Prediction] = []
     taken = np.zeros(size[::-1], bool)
     for each in found:
@@ -152,7 +153,7 @@ def outputs_of(engine: tachy.Engine) -> AbstractContextManager[object]:
 def compare_metrics(engine: tachy.Engine, peer: Any, folder: Path) -> float:
     data = folder / "data.yaml"
     keys = {"train": "images/val", "val": "images/val", "names": dict(peer.names)}
-    data.write_text(yaml.dump(keys | ({"kpt_shape": [17, 3]} if peer.task == "pose" else {})))
+    data.write_text(json.dumps(keys | ({"kpt_shape": [17, 3]} if peer.task == "pose" else {})))
     # Ultralytics' rotated NMS takes memory for each pair of candidates.
     least = 0.2 if peer.task == "obb" else None
     ours = tachy.evaluate(engine, data, protocol="ultralytics", confidence=least)
@@ -202,7 +203,8 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     for name, one in results.items():
         print(
-            f"| {name} | {one.objects} | {one.unmatched} | {one.pixels:.3f} | {one.masks:.2%} | {one.points:.3f} |"
+            f"| {name} | {one.objects} | {one.unmatched} | {one.pixels:.3f} | "
+            f"{one.masks:.2%} | {one.points:.3f} |"
         )
     sys.exit(not all(one.meets_targets() for one in results.values()))
 

@@ -56,7 +56,7 @@ def frames_per_second(command: list[str], cpus: set[int]) -> float:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         text=True,
-        preexec_fn=lambda: os.sched_setaffinity(0, cpus),  # noqa: PLW1509
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus),
     ) as process:
         times = [time.perf_counter() for line in process.stdout or () if ", frame " in line]
     if process.returncode != 0:
@@ -99,7 +99,8 @@ def mask_cost(threads: int, objects: int) -> float:
     found = masks.predict(frame, order="bgr", max_boxes=objects)
     area = sum((box[2] - box[0]) * (box[3] - box[1]) for each in found if (box := each.box))
     print(
-        f"| {len(found)} | {area / frame[..., 0].size:.1f} | {run:.1f} | {added:.2f} | {added / run:.1%} |"
+        f"| {len(found)} | {area / frame[..., 0].size:.1f} | {run:.1f} | "
+        f"{added:.2f} | {added / run:.1%} |"
     )
     return added / run
 

@@ -13,7 +13,7 @@ import ray
 
 import tachy
 
-SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm"}
+SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 PICTURES_PER_BLOCK = 64
 
 
@@ -30,7 +30,7 @@ class Scorer:
             result = {"answers": [dataclasses.asdict(one) for one in self.session.predict(path)]}
         except tachy.Error as error:  # One broken file should not end a long job.
             result = {"error": str(error)}
-        return {"line": json.dumps({"path": path} | result)}
+        return {"line": json.dumps({"path": path} | result, default=lambda array: array.tolist())}
 
 
 def main() -> None:

@@ -44,8 +44,9 @@ class Prediction:
 
 def read_picture(path: str | os.PathLike[str] | Encoded) -> NDArray[np.uint8]:
     """An upright RGB array, height x width x 3, from a picture's file or from its bytes."""
-    picture = native_picture(path, None) if _is_encoded(path) else _native.read_picture(path)
-    return array_of(picture.rgb())
+    if isinstance(path, bytes | bytearray | memoryview):
+        return array_of(native_picture(path, None).rgb())
+    return array_of(_native.read_picture(path).rgb())
 
 
 def write_picture(
@@ -105,8 +106,8 @@ def native_picture(picture: PictureLike, order: Order | None) -> _native.Picture
         array = array[:, :, None]
     if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] not in (1, 2, 3, 4):
         raise Error(
-            "expected a picture's path, or a uint8 array of height x width with up to 4 channels "
-            f"last, found {array.dtype} {np.shape(picture)}"
+            "expected a picture's path or bytes, or a uint8 array of height x width with up to 4 "
+            f"channels last, found {array.dtype} {np.shape(picture)}"
         )
     name = (
         _yuv_name(array, order)

@@ -101,7 +101,7 @@ class Session:
         }
 
     @overload
-    def predict(  # type: ignore[overload-overlap]  # ArrayLike takes in lists of numbers.
+    def predict(
         self,
         picture: list[Any] | tuple[Any, ...],
         *,

@@ -19,7 +19,7 @@ FileKind kind_of_drawing(const std::filesystem::path& place, const DataListing& 
     fail_invalid("{}: only a video is drawn as a video; name a folder, or a PNG or JPEG file",
                  place.string());
   }
-  if (named == FileKind::picture && first == FileKind::video) {
+  if ((named == FileKind::picture || extension_of(place) == ".gif") && first == FileKind::video) {
     fail_invalid("{}: a video is drawn as a video; name a folder, or a file such as out.mp4",
                  place.string());
   }

@@ -105,8 +105,9 @@ fs::path locate_split(const DataSet& data_set, const std::string& place,
                     data_set.file.string(), place));
     return *moved;
   }
-  fail_invalid("there is no '{}'; correct 'path'. Tachy downloads nothing",
-               (folder / data_set.root.value_or("") / place).lexically_normal().string());
+  fail_invalid("there is no '{}'; correct {}. Tachy downloads nothing",
+               (folder / data_set.root.value_or("") / place).lexically_normal().string(),
+               data_set.root && fs::path(place).is_relative() ? "'path'" : "it in the file");
 }
 
 }  // namespace
@@ -135,18 +136,20 @@ DataSet read_data_set(const fs::path& file) {
 
 std::vector<fs::path> places_of_split(const DataSet& data_set, std::string_view split,
                                       std::vector<std::string>& notes) {
-  return with_context([&] { return data_set.file.string(); },
-                      [&] {
-                        const auto found = data_set.splits.find(split);
-                        if (found == data_set.splits.end())
-                          fail_invalid("it has no pictures under '{}'", split);
-                        std::vector<fs::path> places(found->second.size());
-                        std::ranges::transform(found->second, places.begin(),
-                                               [&](const std::string& place) {
-                                                 return locate_split(data_set, place, notes);
-                                               });
-                        return places;
-                      });
+  return with_context(
+      [&] { return data_set.file.string(); },
+      [&] {
+        const auto found = data_set.splits.find(split);
+        if (found == data_set.splits.end())
+          fail_invalid(
+              "it has no pictures under '{}'; the splits' keys are 'train', 'val' and 'test'",
+              split);
+        std::vector<fs::path> places(found->second.size());
+        std::ranges::transform(found->second, places.begin(), [&](const std::string& place) {
+          return locate_split(data_set, place, notes);
+        });
+        return places;
+      });
 }
 
 }  // namespace tachy

@@ -115,7 +115,7 @@ struct Postprocessing {
   std::optional<Head> head;  ///< A detector without one has one of Ultralytics' layouts.
   std::vector<std::string> class_names;
   std::optional<std::size_t> output;  ///< The position of the one that holds the predictions.
-  /// What the graph proves of a classifier's scores. If neither, their values decide.
+  /// What the graph proves of a classifier's or a semantic model's scores.
   bool gives_logit = false;
   bool gives_probability = false;
   bool is_multi_label = false;        ///< A classifier's scores are independent of each other.

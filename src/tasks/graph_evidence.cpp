@@ -51,10 +51,10 @@ std::span<const ValueId> passed_on(const Node* node) {
   // The arithmetic is what exporters put after a network's scores.
   if (is_any(node, {"Add", "Concat", "Div", "Max", "Mean", "Mul", "Sum"})) return node->inputs;
   const Traits traits = node->op->traits();
-  const bool picks =
-      traits.pooling != PoolingKind::none || traits.movement == Movement::slice ||
-      traits.movement == Movement::transpose ||
-      is_any(node, {"BatchNormalization", "Clip", "Gather", "ReduceMax", "ReduceMean"});
+  const bool picks = traits.pooling != PoolingKind::none || traits.movement == Movement::slice ||
+                     traits.movement == Movement::transpose ||
+                     is_any(node, {"BatchNormalization", "Clip", "DepthToSpace", "Gather",
+                                   "ReduceMax", "ReduceMean", "Resize"});
   if (picks || only_relabels(node)) return std::span(node->inputs).first(1);
   return {};
 }

@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/format.h>
+
 #include "base/error.hpp"
 #include "base/shape.hpp"
 #include "tasks/detections.hpp"
@@ -89,6 +91,11 @@ std::vector<OutputFormat> possible_formats(const Postprocessing& settings,
     std::optional<OutputFormat> format = format_of({settings, outputs, index, input});
     if (!format) continue;
     format->output = index;
+    // torchvision exports the head that only helps its training.
+    const bool is_auxiliary = format->task == ModelTask::semantic && !settings.output &&
+                              index < settings.output_names.size() && outputs.size() > 1 &&
+                              settings.output_names[index].starts_with("aux");
+    if (is_auxiliary) continue;
     // An embedding is a row of numbers too.
     const bool is_unnamed_row =
         format->task == ModelTask::classify && format->classes != std::ssize(settings.class_names);
@@ -153,6 +160,12 @@ OutputFormat output_format(const Postprocessing& settings, std::span<const Shape
       std::ranges::count(formats, best.classes, &OutputFormat::classes) != std::ssize(formats)) {
     fail_invalid("several outputs could be the class scores: {}; set 'answers-from' or 'names'",
                  describe_shapes(outputs));
+  }
+  const auto rivals =
+      named == 0 ? std::ssize(formats) : std::ranges::count(formats, named, &OutputFormat::classes);
+  if (best.task == ModelTask::semantic && rivals > 1) {
+    fail_invalid("several outputs could be the map of classes: '{}'; set 'answers-from' to one",
+                 fmt::join(settings.output_names, "', '"));
   }
   return best;
 }

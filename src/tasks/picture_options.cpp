@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/shape.hpp"
+#include "base/text.hpp"
 #include "tasks/graph_evidence.hpp"
 #include "tasks/postprocess.hpp"
 #include "tasks/postprocessing_options.hpp"
@@ -206,6 +207,14 @@ void apply_picture_options(const PictureOptions& options, CompiledModel& model,
   }
   if (options.postprocessing.task == ModelTask::segment && outputs.task != ModelTask::segment) {
     notes.emplace_back("no output holds mask prototypes, so only the boxes are read");
+  }
+  const std::vector<std::string>& names = options.postprocessing.class_names;
+  if (options.input.preset == Preset::torchvision && !names.empty() &&
+      lower_case(names.front()).find("background") == std::string::npos) {
+    notes.push_back(fmt::format(
+        "torchvision's class 0 is the background, but it is named '{}'; if that is the first "
+        "object's name, put 'background' before it",
+        names.front()));
   }
   model.preprocessing = settings;
   model.postprocessing = outputs;

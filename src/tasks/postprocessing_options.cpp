@@ -27,6 +27,8 @@ class TrialOutputs {
     return *shapes_;
   }
 
+  bool has_shapes() { return !std::ranges::all_of(shapes(), &Shape::empty); }
+
   OutputFormat format(const Postprocessing& settings) {
     return output_format(settings, shapes(), input());
   }
@@ -222,10 +224,14 @@ std::optional<ModelTask> supported_task(const Postprocessing& settings,
   return may_be_embedding ? std::nullopt : std::optional(ModelTask::classify);
 }
 
+void take_source(ScoreSource source, Postprocessing& settings) {
+  settings.gives_logit = source == ScoreSource::linear_layer;
+  settings.gives_probability = source == ScoreSource::softmax || source == ScoreSource::sigmoid;
+}
+
 void settle_scores(Postprocessing& settings, TrialOutputs& outputs) {
   const std::vector<std::size_t> candidates = outputs.candidates(settings);
-  const auto has_no_shape = [](const Shape& shape) { return shape.empty(); };
-  if (candidates.size() != 1 && std::ranges::all_of(outputs.shapes(), has_no_shape)) return;
+  if (candidates.size() != 1 && !outputs.has_shapes()) return;
   const std::size_t output =
       candidates.size() == 1 ? candidates.front() : outputs.format(settings).output;
   if (outputs.is_selection(output)) {
@@ -243,15 +249,32 @@ void settle_scores(Postprocessing& settings, TrialOutputs& outputs) {
   if (source == ScoreSource::softmax && settings.is_multi_label) {
     fail_invalid("the model ends in a softmax, so it is not 'multi-label'");
   }
-  settings.gives_logit = source == ScoreSource::linear_layer;
-  settings.gives_probability = source == ScoreSource::softmax || source == ScoreSource::sigmoid;
+  take_source(source, settings);
   settings.is_multi_label |= source == ScoreSource::sigmoid;
+}
+
+void settle_score_map(Postprocessing& settings, TrialOutputs& outputs) {
+  const std::vector<std::size_t> candidates = outputs.candidates(settings);
+  if (!outputs.has_shapes()) {
+    if (candidates.size() == 1) take_source(outputs.source(candidates.front()), settings);
+    return;
+  }
+  const OutputFormat format = outputs.format(settings);
+  const Shape& shape = outputs.shapes()[format.output];
+  const ScoreSource source = outputs.source(format.output);
+  if (source == ScoreSource::sigmoid && shape.size() == 4 &&
+      shape[format.channels_last ? 3 : 1] > 1) {
+    fail_invalid(
+        "the model ends in a sigmoid for each class, so a pixel may have several classes or none. "
+        "--task none gives the tensors, and --output-names cuts the model at its logits, of which "
+        "the best is then taken");
+  }
+  take_source(source, settings);
 }
 
 /// TensorFlow's classifiers put a background class first.
 void name_as_imagenet(Postprocessing& settings, TrialOutputs& outputs) {
-  const auto has_no_shape = [](const Shape& shape) { return shape.empty(); };
-  if (std::ranges::all_of(outputs.shapes(), has_no_shape)) return;
+  if (!outputs.has_shapes()) return;
   const std::int64_t extra = outputs.format(settings).classes - std::ssize(imagenet_names());
   if (extra != 0 && extra != 1) return;
   settings.class_names = imagenet_names();
@@ -304,6 +327,12 @@ Postprocessing settle_postprocessing(const CompiledModel& model, const PictureOp
   if (!settings.task) settings.task = supported_task(settings, options.input.preset, outputs);
   expect_agreement(model, settings);
   if (settings.task == ModelTask::classify) settle_scores(settings, outputs);
+  if (settings.task == ModelTask::semantic) settle_score_map(settings, outputs);
+  if (settings.task == ModelTask::semantic && options.input.preset == Preset::torchvision) {
+    fail_invalid(
+        "the preset 'torchvision' is for its detectors, which normalise by themselves; its "
+        "segmentation models take --preset imagenet");
+  }
   if (settings.task == ModelTask::classify && options.input.preset == Preset::imagenet &&
       settings.class_names.empty()) {
     name_as_imagenet(settings, outputs);

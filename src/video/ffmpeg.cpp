@@ -83,7 +83,9 @@ VideoFacts probe_video(const std::filesystem::path& path) {
       .frame_rate = frame_rate_of(stream),
       .duration = number_in<double>(stream.value("duration", container.value("duration", ""))),
       .has_fps_mode = has_fps_mode(probed)};
-  if (container.value("format_name", "") == "avi") {
+  const std::string format = container.value("format_name", "");
+  facts.is_stream = format == "mpegts" || format == "h264" || format == "hevc";
+  if (format == "avi") {
     facts.frames = number_in<std::int64_t>(stream.value("nb_frames", ""));
   }
   // Containers differ in the case of the tag's name.

@@ -21,6 +21,7 @@ struct VideoFacts {
   /// The frames that a header counts, in a container where nothing else would show a cut.
   std::optional<std::int64_t> frames;
   std::string comment;
+  bool is_stream = false;     ///< A recording of one may start between two key frames.
   bool has_fps_mode = false;  ///< Whether this FFmpeg has the option that replaced -vsync in 5.1.
 };
 

@@ -150,11 +150,12 @@ void VideoReader::expect_whole() {
   const bool succeeded = decoder_ && decoder_->wait();
   const std::string log = log_.text();
   if (!latest_) {
-    fail_invalid("FFmpeg decodes no frame of it: {}",
+    fail_invalid("FFmpeg decodes no frame of it before a fault: {}",
                  log.empty() ? "it is empty" : first_complaint(log));
   }
-  // Some containers' readers complain of a cut, and still succeed.
-  if (!succeeded || !log.empty()) {
+  // Some containers' readers complain of a cut, and still succeed. In a stream, the complaints are
+  // of what comes before the first key frame.
+  if (!succeeded || (!log.empty() && !facts_.is_stream)) {
     fail_invalid("the video is cut off or damaged, and ends after frame {}: {}", latest_->number,
                  first_complaint(log));
   }

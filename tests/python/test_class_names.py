@@ -136,5 +136,5 @@ def test_labels_keep_case_and_accents_and_other_scripts_give_the_number() -> Non
     names = ["cafe", "CAFE", "café", "кот", "γάτα", "#7"]
     assert len({drawn(name) for name in names}) == len(names)
     assert drawn(unicodedata.normalize("NFD", "café")) == drawn("café")
-    assert drawn("猫") == drawn("#7")
+    assert drawn("قط") == drawn("#7")
     assert drawn("w" * 100) == drawn("w" * 100_000)

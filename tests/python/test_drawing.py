@@ -16,7 +16,7 @@ def drawn(*predictions):
 def test_labels_never_cover_each_other():
     random = np.random.default_rng(0)
     for _ in range(20):
-        corners = random.integers(0, 60, (6, 2)) + [0, 20]
+        corners = random.integers((0, 20), (60, 80), (6, 2))
         boxes = [
             Prediction(index, "person", 0.5, (x, y, x + 200, y + 150))
             for index, (x, y) in enumerate(corners)

@@ -16,8 +16,8 @@ from pycocotools.cocoeval import COCOeval
 
 import tachy
 from harness import command, command_json, refusal
-from picture_models import RED, fixed_answers, identity, noise, save_plain
 from object_models import NAMES, random_boxes, random_segmenter, task_model
+from picture_models import RED, fixed_answers, identity, noise, save_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__")
 BOX = [(16, 8, 48, 24, 0.9, 1)]

@@ -1,4 +1,4 @@
-"""The detectors of other families than Ultralytics'. Each finds a bear at 16, 24, 48, 40 of 64x64."""
+"""Detectors of other families than Ultralytics'. Each finds a bear at 16, 24, 48, 40 of 64x64."""
 
 import json
 from pathlib import Path
@@ -66,22 +66,72 @@ SCORES, CLASSES = np.array([[0.9, 0.8]]), np.array([[2, 1]])
 LAYOUTS = {
     "yolox": ("yolox", LETTERBOXED, {"output": yolox_rows(is_decoded=False)}),
     "decoded yolox": ("yolox", LETTERBOXED, {"output": yolox_rows(is_decoded=True)}),
-    "deepstream": ("deepstream", LETTERBOXED, {"output": rows(84, [17, 24, 48, 40, 0.8, 2], [*BOX, 0.9, 2])}),
-    "earlier deepstream": ("deepstream", LETTERBOXED, {"boxes": rows(84, CENTRED, CENTRED), "scores": rows(84, [0.9], [0.8]), "classes": rows(84, [2], [2])}),
+    "deepstream": (
+        "deepstream",
+        LETTERBOXED,
+        {"output": rows(84, [17, 24, 48, 40, 0.8, 2], [*BOX, 0.9, 2])},
+    ),
+    "earlier deepstream": (
+        "deepstream",
+        LETTERBOXED,
+        {
+            "boxes": rows(84, CENTRED, CENTRED),
+            "scores": rows(84, [0.9], [0.8]),
+            "classes": rows(84, [2], [2]),
+        },
+    ),
     "yolov7": ("yolov7", LETTERBOXED, {"output": [[0, *BOX, 2, 0.9]]}),
-    "an NMS plugin": ("yolov7", LETTERBOXED, {"num_dets": [[1]], "a": rows(2, BOX, BOX), "b": SCORES, "c": CLASSES}),
-    "yolo-nas": ("yolo-nas", LETTERBOXED, {"a": rows(84, BOX, BOX), "b": rows(84, [0, 0, 0.9], [0, 0, 0.8])}),
+    "an NMS plugin": (
+        "yolov7",
+        LETTERBOXED,
+        {"num_dets": [[1]], "a": rows(2, BOX, BOX), "b": SCORES, "c": CLASSES},
+    ),
+    "yolo-nas": (
+        "yolo-nas",
+        LETTERBOXED,
+        {"a": rows(84, BOX, BOX), "b": rows(84, [0, 0, 0.9], [0, 0, 0.8])},
+    ),
     "flat yolo-nas": ("yolo-nas", LETTERBOXED, {"output": [[0, *BOX, 0.9, 2]]}),
     "torchvision": ("torchvision", STRETCHED, {"a": np.float32([BOX]), "b": [2], "c": [0.9]}),
-    "classes as floats first": ("torchvision", STRETCHED, {"a": [[2.0, 1]], "b": [[0.9, 0.1]], "c": rows(2, BOX)}),
+    "classes as floats first": (
+        "torchvision",
+        STRETCHED,
+        {"a": [[2.0, 1]], "b": [[0.9, 0.1]], "c": rows(2, BOX)},
+    ),
     "mmdeploy": ("torchvision", STRETCHED, {"dets": rows(2, [*BOX, 0.9]), "labels": [[2, -1]]}),
-    "tensorflow": ("tensorflow", STRETCHED, {
-        "element": TensorProto.UINT8, "detection_anchor_indices": [[7.0, 9]], "detection_boxes": rows(2, [24, 16, 40, 48]) / 64,
-        "detection_classes": CLASSES * 1.0, "detection_scores": SCORES, "num_detections": [1.0], "raw_detection_boxes": np.zeros((1, 9, 4))}),
-    "paddle": ("rt-detr", STRETCHED, {"inputs": [("im_shape", (1, 2)), ("scale_factor", (1, 2))], "a": [[2, 0.9, *BOX]], "b": [1]}),
-    "detr": ("detr", STRETCHED, {"inputs": [("pixel_mask", (1, 8, 8))], "logits": detr_logits(), "pred_boxes": SHARES}),
-    "rt-detr of Transformers": ("rt-detr", STRETCHED, {"logits": SIGMOID_LOGITS, "pred_boxes": SHARES}),
-}  # fmt: skip
+    "tensorflow": (
+        "tensorflow",
+        STRETCHED,
+        {
+            "element": TensorProto.UINT8,
+            "detection_anchor_indices": [[7.0, 9]],
+            "detection_boxes": rows(2, [24, 16, 40, 48]) / 64,
+            "detection_classes": CLASSES * 1.0,
+            "detection_scores": SCORES,
+            "num_detections": [1.0],
+            "raw_detection_boxes": np.zeros((1, 9, 4)),
+        },
+    ),
+    "paddle": (
+        "rt-detr",
+        STRETCHED,
+        {
+            "inputs": [("im_shape", (1, 2)), ("scale_factor", (1, 2))],
+            "a": [[2, 0.9, *BOX]],
+            "b": [1],
+        },
+    ),
+    "detr": (
+        "detr",
+        STRETCHED,
+        {"inputs": [("pixel_mask", (1, 8, 8))], "logits": detr_logits(), "pred_boxes": SHARES},
+    ),
+    "rt-detr of Transformers": (
+        "rt-detr",
+        STRETCHED,
+        {"logits": SIGMOID_LOGITS, "pred_boxes": SHARES},
+    ),
+}
 
 
 def assert_bear(engine, box):

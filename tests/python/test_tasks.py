@@ -11,8 +11,8 @@ from pycocotools import mask as coco_mask
 import tachy
 from harness import command, command_json, refusal
 from networks import Model
-from picture_models import RED, colour_classifier, fixed_answers, noise, save_plain
 from object_models import NAMES, class_map_of, random_segmenter, task_model
+from picture_models import RED, colour_classifier, fixed_answers, noise, save_plain
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__")
 
@@ -22,7 +22,7 @@ def predict(model, size=(64, 64), **options):
     return tachy.Session(tachy.build(model, **build)).predict(noise(*size), **options)
 
 
-# Height and width, then the factor at which the padding is whole cells, and the cells that are left.
+# Height and width, the factor at which the padding is whole cells, and the cells that are left.
 @pytest.mark.parametrize(
     ("size", "factor", "kept"),
     [
@@ -151,12 +151,56 @@ def test_semantic_scores_are_interpolated_before_the_best_is_taken(channels_last
 
 @pytest.mark.parametrize(
     ("low", "high", "shape"),
-    [(-3, 3, (1, 1, 64, 64)), (0.4, 0.6, (1, 1, 64, 64)), (0, 1, (1, 64, 64))],
+    [(0, 255, (1, 1, 64, 64)), (0.4, 0.6, (1, 1, 64, 64)), (0, 1, (1, 64, 64))],
 )
 def test_a_lone_channel_is_the_second_of_two_classes(low, high, shape):
     scores = np.where(np.arange(64) < 16, high, low) * np.ones(shape)
     found = predict(fixed_answers(out=scores), task="semantic", scale=1, names=["road"])
     assert [(each.name, each.score) for each in found] == [("background", 0.75), ("road", 0.25)]
+
+
+def brightness(low, high, *steps, channels=1):
+    """A convolution that gives `low` for black and `high` for white, and then the steps."""
+    model = Model()
+    weights = model.constant(np.full((channels, 3, 1, 1), (high - low) / 3))
+    value = model.add(
+        "Conv", model.input("images", (1, 3, 16, 16)), weights, model.constant([low] * channels)
+    )
+    for step in steps:
+        if step == "Resize":
+            value = model.add(step, value, "", model.constant([1, 1, 4, 4]), mode="cubic")
+        else:
+            value = model.add(step, value, *[model.constant(255)] * (step == "Mul"))
+    return model.save(value)
+
+
+def shares_of(model):
+    picture = np.zeros((64, 64), np.uint8)
+    picture[:, :16] = 255
+    engine = tachy.build(model, task="semantic", scale="1/255")
+    return {each.class_id: each.score for each in tachy.Session(engine).predict(picture)}
+
+
+def test_the_graph_says_whether_a_lone_channel_holds_logits():
+    assert shares_of(brightness(-3, 3)) == {0: 0.75, 1: 0.25}
+    assert shares_of(brightness(0.05, 0.35)) == {1: 1}
+    assert shares_of(brightness(-9, 9, "Sigmoid", "Resize")) == {0: 0.75, 1: 0.25}
+    for steps in [("Sigmoid", "Mul"), ("Relu",)]:
+        with pytest.raises(tachy.Error, match="no probability"):
+            shares_of(brightness(-3, 3.3, *steps))
+    with pytest.raises(tachy.Error, match="several classes or none"):
+        shares_of(brightness(-3, 3, "Sigmoid", channels=3))
+
+
+def test_one_of_several_maps_is_never_picked_by_its_place():
+    first, second = np.eye(2)[:, None, :, None, None] * np.ones((16, 16))
+    options = {"task": "semantic", "scale": 1}
+    assert predict(fixed_answers(aux=first, out=second), **options)[0].class_id == 1
+    with pytest.raises(tachy.Error, match="'a', 'b'; set 'answers-from'"):
+        predict(fixed_answers(a=first, b=second), **options)
+    assert predict(fixed_answers(a=first, b=second), answers_from="b", **options)[0].class_id == 1
+    with pytest.raises(tachy.Error, match="--preset imagenet"):
+        predict(fixed_answers(out=first), task="semantic", preset="torchvision")
 
 
 def test_a_map_of_classes_loses_its_padding():

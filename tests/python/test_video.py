@@ -10,8 +10,8 @@ import pytest
 
 import tachy
 from harness import BUILD, command, command_json, refusal
-from picture_models import RED, colour_classifier, colour_engine, identity, save_plain
 from object_models import task_model
+from picture_models import RED, colour_classifier, colour_engine, identity, save_plain
 
 
 def ffmpeg(*words, **options):
@@ -128,6 +128,15 @@ def test_the_frames_before_a_cut_stay_written(name, words, batch):
     assert "cut off" in result.stderr
     assert 20 < len(entries) == len(frames_of("out.mp4")) < 45
     assert colours_of(entries) == [number % 3 for number in range(len(entries))]
+
+
+def test_a_recording_may_start_between_key_frames():
+    data = Path(
+        write_video("a.ts", "-c:v", "mpeg2video", "-g", 12, "-q:v", 1, frames=48)
+    ).read_bytes()
+    Path("a.ts").write_bytes(data[len(data) // 3 // 188 * 188 :])
+    entries = command_json("run", colour_engine(), "a.ts")["pictures"]
+    assert colours_of(entries) == [0, 1, 2] * 8
 
 
 def test_what_is_no_video_is_named():

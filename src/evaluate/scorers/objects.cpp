@@ -170,7 +170,8 @@ class ObjectScorer final : public TaskScorer {
 
   Accuracy finish() override {
     const std::vector<ClassPrecision> boxes = boxes_.by_class();
-    if (boxes.empty()) fail_invalid("the labels hold no objects, so there is no mAP");
+    if (boxes.empty())
+      fail_invalid("the labels hold no objects of the classes to score, so there is no mAP");
     if (const std::int64_t id = boxes.back().class_id; classes_ == 0 && id > highest_class_) {
       fail_invalid("the labels have class {}, but nothing shows that the model has it; {}", id,
                    names_hint);

@@ -116,7 +116,11 @@ struct NearestCells {
   std::vector<std::int64_t> taken;
 };
 
-void add_class_numbers(const ScoreMap& map, const LetterboxTransform& at, ClassMasks& masks) {
+void add_class_numbers(const ScoreMap& map, const HeadInput& input, ClassMasks& masks) {
+  const auto is_black_or_white = [](float value) { return value == 0 || value == 255; };
+  const std::int64_t step =
+      input.format.classes <= 2 && std::ranges::all_of(map.values, is_black_or_white) ? 255 : 1;
+  const LetterboxTransform& at = input.transform;
   const NearestCells rows(map.cells.height, at.input.height, at.top, at.resized.height,
                           at.picture.height);
   const NearestCells columns(map.cells.width, at.input.width, at.left, at.resized.width,
@@ -124,8 +128,9 @@ void add_class_numbers(const ScoreMap& map, const LetterboxTransform& at, ClassM
   std::vector<std::int64_t> classes(columns.taken.size());
   for (std::int64_t y = rows.begin; const std::int64_t cell_row : rows.taken) {
     const float* const row = map.row(0, cell_row);
-    std::ranges::transform(columns.taken, classes.begin(),
-                           [&](std::int64_t cell) { return static_cast<std::int64_t>(row[cell]); });
+    std::ranges::transform(columns.taken, classes.begin(), [&](std::int64_t cell) {
+      return static_cast<std::int64_t>(row[cell]) / step;
+    });
     masks.add_row(y++, columns.begin, classes);
   }
 }
@@ -201,26 +206,43 @@ void add_best_classes(const ScoreMap& map, float threshold, const LetterboxTrans
   }
 }
 
+bool holds_class_numbers(const ScoreMap& map, const Postprocessing& settings) {
+  const auto is_class = [](float value) {
+    return value >= 0 && value < 1 << 24 && value == std::floor(value);
+  };
+  return map.channels == 1 && !settings.gives_logit && !settings.gives_probability &&
+         std::ranges::all_of(map.values, is_class);
+}
+
+/// Above it, a lone channel gives the second class. It follows from the graph alone, so that all
+/// pictures are read alike.
+float threshold_of(const ScoreMap& map, const HeadInput& input) {
+  if (map.channels != 1) return 0;
+  if (input.format.classes > 2 || !is_floating(input.outputs[input.format.output].type())) {
+    fail_layout("the map holds values that are no numbers of classes");
+  }
+  if (input.settings.gives_logit) return 0;
+  // A cubic resize overshoots.
+  const float reach = input.settings.gives_probability ? 1 : 0.5F + score_rounding;
+  for (const float value : map.values) {
+    if (std::abs(value - 0.5F) <= reach) continue;
+    fail_invalid(
+        "the map holds {}, which is no probability, and the model does not end in a layer that "
+        "gives logits; --task none gives the tensors",
+        value);
+  }
+  return 0.5F;
+}
+
 TaskResult predict_semantic(const HeadInput& input) {
   if (input.limits.masks == MaskResolution::none) return {};
   if (input.transform.input == Extent{}) fail_invalid("a semantic model's input must be a picture");
   const ScoreMap map(input);
-  const auto all_values = [&](const auto& holds) {
-    return map.channels == 1 && std::ranges::all_of(map.values, holds);
-  };
   ClassMasks masks(input.transform.picture);
-  if (all_values([](float value) {
-        return value >= 0 && value < 1 << 24 && value == std::floor(value);
-      })) {
-    add_class_numbers(map, input.transform, masks);
+  if (holds_class_numbers(map, input.settings)) {
+    add_class_numbers(map, input, masks);
   } else {
-    if (map.channels == 1 &&
-        (input.format.classes > 2 || !is_floating(input.outputs[input.format.output].type()))) {
-      fail_layout("the map holds values that are no numbers of classes");
-    }
-    const bool has_probabilities =
-        all_values([](float value) { return std::abs(value - 0.5F) <= 0.5F + score_rounding; });
-    add_best_classes(map, has_probabilities ? 0.5F : 0, input.transform, masks);
+    add_best_classes(map, threshold_of(map, input), input.transform, masks);
   }
   return std::move(masks).finish(input);
 }
