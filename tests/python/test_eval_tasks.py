@@ -208,7 +208,7 @@ def test_masks_that_cannot_be_right_are_refused():
 
 def test_black_and_white_masks_are_two_classes():
     model, data = (
-        fixed_answers(out=np.where(np.arange(64) < 32, -5.0, 5) * np.ones((1, 1, 64, 64))),
+        fixed_answers(out=np.where(np.arange(64) < 32, 0.0, 255) * np.ones((1, 1, 64, 64))),
         data_set(names=["road"]),
     )
     Path("set/masks/val").mkdir(parents=True)
