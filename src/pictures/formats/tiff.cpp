@@ -66,8 +66,9 @@ struct TiffStream {
   static TiffStream& of(thandle_t handle) { return *static_cast<TiffStream*>(handle); }
 
   static tmsize_t read(thandle_t handle, void* target, tmsize_t count) {
-    auto& [file, position] = of(handle);
+    auto& [file, position, is_cut] = of(handle);
     const FileBytes rest = file.subspan(std::min<toff_t>(position, file.size()));
+    is_cut |= count > std::ssize(rest);
     count = std::min(count, std::ssize(rest));
     std::copy_n(rest.begin(), count, static_cast<std::uint8_t*>(target));
     position += count;
@@ -75,13 +76,14 @@ struct TiffStream {
   }
 
   static toff_t seek(thandle_t handle, toff_t offset, int origin) {
-    auto& [file, position] = of(handle);
+    auto& [file, position, is_cut] = of(handle);
     if (origin != SEEK_CUR) position = origin == SEEK_END ? file.size() : 0;
     return position += offset;
   }
 
   FileBytes file;
   toff_t position = 0;
+  bool is_cut = false;
 };
 
 using TiffFile = std::unique_ptr<TIFF, void (*)(TIFF*)>;
@@ -118,6 +120,8 @@ Picture decode_tiff(FileBytes file) {
   TiffStream stream{file};
   const TiffFile tiff = open_tiff(stream);
   errors.expect(tiff != nullptr);
+  // libtiff takes a picture that has lost its palette for a grey one.
+  if (stream.is_cut) fail_invalid("the TIFF is truncated: its tags reach past the end of the file");
   const auto sample_format = tiff_field<std::uint16_t>(tiff.get(), TIFFTAG_SAMPLEFORMAT);
   if (sample_format != SAMPLEFORMAT_UINT && sample_format != SAMPLEFORMAT_VOID) {
     fail_unsupported("the TIFF holds signed or floating-point samples; convert it to 8 or 16 bits");
