@@ -28,7 +28,7 @@ constexpr auto late_operators = std::to_array<std::pair<std::int64_t, std::strin
     {26, "BitCast CumProd"},
     {27, "CausalConvWithState LinearAttention"},
     {28, "SwiGLU"},
-    {29, "Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp"},
+    {29, "Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp Pack Unpack"},
 });
 
 /// Before opset 18, these take their axes as an attribute. ReduceSum changed in opset 13.

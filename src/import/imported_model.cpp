@@ -18,8 +18,12 @@ std::string list_unsupported(std::span<const LeftOutNode> nodes) {
     std::string& names = groups[{node.op, node.reason}];
     names += fmt::format("{}'{}'", names.empty() ? "" : ", ", node.name);
   }
+  std::map<std::string_view, int> counts;
+  for (const LeftOutNode& node : nodes) ++counts[node.op];
   std::string text =
       fmt::format("{} unsupported {}", nodes.size(), nodes.size() == 1 ? "node" : "nodes");
+  for (char separator = ':'; const auto& [op, count] : counts)
+    text += fmt::format("{} {} {}", std::exchange(separator, ','), count, op);
   for (const auto& [kind, names] : groups)
     text += fmt::format("\n  {} ({}): {}", kind.first, names, kind.second);
   return text;

@@ -85,9 +85,11 @@ Catalog make_catalog() {
   add_losses(catalog);
   add_matrix_operators(catalog);
   add_norms(catalog);
+  add_packing_operators(catalog);
   add_padding_operators(catalog);
   add_qlinear_operators(catalog);
   add_quantizers(catalog);
+  add_random_generators(catalog);
   add_rearrangements(catalog);
   add_reductions(catalog);
   add_region_samplers(catalog);

@@ -26,6 +26,8 @@ TEST(Registry, RemakesEveryOperatorFromItsAttributes) {
       {"AveragePool", {{"kernel_shape", Integers{2}}, {"auto_pad", "SAME_LOWER"}}},
       {"MaxPool", {{"kernel_shape", Integers{2, 3}}, {"ceil_mode", 1}}},
       {"Cast", {{"to", 16}}},
+      {"Pack", {{"bits", 3}}},
+      {"Unpack", {{"radix", 3}, {"group_size", 5}}},
       {"Concat", {{"axis", -1}}},
       {"DepthToSpace", {{"blocksize", 2}}},
       {"SpaceToDepth", {{"blocksize", 2}}},

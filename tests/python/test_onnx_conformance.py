@@ -21,7 +21,8 @@ pytest.importorskip("onnx", minversion="1.21")
 LEAST_SHARE = 0.85
 # Cases whose expected values contradict the specification. They count as failures.
 FAULTY_CASES = {
-    "dft_inverse(_opset19)?$": "expects float32's rounding errors where the answer is 0"
+    "dft_inverse(_opset19)?$": "expects float32's rounding errors where the answer is 0",
+    "bernoulli": "expects NumPy's own random numbers",
 }
 if RELEASE >= (1, 24):
     FAULTY_CASES |= {
@@ -38,20 +39,17 @@ else:  # ONNX has since changed these to the values that we give.
 REFUSALS = {
     "training": "adagrad|adam|(nesterov_)?momentum|training_dropout|batchnorm_.*_training_mode",
     "ai.onnx.ml": "ai_onnx_ml_",
-    "random numbers": "bernoulli",
     "8-bit floats and types narrower than a byte": (
         "cast.*(FLOAT[48]E|INT[24])|(de)?quantizelinear_(e4m3|e5m2|u?int[24]|float4)"
     ),
     "strings": "equal_string|regex_full_match|string_|strnormalizer|tfidfvectorizer|cast.*STRING",
-    "optionals": "optional_",
     "operators that are not in the table": (
-        "(?!.*expanded)(dequantizepacked|flexattention|image_decoder|melweightmatrix|(un)?pack_)"
+        "(?!.*expanded)(dequantizepacked|image_decoder|melweightmatrix)"
     ),
     "forms that are not read": (
-        "(?!.*expanded)(attention_.*_qk_matmul_softcap$|gemm_linear_(vector|rank|empty)"
-        "|gemm_high_rank|maxunpool_export_4d)"
+        "(?!.*expanded)(attention_.*_qk_matmul_softcap$|maxunpool_export_4d)"
     ),
-    "opsets before 7, and Scan before 9": "not_.d$|scan_sum$",
+    "Scan before opset 9": "scan_sum$",
 }
 
 
@@ -132,8 +130,8 @@ def test_every_operator_passes_a_case() -> None:
     operators = set(re.findall(r"^\| `(\w+)`", table, re.MULTILINE))
     passed = [CASES[name].model.graph for name in PASSING]
     covered = {node.op_type for graph in passed for node in graph.node}
-    # Silu is our own, and the cases of the other two are written for opset 1.
-    assert operators - covered <= {"Silu", "Narrow", "Not", "GlobalMaxPool"}
+    # Two are our own, and no case can know the numbers of the other two.
+    assert operators - covered <= {"Silu", "Narrow", "RandomNormalLike", "RandomUniformLike"}
 
 
 def test_the_backend_runs_a_single_node() -> None:

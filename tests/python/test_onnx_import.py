@@ -246,7 +246,7 @@ def test_files_that_hold_no_model(content: bytes, cause: str) -> None:
 
 def test_opsets_outside_the_range() -> None:
     relu, x = node("Relu", ["x"], ["y"]), port("x", [2])
-    assert "opset 6 is not supported" in failure(save([relu], [x], opset=6), "unsupported")
+    assert "an opset of 1 or more" in failure(save([relu], [x], opset=-1))
     assert "opset 99 is newer" in tachy.build(save([relu], [x], opset=99)).notes[0]
 
 

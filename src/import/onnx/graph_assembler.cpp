@@ -114,6 +114,7 @@ std::size_t GraphAssembler::needed_outputs(const NodeMessage& node) const {
 }
 
 TranslatedNode GraphAssembler::translate_node(const NodeMessage& node) const {
+  if (!node.refusal.empty()) fail_unsupported("{}", node.refusal);
   const std::int64_t opset = node.opset.value_or(opset_);
   if (!is_control_flow(node)) return translate(node, opset, needed_outputs(node), tensors_);
   return translate_control_flow(

@@ -25,12 +25,7 @@ std::int64_t checked_opset(std::optional<std::int64_t> opset,
     return onnx::newest_opset;
   }
   if (!opset) fail_invalid("the model names no opset for ONNX's own operators");
-  if (*opset < onnx::oldest_opset) {
-    fail_unsupported(
-        "opset {} is not supported; convert the model to opset {} or later with "
-        "onnx.version_converter",
-        *opset, onnx::oldest_opset);
-  }
+  if (*opset < 1) fail_invalid("expected an opset of 1 or more, found {}", *opset);
   if (*opset > onnx::newest_opset) {
     std::string note =
         fmt::format("opset {} is newer than this release; its operators are read as in opset {}",
@@ -96,7 +91,9 @@ ImportedModel import_message(onnx::ModelMessage source, const ImportOptions& opt
         checked_opset(function.opset ? function.opset : source.opset, function.nodes, model.notes);
   }
   onnx::inline_functions(source);
-  onnx::expand_qlinear_operators(source);
+  source.opset = opset;
+  onnx::resolve_sequences(source, tensors);
+  onnx::expand_operators(source, tensors);
   onnx::close_subgraphs(source.graph, source);
   if (!options.outputs.empty()) {
     check_given_names(outline_graph(source.graph), options);

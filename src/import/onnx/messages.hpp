@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tachy/tensor.hpp"
+
 namespace tachy::onnx {
 
 using Properties = std::map<std::string_view, std::string_view>;
@@ -28,6 +30,7 @@ struct TensorMessage {
   std::vector<std::int64_t> integers;  ///< Of any width; the bits of 16-bit floats too.
   bool is_external = false;
   Properties external_data;
+  Tensor made;  ///< By a rewrite; it is not in the file.
 };
 
 struct GraphMessage;
@@ -68,6 +71,7 @@ struct NodeMessage {
   std::string_view overload;
   std::optional<std::int64_t> opset;  ///< That of the function which the node was inlined from.
   std::int64_t captured = 0;          ///< How many of the last inputs `close_subgraphs` added.
+  std::string refusal;                ///< Why a rewrite could not spell it in other nodes.
 };
 
 struct DimensionMessage {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "import/onnx/messages.hpp"
+#include "import/onnx/tensor_reader.hpp"
 
 namespace tachy::onnx {
 
@@ -14,10 +15,13 @@ namespace tachy::onnx {
 /// get names that nothing else has. Throws on a function that calls itself.
 void inline_functions(ModelMessage& model);
 
-/// Spells the quantized operators of the domain com.microsoft, which ONNX Runtime's quantizer
-/// writes, as ONNX's own between DequantizeLinear and QuantizeLinear. A form that has no such
-/// spelling stays, to be refused.
-void expand_qlinear_operators(ModelMessage& model);
+/// Replaces sequences by their tensors, wherever a model uses them as lists that are known when it
+/// is built. A node with another use for one is given a refusal.
+void resolve_sequences(ModelMessage& model, TensorReader& tensors);
+
+/// Spells other runtimes' operators, and those of ONNX's that Tachy has no need of, in the ones
+/// that it has. A form that has no such spelling is given a refusal. A plugin's operator stays.
+void expand_operators(ModelMessage& model, TensorReader& tensors);
 
 /// ONNX lets the graphs of If, Loop and Scan read any tensor around them, and ours are closed. This
 /// appends what the graphs of each node capture to the inputs of the node and of those graphs.

@@ -66,6 +66,7 @@ bool is_within(const fs::path& path, const fs::path& folder) {
 }  // namespace
 
 Tensor TensorReader::read(const TensorMessage& message) {
+  if (message.made) return message.made;
   const TensorType type{ops::data_type_from_onnx(message.type_code), message.dims};
   check_tensor_size(type.shape);
   Tensor tensor;
@@ -79,6 +80,24 @@ Tensor TensorReader::read(const TensorMessage& message) {
   count_copy(tensor.bytes().size());
   if (type.type == DataType::boolean) {
     for (std::byte& byte : tensor.mutable_bytes()) byte = std::min(byte, std::byte{1});
+  }
+  return tensor;
+}
+
+Tensor TensorReader::read_widened(const TensorMessage& message) {
+  if (!is_four_bit(message)) return read(message);
+  check_tensor_size(message.dims);
+  TensorMessage pairs = message;
+  pairs.type_code = ops::onnx_number_of(DataType::uint8);
+  pairs.dims = {(element_count(message.dims) + 1) / 2};
+  const Tensor packed = read(pairs);
+  const std::span<const std::uint8_t> bytes = packed.values<std::uint8_t>();
+  const bool is_signed = message.type_code == int4_code;
+  Tensor tensor(is_signed ? DataType::int8 : DataType::uint8, message.dims);
+  for (std::size_t index = 0; std::byte & element : tensor.mutable_bytes()) {
+    const int code = bytes[index / 2] >> (index % 2 * 4) & 15;
+    element = static_cast<std::byte>(is_signed ? (code ^ 8) - 8 : code);
+    ++index;
   }
   return tensor;
 }

@@ -15,6 +15,13 @@
 
 namespace tachy::onnx {
 
+inline constexpr std::int64_t uint4_code = 21;
+inline constexpr std::int64_t int4_code = 22;
+
+inline bool is_four_bit(const TensorMessage& message) {
+  return message.type_code == uint4_code || message.type_code == int4_code;
+}
+
 /// Copies tensors out of a model file, and out of the files beside it that hold external data.
 class TensorReader {
  public:
@@ -22,6 +29,9 @@ class TensorReader {
       : model_path_(std::move(model_path)), model_file_(std::move(model_file)) {}
 
   Tensor read(const TensorMessage& message);
+
+  /// As `read`, but it also takes 4-bit integers, and gives each a byte.
+  Tensor read_widened(const TensorMessage& message);
 
   /// The files of external data that were read so far.
   [[nodiscard]] const std::vector<std::filesystem::path>& data_files() const { return data_files_; }

@@ -20,15 +20,6 @@ struct Draft {
   std::vector<TranslatedInput> inputs;
   std::size_t output_count = 0;
 
-  /// Removes an integer attribute and gives its value.
-  std::int64_t take(const std::string& name, std::int64_t fallback) {
-    const auto entry = attributes.extract(name);
-    if (!entry) return fallback;
-    const auto* value = std::get_if<std::int64_t>(&entry.mapped());
-    if (value == nullptr) fail_invalid("attribute '{}': expected an integer", name);
-    return *value;
-  }
-
   template <class T>
   [[nodiscard]] bool has(std::string_view name, const T& value) const {
     const auto found = attributes.find(name);
@@ -132,7 +123,7 @@ void translate_batch_normalization(Draft& draft, const NodeMessage& node, std::i
   if (opset < 14 && gives_statistics) draft.attributes.emplace("training_mode", std::int64_t{1});
   if (draft.output_count > 1)
     fail_unsupported("the running statistics of training are not computed");
-  if (draft.take("spatial", 1) != 1) fail_unsupported("spatial = 0 is not supported");
+  draft.attributes.erase("spatial");   // `expand_operators` has taken those where it matters
   draft.attributes.erase("momentum");  // only the running statistics use it
 }
 
@@ -199,6 +190,8 @@ void make_canonical(Draft& draft, const NodeMessage& node, std::int64_t opset) {
     make_inputs(draft, {"min", "max"});
   } else if (op == "Pad") {
     make_inputs(draft, {"pads", "value"});
+  } else if (op == "Reshape") {
+    make_inputs(draft, {"shape"});
   } else if (op == "Slice") {
     make_inputs(draft, {"starts", "ends", "axes"});
   } else if (op == "Squeeze" || op == "Unsqueeze" || op.starts_with("Reduce")) {
@@ -247,6 +240,11 @@ TranslatedNode translate(const NodeMessage& node, std::int64_t opset, std::size_
                          TensorReader& tensors) {
   const std::string plugin = ops::external_name(node.domain, node.op);
   const bool is_plugin = ops::is_external(plugin);
+  if (!is_plugin && node.domain == "com.microsoft.nchwc") {
+    fail_unsupported(
+        "ONNX Runtime laid these weights out for one CPU; save the model at the level "
+        "ORT_ENABLE_EXTENDED, or use the original");
+  }
   if (!is_plugin && !is_default_domain(node.domain)) {
     fail_unsupported("the domain '{}' is not supported, and no --plugin has this operator",
                      node.domain);

@@ -13,7 +13,6 @@
 
 namespace tachy::onnx {
 
-inline constexpr std::int64_t oldest_opset = 7;
 inline constexpr std::int64_t newest_opset = 29;
 
 struct TranslatedInput {
