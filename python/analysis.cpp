@@ -66,8 +66,8 @@ void bind_shared_options(nb::module_& module) {
 }
 
 Report bench_in(const Model& model, const ModelOptions& shared, const RunInputs& inputs,
-                const Timing& timing, const std::vector<std::string>& precisions) {
-  BenchOptions options{shared, inputs, timing};
+                const Timing& timing, const std::vector<std::string>& precisions, int streams) {
+  BenchOptions options{.model = shared, .inputs = inputs, .timing = timing, .streams = streams};
   for (const std::string& name : precisions) options.precisions.push_back(precision_named(name));
   return bench(model, options);
 }

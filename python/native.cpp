@@ -223,6 +223,8 @@ void bind_engine(nb::module_& module) {
       });
 
   module.def("build", &build, WithoutGil());
+  module.def("is_engine_file",
+             [](const std::filesystem::path& path) { return is_engine_file(path); });
   module.def("load", &load, WithoutGil());
   module.def("load_plugin", &load_plugin, WithoutGil());
   module.def("register_plugin", [](const nb::bytes& fields) {
@@ -238,7 +240,13 @@ void bind_engine(nb::module_& module) {
 }
 
 void bind_session(nb::module_& module) {
+  nb::class_<SharedPool>(module, "SharedPool")
+      .def(nb::init<std::optional<int>, int>(), nb::arg().none(), nb::arg())
+      .def("threads", &SharedPool::threads)
+      .def("streams", &SharedPool::streams);
   nb::class_<SessionOptions>(module, "SessionOptions")
+      .def("set_streams", [](SessionOptions& self, int streams) { self.set_streams(streams); })
+      .def("set_pool", [](SessionOptions& self, const SharedPool& pool) { self.set_pool(pool); })
       .def(
           "__init__",
           [](SessionOptions* self, std::optional<int> threads, std::string backend,
@@ -271,6 +279,7 @@ void bind_session(nb::module_& module) {
       .def(nb::init<const Engine&, const SessionOptions&>())
       .def("take_warnings", [](Session& session) { return decode_all(session.take_warnings()); })
       .def("threads", &Session::threads)
+      .def("streams", &Session::streams)
       .def(
           "run",
           [](Session& session, const NamedTensors& inputs, const NamedTensors& buffers) {

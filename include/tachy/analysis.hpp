@@ -48,6 +48,7 @@ struct BenchOptions {
   RunInputs inputs{};  ///< Floats that are left out are random, and other types are zero.
   Timing timing{};
   std::vector<Precision> precisions{};  ///< With several, the model is built and timed in each.
+  int streams = 1;                      ///< So many runs at once, each on its share of the threads.
 };
 
 /// Measures latency, throughput and effective TOPS on this machine.

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,6 +17,28 @@ namespace tachy {
 
 using NamedShapes = std::map<std::string, Shape>;
 
+class Streams;
+
+/// Threads for several sessions to share, so that together they never use more. Copies are handles
+/// on the same threads. The arguments are as for `SessionOptions`.
+class TACHY_API SharedPool {
+ public:
+  explicit SharedPool(std::optional<int> threads = std::nullopt, int streams = 1);
+
+  // Copying is all there is to moving, so that no pool is ever empty.
+  SharedPool(const SharedPool&) = default;
+  SharedPool& operator=(const SharedPool&) = default;
+  ~SharedPool() = default;
+
+  [[nodiscard]] int threads() const;
+  [[nodiscard]] int streams() const;
+
+ private:
+  friend class SessionOptions;
+
+  std::shared_ptr<Streams> streams_;
+};
+
 /// Where an engine runs. Setters can be chained.
 class TACHY_API SessionOptions {
  public:
@@ -23,6 +46,12 @@ class TACHY_API SessionOptions {
 
   /// By default, as many as the process's CPU affinity and container quota allow.
   SessionOptions& set_threads(int threads);
+
+  /// How many calls run at once, each on an equal share of the threads; 1 by default.
+  SessionOptions& set_streams(int streams);
+
+  /// Runs on the pool's threads and streams, which must then not be set here.
+  SessionOptions& set_pool(const SharedPool& pool);
 
   /// "cpu" by default.
   SessionOptions& set_backend(std::string name);
@@ -71,8 +100,8 @@ class TACHY_API PredictOptions {
   std::shared_ptr<const State> state_;
 };
 
-/// Runs an engine on its own threads and memory. It belongs to one thread at a time: a call that
-/// overlaps another one throws. It stays usable after an error.
+/// Runs an engine. Any number of threads may call it: as many calls run at once as it has streams,
+/// and the others wait their turn. It stays usable after an error.
 ///
 /// Where a method takes input shapes, only inputs with dynamic dimensions need one; those that are
 /// left out keep their shape of the latest run.
@@ -85,7 +114,9 @@ class TACHY_API Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
+  /// Of all streams together.
   [[nodiscard]] int threads() const;
+  [[nodiscard]] int streams() const;
 
   /// Returns every output, in the model's order. Those named in `buffers` are written there, and
   /// the others own their memory. A buffer must not overlap an input or another buffer, and must
@@ -104,7 +135,8 @@ class TACHY_API Session {
   /// The input that `predict` makes of the picture. It owns its memory.
   [[nodiscard]] Tensor preprocess(const Picture& picture);
 
-  /// Plans and packs weights now, so that the first run is as fast as the rest.
+  /// Plans and packs weights now, so that the first run is as fast as the rest. A further stream
+  /// plans when it is first needed.
   void prepare(const NamedShapes& input_shapes = {});
 
   /// Leaves out the outputs whose shapes depend on the data.

@@ -13,7 +13,7 @@ from tachy._error import Error
 from tachy._pictures import Prediction, PreprocessingWarning, draw, read_picture, write_picture
 from tachy._plugins import load_plugin, register_plugin
 from tachy._report import Report, ReportWarning, ThresholdError
-from tachy._session import Session, TacticWarning
+from tachy._session import Session, SharedPool, TacticWarning
 
 __all__ = [
     "Engine",
@@ -25,6 +25,7 @@ __all__ = [
     "Report",
     "ReportWarning",
     "Session",
+    "SharedPool",
     "TacticWarning",
     "ThresholdError",
     "bench",

@@ -84,13 +84,15 @@ def bench(
     duration: Number | None = None,
     runs: Count | None = None,
     warmup: Count | None = None,
+    streams: Count | None = None,
     **options: Any,
 ) -> Report:
     """Measure latency, throughput and effective TOPS on this machine.
 
     It measures for `duration` seconds (2) or exactly `runs` runs, after `warmup` runs. `inputs` are
     arrays or files by name; floats that are left out are random. With several precisions, the model
-    is built and timed in each. `model` and `options` are as for `inspect`.
+    is built and timed in each. `streams` runs are under way at once (1). `model` and `options` are
+    as for `inspect`.
     """
     _expect_keywords(bench, options, (*_RUN_KEYWORDS, "input"))
     precisions = re.findall(r"[^, ]+", ",".join(map(str, each_of(precision))))
@@ -102,7 +104,17 @@ def bench(
     given = _run_inputs(inputs, options.pop("input", None))
     timing = _timing(duration, runs, warmup)
     shared = _model_options(options, _RUN_KEYWORDS)
-    return _report(_native.bench(_native_model(model), shared, given, timing, precisions))
+    at_once = count_of("streams", streams)
+    return _report(
+        _native.bench(
+            _native_model(model),
+            shared,
+            given,
+            timing,
+            precisions,
+            1 if at_once is None else at_once,
+        )
+    )
 
 
 def profile(

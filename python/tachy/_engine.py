@@ -1,10 +1,13 @@
 from __future__ import annotations
 
+import contextlib
 import os
+import tempfile
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from numpy.typing import ArrayLike
 
@@ -24,6 +27,16 @@ from tachy._options import (
 from tachy._pictures import Order
 
 Precision = Literal["fp32", "fp16", "bf16", "int16", "int8"]
+
+
+@runtime_checkable
+class ModelProto(Protocol):
+    """Stands for `onnx.ModelProto`, whose package is optional."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+ModelSource = str | os.PathLike[str] | bytes | bytearray | memoryview | ModelProto
 
 
 class EngineWarning(UserWarning):
@@ -129,7 +142,7 @@ class Engine:
 
 
 def build(
-    model: str | os.PathLike[str] | None = None,
+    model: ModelSource | None = None,
     *,
     weights: str | os.PathLike[str] | None = None,
     allow_placeholders: bool | None = None,
@@ -173,6 +186,8 @@ def build(
 ) -> Engine:
     """Compile an ONNX, Caffe or UFF model; without one, that of the TIDL import config `config`.
 
+    An ONNX model may also be its bytes or a `ModelProto`, with its weights inside.
+
     `weights` is the caffemodel of a prototxt, and `output_names` are the tensors to end the model
     at. `shapes` fixes or overrides the shapes of inputs, by name. `input_values` builds for one
     value of an input, such as `{"sr": 16000}`; with "any", calibration does not fix it either.
@@ -192,11 +207,6 @@ def build(
     of the same names do. All keywords override the file `config`.
     """
     keywords = {name: value for name, value in locals().items() if name in BUILD_KEYWORDS}
-    if not isinstance(model, str | os.PathLike | None):
-        raise Error(
-            f"expected the path of a model file, found {type(model).__name__}; "
-            "save the model first, for example with onnx.save"
-        )
     if not isinstance(layer_precision, Mapping | None):
         raise Error(f"expected a dict of precisions by pattern, found {layer_precision!r}")
     if not isinstance(input_values, Mapping | None):
@@ -210,7 +220,42 @@ def build(
     if tune is not None:
         options.set_tuning(tune)
     options.set_progress(reporter(progress))
-    return _with_warnings(_native.build(model or "", options))
+    with _as_file("" if model is None else model) as path:
+        return _with_warnings(_native.build(path, options))
+
+
+def build_or_load(model: ModelSource | Engine, **options: Any) -> Engine:
+    """Tells an engine by its content, since others give their own the same extension."""
+    if not isinstance(model, Engine):
+        with _as_file(model) as path:
+            if not _native.is_engine_file(path):
+                return build(path, **options)
+            model = load(path)
+    if unused := options.keys() - {"task"}:
+        raise Error(f"an engine is built already, so it does not take '{min(unused)}'")
+    return model
+
+
+@contextlib.contextmanager
+def _as_file(model: ModelSource) -> Iterator[str | os.PathLike[str]]:
+    """A folder of its own keeps a model from naming others' files as its external data."""
+    if isinstance(model, str | os.PathLike):
+        yield model
+        return
+    if isinstance(model, ModelProto):
+        model = model.SerializeToString()
+    if not isinstance(model, bytes | bytearray | memoryview):
+        raise Error(
+            f"expected a model's path, its bytes or a ModelProto, found {type(model).__name__}; "
+            "for a PyTorch module, there is tachy.torch.compile"
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.onnx")
+        path.write_bytes(model)
+        try:
+            yield path
+        except Error as error:
+            raise Error(str(error).removeprefix(f"{path}: "), error.kind) from None
 
 
 def load(path: str | os.PathLike[str]) -> Engine:

@@ -30,11 +30,30 @@ def _input_tensors(inputs: Mapping[str, ArrayLike]) -> list[tuple[str, _native.T
     return [(name, input_tensor(name, value)) for name, value in inputs.items()]
 
 
-class Session:
-    """Runs an engine on its own threads and memory, without holding the GIL.
+class SharedPool:
+    """Threads for several sessions to share, so that together they never use more.
 
-    A session belongs to one thread at a time; sessions of one engine share their weights. By
-    default it uses as many threads as the process's CPU affinity and container quota allow.
+    `threads` and `streams` are as for `Session`.
+    """
+
+    def __init__(self, threads: int | None = None, *, streams: int = 1) -> None:
+        self._native = _native.SharedPool(threads, streams)
+
+    @property
+    def threads(self) -> int:
+        return self._native.threads()
+
+    @property
+    def streams(self) -> int:
+        return self._native.streams()
+
+
+class Session:
+    """Runs an engine, without holding the GIL. Sessions of one engine share their weights.
+
+    By default it uses as many threads as the process's CPU affinity and container quota allow. Any
+    number of threads may call it: `streams` calls (1) run at once, each on an equal share of the
+    threads, and the others wait their turn. With a `pool`, it runs on that pool's instead.
 
     Where a method takes `shapes`, only inputs with dynamic dimensions need one; those that are
     left out keep their shape of the latest run.
@@ -51,6 +70,8 @@ class Session:
         engine: Engine,
         *,
         threads: int | None = None,
+        streams: int | None = None,
+        pool: SharedPool | None = None,
         backend: str = "cpu",
         exclude_tactics: Patterns = (),
         strict_tactics: bool = False,
@@ -66,6 +87,12 @@ class Session:
         options = _native.SessionOptions(
             threads, backend, exclusions, bool(strict_tactics), exposed, bool(allow_placeholders)
         )
+        if streams is not None:
+            options.set_streams(streams)
+        if pool is not None:
+            if not isinstance(pool, SharedPool):
+                raise Error(f"expected a tachy.SharedPool, found {pool!r}")
+            options.set_pool(pool._native)
         self._native = _native.Session(engine._native, options)
 
     @property
@@ -75,6 +102,10 @@ class Session:
     @property
     def threads(self) -> int:
         return self._native.threads()
+
+    @property
+    def streams(self) -> int:
+        return self._native.streams()
 
     def run(
         self, inputs: Mapping[str, ArrayLike], buffers: Mapping[str, Array] | None = None

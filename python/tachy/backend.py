@@ -4,9 +4,7 @@
 >>> outputs = tachy.backend.prepare(onnx.load("model.onnx")).run([array])
 """
 
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,10 +58,7 @@ class Backend(base.Backend):
         _refuse_options({key: kwargs[key] for key in kwargs.keys() - {"rtol", "atol"}})
         if not cls.supports_device(device):
             raise Error(f"the device '{device}' is not supported; use 'CPU'", "unsupported")
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model.onnx")
-            path.write_bytes(model.SerializeToString())
-            return BackendRep(Session(build(path), threads=threads))
+        return BackendRep(Session(build(model), threads=threads))
 
     @classmethod
     def run_node(

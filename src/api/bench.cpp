@@ -43,6 +43,14 @@ Benchmark time_session(Session& session, const NamedTensors& inputs, const Sched
   return benchmark;
 }
 
+Benchmark time_streams(Session& session, const NamedTensors& inputs, const Schedule& schedule) {
+  std::vector<NamedTensors> buffers(static_cast<std::size_t>(session.streams()));
+  std::ranges::generate(buffers, [&] { return session.run(inputs); });
+  const auto run = [&](int stream) { session.run(inputs, buffers[stream]); };
+  return {.latency = measure_streams(run, session.streams(), schedule),
+          .peak_memory_bytes = peak_resident_bytes()};
+}
+
 BenchRun run_bench(const Job& job, const BenchOptions& options) {
   const Schedule schedule = schedule_of(options.timing);
   const Stopwatch opening;
@@ -57,7 +65,7 @@ BenchRun run_bench(const Job& job, const BenchOptions& options) {
 
   const Stopwatch preparing;
   // Random inputs may overflow, and only the time counts.
-  Session session(engine, job.session_options(NanSearch::none));
+  Session session(engine, job.session_options(NanSearch::none).set_streams(options.streams));
   session.prepare(shapes);
   const double load_ms = open_ms + preparing.elapsed_ms();
   job.log().take_warnings(session);
@@ -68,7 +76,8 @@ BenchRun run_bench(const Job& job, const BenchOptions& options) {
     if (has_input(inputs, port.name)) continue;
     inputs.emplace_back(port.name, random_input(port, shapes.at(port.name)));
   }
-  Benchmark& benchmark = report.benchmark.emplace(time_session(session, inputs, schedule));
+  const auto time = options.streams == 1 ? time_session : time_streams;
+  Benchmark& benchmark = report.benchmark.emplace(time(session, inputs, schedule));
   benchmark.load_ms = load_ms;
   for (const std::string& warning : timing_warnings(report)) job.log().warn(warning);
   return {engine, inputs, benchmark.latency, report};

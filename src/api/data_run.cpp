@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "api/ports.hpp"
-#include "base/cpu_count.hpp"
 #include "base/error.hpp"
 #include "base/interruption.hpp"
 
@@ -47,7 +46,7 @@ DataRun::DataRun(const Job& job, const Engine& engine, DataListing listing, NanS
       source_(std::move(listing), *Internals::state(engine)->model, rounds_up) {
   SessionOptions options = job.session_options(search);
   const SessionOptions::State settings = Internals::settings(options);
-  const int threads = settings.threads ? *settings.threads : available_cpus();
+  const int threads = settings.streams_to_run_on()->threads();
   const int count = settings.backend == "cpu" ? streams_for(source_.listing(), threads) : 1;
   options.set_threads(threads / count);
   streams_.reserve(static_cast<std::size_t>(count));
@@ -98,6 +97,7 @@ void DataRun::finish(Stream& stream, const UseOutputs& use) {
   if (!stream.running.valid()) return;
   with_context([&] { return stream.batch.samples.front().item->path; },
                [&] { stream.running.get(); });
+  Internals::gather_warnings(stream.session);
   // The streams would all say the same.
   for (const std::string& warning : stream.session.take_warnings()) {
     if (std::ranges::count(log_->warnings(), warning) == 0) log_->warn(warning);

@@ -59,11 +59,16 @@ struct PredictOptions::State {
 
 struct SessionOptions::State {
   std::optional<int> threads;
+  std::optional<int> streams;
+  std::shared_ptr<Streams> pool;
   std::string backend = "cpu";
   TacticPolicy tactics;
   std::vector<std::string> exposed;
   NanSearch nan_search = NanSearch::sample;
   bool allows_placeholders = false;
+
+  /// The pool's, or else new ones.
+  [[nodiscard]] std::shared_ptr<Streams> streams_to_run_on() const;
 };
 
 /// What a build knows and an engine file does not keep.
@@ -117,9 +122,10 @@ struct Internals {
     return engine.state_;
   }
 
-  /// For the functions that stream data, which have the session to themselves.
+  /// For the functions that stream data, which have a session of one stream to themselves.
   static Executor& executor(Session& session);
   static OverflowCheck& overflow_check(Session& session);
+  static void gather_warnings(Session& session);  ///< Those of that executor.
 
   /// What the session runs: its engine, with any tensors that it exposes.
   static const Engine::State& engine(const Session& session);

@@ -134,6 +134,14 @@ SessionOptions& SessionOptions::set_threads(int threads) {
   return Internals::change(*this, [&](State& next) { next.threads = expect_threads(threads); });
 }
 
+SessionOptions& SessionOptions::set_streams(int streams) {
+  return Internals::change(*this, [&](State& next) { next.streams = streams; });
+}
+
+SessionOptions& SessionOptions::set_pool(const SharedPool& pool) {
+  return Internals::change(*this, [&](State& next) { next.pool = pool.streams_; });
+}
+
 SessionOptions& SessionOptions::set_backend(std::string name) {
   return Internals::change(*this, [&](State& next) { next.backend = std::move(name); });
 }

@@ -1,7 +1,6 @@
 #include "tachy/session.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <iterator>
 #include <utility>
@@ -9,9 +8,8 @@
 #include "api/internals.hpp"
 #include "api/job.hpp"
 #include "api/ports.hpp"
-#include "base/cpu_count.hpp"
+#include "api/session_state.hpp"
 #include "base/error.hpp"
-#include "base/float_mode.hpp"
 #include "base/interruption.hpp"
 #include "base/memory.hpp"
 #include "measure/random_input.hpp"
@@ -21,96 +19,35 @@
 #include "tasks/postprocess.hpp"
 
 namespace tachy {
-
-struct Session::State {
-  State(std::shared_ptr<const Engine::State> shared, const SessionOptions::State& options)
-      : engine(std::move(shared)),
-        backend(backend_named(options.backend)),
-        threads(options.threads ? *options.threads : available_cpus()),
-        executor(engine->model, engine->weights, backend, threads, options.tactics),
-        overflow(engine->model, backend, options.nan_search),
-        gives_results(!engine->model->has_placeholders || engine->record.allows_placeholders ||
-                      options.allows_placeholders) {}
-
-  void expect_results() const {
-    if (gives_results) return;
-    fail_invalid(
-        "the engine has random weights or placeholder ranges, so its results are wrong; to run it "
-        "all the same, give the session the option 'allow_placeholders'");
-  }
-
-  /// All that this session has had to say.
-  const std::vector<std::string>& gather_warnings() {
-    std::ranges::move(executor.take_warnings(), std::back_inserter(warnings));
-    return warnings;
-  }
-
-  std::shared_ptr<const Engine::State> engine;
-  std::shared_ptr<const Backend> backend;
-  int threads;
-  Executor executor;
-  OverflowCheck overflow;
-  bool gives_results;
-  std::vector<Shape> latest_shapes;  ///< Empty before the first run.
-  std::size_t model_outputs = 0;     ///< Those before the exposed ones.
-  std::optional<Preprocessor> preprocessor;
-  std::optional<PictureFeed> picture_feed;
-  MaskTensors masks;
-  bool refuses_batches = false;         ///< Its batch is dynamic, but only in name.
-  std::vector<Tensor> picture_outputs;  ///< Kept, so that `predict` need not allocate them.
-  std::vector<std::string> warnings;
-  std::ptrdiff_t warnings_taken = 0;
-  std::atomic_flag busy;
-};
-
 namespace {
 
-/// A session for the length of one call. A second thread gets an error, not a corrupted arena, and
-/// the caller's way of rounding reaches no result.
-class ExclusiveUse {
- public:
-  explicit ExclusiveUse(Session::State& state) : state_(state) {
-    if (state_.busy.test_and_set(std::memory_order_acquire)) {
-      fail_invalid("the session is in use by another thread; give each thread its own session");
-    }
-  }
-  ExclusiveUse(const ExclusiveUse&) = delete;
-  ExclusiveUse& operator=(const ExclusiveUse&) = delete;
-  ~ExclusiveUse() { state_.busy.clear(std::memory_order_release); }
-
-  Session::State* operator->() const { return &state_; }
-
- private:
-  Session::State& state_;
-  FloatMode ieee_{FloatMode::Denormals::keep};
-};
-
-std::vector<Shape> resolve_shapes(const ExclusiveUse& session, const NamedShapes& given) {
-  const std::vector<Port>& ports = session->engine->inputs;
+std::vector<Shape> resolve_shapes(const SessionCall& call, const NamedShapes& given) {
+  const std::vector<Port>& ports = call.engine().inputs;
+  const std::vector<Shape> latest = call.session().latest_shapes();
   std::vector<Shape> shapes;
   for (const std::optional<Shape>& bound : bind_shapes(ports, given)) {
     const std::size_t index = shapes.size();
-    if (!bound && session->latest_shapes.empty()) {
+    if (!bound && latest.empty()) {
       fail_invalid("input {} has dynamic dimensions; give its shape", describe(ports[index]));
     }
-    shapes.push_back(bound ? *bound : session->latest_shapes[index]);
+    shapes.push_back(bound ? *bound : latest[index]);
   }
   return shapes;
 }
 
 /// Plans for these shapes, and gives the types of the outputs.
-std::vector<std::optional<TensorType>> plan_outputs(const ExclusiveUse& session,
+std::vector<std::optional<TensorType>> plan_outputs(const SessionCall& call,
                                                     std::span<const Shape> shapes) {
-  return with_hint([&] { return shape_hint(session->engine->inputs, shapes); },
-                   [&] { return session->executor.output_types(shapes); });
+  return with_hint([&] { return shape_hint(call.engine().inputs, shapes); },
+                   [&] { return call->executor.output_types(shapes); });
 }
 
 /// Whether the model takes these inputs, and gives each sample a part of every output.
-bool splits_into_samples(const ExclusiveUse& session, std::span<const Tensor> inputs,
+bool splits_into_samples(const SessionCall& call, std::span<const Tensor> inputs,
                          std::int64_t batch) {
   try {
     return std::ranges::all_of(
-        plan_outputs(session, shapes_of(inputs)), [&](const std::optional<TensorType>& type) {
+        plan_outputs(call, shapes_of(inputs)), [&](const std::optional<TensorType>& type) {
           return type && !type->shape.empty() && type->shape.front() == batch;
         });
   } catch (const Error& error) {
@@ -120,19 +57,19 @@ bool splits_into_samples(const ExclusiveUse& session, std::span<const Tensor> in
 }
 
 /// Prepares as many of the pictures as one run takes.
-PictureFeed::Result prepare_batch(const ExclusiveUse& session, PictureFeed& feed,
+PictureFeed::Result prepare_batch(const SessionCall& call, PictureFeed& feed,
                                   std::span<const Picture> pictures) {
   const auto prepare = [&](std::int64_t most) {
     return feed.prepare(pictures.first(std::min<std::size_t>(most, pictures.size())),
-                        session->executor.pool());
+                        call->executor.pool());
   };
-  if (pictures.size() > 1 && feed.preprocessor().takes_any_batch() && !session->refuses_batches) {
+  if (pictures.size() > 1 && feed.preprocessor().takes_any_batch() && !call->refuses_batches) {
     // Each size of batch has a plan of its own, so only 2, 4 and 8 are used.
     const auto batch =
         static_cast<std::int64_t>(std::bit_floor(std::min<std::size_t>(pictures.size(), 8)));
     PictureFeed::Result prepared = prepare(batch);
-    if (splits_into_samples(session, prepared.inputs, batch)) return prepared;
-    session->refuses_batches = true;
+    if (splits_into_samples(call, prepared.inputs, batch)) return prepared;
+    call->refuses_batches = true;
   }
   return prepare(feed.preprocessor().batch_size());
 }
@@ -232,18 +169,19 @@ void hide_placeholder_ports(LedgerReport& report, const PlaceholderPorts& placeh
   }
 }
 
-LedgerReport report_of(const ExclusiveUse& state, const NamedShapes& input_shapes) {
-  const Engine::State& engine = *state->engine;
-  const std::vector<Shape> shapes = resolve_shapes(state, input_shapes);
-  const auto types = plan_outputs(state, shapes);
+LedgerReport report_of(const SessionCall& call, const NamedShapes& input_shapes) {
+  const Engine::State& engine = call.engine();
+  const std::vector<Shape> shapes = resolve_shapes(call, input_shapes);
+  const auto types = plan_outputs(call, shapes);
 
-  LedgerReport report{.backend = std::string(state->backend->name()),
-                      .instruction_set = std::string(state->backend->instruction_set()),
-                      .threads = state->threads,
-                      .ledger = state->executor.ledger(shapes)};
+  LedgerReport report{.backend = std::string(call.session().backend->name()),
+                      .instruction_set = std::string(call.session().backend->instruction_set()),
+                      .threads = call.session().streams->threads_each(),
+                      .ledger = call->executor.ledger(shapes)};
   report.ledger.omitted = engine.record.omitted;
   report.warnings = warnings_among(engine.record.notes);
-  std::ranges::copy(state->gather_warnings(), std::back_inserter(report.warnings));
+  call.gather_warnings();
+  std::ranges::copy(call.session().all_warnings(), std::back_inserter(report.warnings));
   if (const auto& own = engine.model->preprocessing) report.preprocessing = spell_out(*own);
   for (std::size_t index = 0; index < shapes.size(); ++index) {
     const Port& port = engine.inputs[index];
@@ -262,9 +200,8 @@ LedgerReport report_of(const ExclusiveUse& state, const NamedShapes& input_shape
 
 Session::Session(const Engine& engine, const SessionOptions& options) {
   const SessionOptions::State settings = Internals::settings(options);
-  state_ =
-      std::make_unique<State>(Internals::state(with_exposed(engine, settings.exposed)), settings);
-  state_->model_outputs = engine.outputs().size();
+  state_ = std::make_unique<State>(Internals::state(with_exposed(engine, settings.exposed)),
+                                   settings, engine.outputs().size());
 }
 
 Session::Session(Session&&) noexcept = default;
@@ -276,12 +213,14 @@ Session::State& Session::state() const {
   return *state_;
 }
 
-int Session::threads() const { return state().threads; }
+int Session::threads() const { return state().streams->threads(); }
+
+int Session::streams() const { return state().streams->count(); }
 
 NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffers) {
-  const ExclusiveUse session(state());
-  session->expect_results();
-  const Engine::State& engine = *session->engine;
+  const SessionCall call(state());
+  call.session().expect_results();
+  const Engine::State& engine = call.engine();
 
   std::vector<Tensor> arguments = in_port_order(engine.inputs, inputs, "input");
   std::vector<Shape> shapes;
@@ -292,7 +231,7 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
     shapes.push_back(argument.shape());
   }
 
-  const auto types = plan_outputs(session, shapes);
+  const auto types = plan_outputs(call, shapes);
   const std::vector<Tensor> given = in_port_order(engine.outputs, buffers, "output");
   std::vector<Tensor> results = given;
   for (std::size_t index = 0; index < results.size(); ++index) {
@@ -308,9 +247,9 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
   }
   if (!buffers.empty()) check_overlaps(arguments, given, engine.outputs);
 
-  session->executor.run(arguments, results);
-  session->latest_shapes = std::move(shapes);
-  session->overflow.check(session->executor, arguments, results);
+  call->executor.run(arguments, results);
+  call.session().set_latest_shapes(std::move(shapes));
+  call->overflow.check(call->executor, arguments, results);
   NamedTensors named;
   for (std::size_t index = 0; index < results.size(); ++index) {
     const std::string& name = engine.outputs[index].name;
@@ -327,10 +266,10 @@ std::vector<Prediction> Session::predict(const Picture& picture, const PredictOp
 
 std::vector<std::vector<Prediction>> Session::predict(std::span<const Picture> pictures,
                                                       const PredictOptions& options) {
-  const ExclusiveUse session(state());
-  const CompiledModel& model = *session->engine->model;
-  session->expect_results();
-  std::optional<PictureFeed>& feed = session->picture_feed;
+  const SessionCall call(state());
+  const CompiledModel& model = *call.engine().model;
+  call.session().expect_results();
+  std::optional<PictureFeed>& feed = call->picture_feed;
   if (!feed) feed.emplace(model, "use preprocess and run");
   const Postprocessing& settings = model.postprocessing;
   expect_task(settings);
@@ -342,45 +281,44 @@ std::vector<std::vector<Prediction>> Session::predict(std::span<const Picture> p
   std::vector<std::vector<Prediction>> results;
   while (results.size() < pictures.size()) {
     allow_interruption();
-    const auto [inputs, transforms] =
-        prepare_batch(session, *feed, pictures.subspan(results.size()));
-    session->latest_shapes = shapes_of(inputs);
-    plan_outputs(session, session->latest_shapes);
-    session->executor.run_reusing(inputs, session->picture_outputs);
-    session->overflow.check(session->executor, inputs, session->picture_outputs);
+    const auto [inputs, transforms] = prepare_batch(call, *feed, pictures.subspan(results.size()));
+    plan_outputs(call, shapes_of(inputs));
+    call.session().set_latest_shapes(shapes_of(inputs));
+    call->executor.run_reusing(inputs, call->picture_outputs);
+    call->overflow.check(call->executor, inputs, call->picture_outputs);
 
-    const auto outputs = std::span(session->picture_outputs).first(session->model_outputs);
+    const auto outputs = std::span(call->picture_outputs).first(call.session().model_outputs);
     const std::int64_t batch = std::max(std::ssize(transforms), feed->preprocessor().batch_size());
     for (std::int64_t slot = 0; const LetterboxTransform& transform : transforms) {
       results.push_back(with_masks(
           postprocess(settings, outputs_of_sample(outputs, slot++, batch), transform, limits),
-          session->masks));
+          call->masks));
     }
   }
   return results;
 }
 
 Tensor Session::preprocess(const Picture& picture) {
-  const ExclusiveUse session(state());
-  const CompiledModel& model = *session->engine->model;
-  std::optional<Preprocessor>& preprocessor = session->preprocessor;
+  const SessionCall call(state());
+  const CompiledModel& model = *call.engine().model;
+  std::optional<Preprocessor>& preprocessor = call->preprocessor;
   if (!preprocessor) preprocessor.emplace(required_preprocessing(model), model.graph);
-  return preprocessor->prepare({&picture, 1}, session->executor.pool()).tensor.clone();
+  return preprocessor->prepare({&picture, 1}, call->executor.pool()).tensor.clone();
 }
 
 void Session::prepare(const NamedShapes& input_shapes) {
-  const ExclusiveUse session(state());
-  const std::vector<Shape> shapes = resolve_shapes(session, input_shapes);
-  plan_outputs(session, shapes);
-  session->executor.prepare(shapes);
+  const SessionCall call(state());
+  const std::vector<Shape> shapes = resolve_shapes(call, input_shapes);
+  plan_outputs(call, shapes);
+  call->executor.prepare(shapes);
 }
 
 NamedShapes Session::output_shapes(const NamedShapes& input_shapes) {
-  const ExclusiveUse session(state());
-  const auto types = plan_outputs(session, resolve_shapes(session, input_shapes));
+  const SessionCall call(state());
+  const auto types = plan_outputs(call, resolve_shapes(call, input_shapes));
   NamedShapes shapes;
   for (std::size_t index = 0; index < types.size(); ++index) {
-    if (const auto& type = types[index]) shapes[session->engine->outputs[index].name] = type->shape;
+    if (const auto& type = types[index]) shapes[call.engine().outputs[index].name] = type->shape;
   }
   return shapes;
 }
@@ -394,26 +332,28 @@ std::string Session::profile(const NamedTensors& inputs, const NamedShapes& inpu
   return format_json(Internals::profile(*this, inputs, input_shapes, schedule_of({seconds})));
 }
 
-std::vector<std::string> Session::take_warnings() {
-  const ExclusiveUse session(state());
-  const std::vector<std::string>& all = session->gather_warnings();
-  return {all.begin() + std::exchange(session->warnings_taken, std::ssize(all)), all.end()};
-}
+std::vector<std::string> Session::take_warnings() { return state().take_warnings(); }
 
 const Engine::State& Internals::engine(const Session& session) { return *session.state().engine; }
 
-Executor& Internals::executor(Session& session) { return session.state().executor; }
+Executor& Internals::executor(Session& session) { return session.state().stream(0).executor; }
 
-OverflowCheck& Internals::overflow_check(Session& session) { return session.state().overflow; }
+void Internals::gather_warnings(Session& session) {
+  session.state().add_warnings(executor(session).take_warnings());
+}
+
+OverflowCheck& Internals::overflow_check(Session& session) {
+  return session.state().stream(0).overflow;
+}
 
 LedgerReport Internals::report(Session& session, const NamedShapes& input_shapes) {
-  return report_of(ExclusiveUse(session.state()), input_shapes);
+  return report_of(SessionCall(session.state()), input_shapes);
 }
 
 LedgerReport Internals::profile(Session& session, const NamedTensors& inputs,
                                 NamedShapes input_shapes, const Schedule& schedule) {
-  const ExclusiveUse state(session.state());
-  const Engine::State& engine = *state->engine;
+  const SessionCall call(session.state());
+  const Engine::State& engine = call.engine();
   std::vector<Tensor> arguments = in_port_order(engine.inputs, inputs, "input");
   for (const auto& [name, tensor] : inputs) {
     const Shape& shape = input_shapes.try_emplace(name, tensor.shape()).first->second;
@@ -422,12 +362,13 @@ LedgerReport Internals::profile(Session& session, const NamedTensors& inputs,
                    format_shape(tensor.shape()), format_shape(shape));
     }
   }
-  LedgerReport report = report_of(state, input_shapes);
+  LedgerReport report = report_of(call, input_shapes);
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     if (arguments[index]) continue;
     arguments[index] = random_input(engine.inputs[index], report.inputs[index].type.shape);
   }
-  add_profile(report, state->executor, engine.model->graph, *state->backend, arguments, schedule);
+  add_profile(report, call->executor, engine.model->graph, *call.session().backend, arguments,
+              schedule);
   return report;
 }
 

@@ -4,7 +4,6 @@
 
 #include "api/internals.hpp"
 #include "api/ports.hpp"
-#include "base/cpu_count.hpp"
 #include "base/error.hpp"
 #include "measure/tuner.hpp"
 
@@ -40,7 +39,7 @@ Engine tune(const Engine& engine, const SessionOptions& options, const NamedShap
   const Engine::State& state = *Internals::state(engine);
   const SessionOptions::State settings = Internals::settings(options);
   const std::shared_ptr<const Backend> backend = backend_named(settings.backend);
-  const int threads = settings.threads ? *settings.threads : available_cpus();
+  const int threads = settings.streams_to_run_on()->threads_each();
 
   CompiledModel model = *state.model;
   model.tactics.exclusions.insert(settings.tactics.exclusions.begin(),

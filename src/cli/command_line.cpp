@@ -249,6 +249,10 @@ void declare(CLI::App& command, BenchArguments& arguments) {
   declare_runnable(command, arguments);
   declare_inputs(command, arguments.options.inputs);
   declare_timing(command, arguments.options.timing);
+  add_value(command, "--streams", "N", "Keep N runs under way, each on its share of the threads",
+            [&](const std::string& text) {
+              arguments.options.streams = parse_number(text, 1, "a count of 1 or more");
+            });
   declare_json(command, arguments.format);
 }
 

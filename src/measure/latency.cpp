@@ -1,6 +1,8 @@
 #include "measure/latency.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 #include <numeric>
 
 #include "base/arithmetic.hpp"
@@ -59,6 +61,28 @@ Latency measure_latency(const std::function<void()>& run, const Schedule& schedu
             schedule.warmup_runs.value_or(max_runs), schedule.warmup_seconds);
   return summarize_latency(time_each(run, schedule.runs.value_or(min_timed_runs),
                                      schedule.runs.value_or(max_runs), schedule.seconds));
+}
+
+Latency measure_streams(const std::function<void(int stream)>& run, int streams,
+                        const Schedule& schedule) {
+  std::atomic<bool> is_done = false;
+  std::vector<std::future<void>> others(static_cast<std::size_t>(streams - 1));
+  Latency latency;
+  try {
+    for (int stream = 1; stream < streams; ++stream) {
+      others[stream - 1] = std::async(std::launch::async, [&, stream] {
+        while (!is_done) run(stream);
+      });
+    }
+    latency = measure_latency([&] { run(0); }, schedule);
+  } catch (...) {
+    is_done = true;
+    throw;
+  }
+  is_done = true;
+  for (std::future<void>& other : others) other.get();
+  latency.streams = streams;
+  return latency;
 }
 
 }  // namespace tachy

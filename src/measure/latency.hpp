@@ -28,8 +28,12 @@ struct Latency {
   double p90 = 0;
   double p99 = 0;
   double mean = 0;
+  int streams = 1;  ///< How many runs were under way at once.
 
-  [[nodiscard]] double runs_per_second() const { return 1000 / mean; }
+  [[nodiscard]] double runs_per_second() const { return 1000 * streams / mean; }
+
+  /// The time in which the machine finishes one run, at the median.
+  [[nodiscard]] double median_interval() const { return median / streams; }
 
   /// Whether the runs agree well enough for the median to be quoted.
   [[nodiscard]] bool is_steady() const;
@@ -48,5 +52,9 @@ Latency summarize_latency(std::vector<double> samples_ms);
 
 /// Warms `run` up, then times each call of it.
 Latency measure_latency(const std::function<void()>& run, const Schedule& schedule);
+
+/// Times the calls of one stream while the others, each on a thread of its own, run without pause.
+Latency measure_streams(const std::function<void(int stream)>& run, int streams,
+                        const Schedule& schedule);
 
 }  // namespace tachy

@@ -128,22 +128,22 @@ Json benchmark_figures(const LedgerReport& report) {
   TACHY_ASSERT(report.benchmark.has_value());
   const auto& [latency, load_ms, peak_bytes, device_ms] = *report.benchmark;
   const Totals totals = add_up(report.ledger);
-  return {
-      {"backend", report.backend},
-      {"instruction_set", report.instruction_set},
-      {"threads", report.threads},
-      {"runs", latency.runs},
-      {"min_ms", latency.min},
-      {"median_ms", latency.median},
-      {"p90_ms", latency.p90},
-      {"p99_ms", latency.p99},
-      {"device_ms", or_null(device_ms)},
-      {"throughput_per_second", latency.runs_per_second()},
-      {"model_macs", or_null(totals.model_macs.value())},
-      {"executed_macs", or_null(totals.executed_macs.value())},
-      {"effective_tops", or_null(roofline_of(report.ledger, {}, latency.median).effective_tops)},
-      {"load_ms", or_null(load_ms)},
-      {"peak_memory_bytes", or_null(peak_bytes)}};
+  return {{"backend", report.backend},
+          {"instruction_set", report.instruction_set},
+          {"threads", report.threads},
+          {"runs", latency.runs},
+          {"min_ms", latency.min},
+          {"median_ms", latency.median},
+          {"p90_ms", latency.p90},
+          {"p99_ms", latency.p99},
+          {"device_ms", or_null(device_ms)},
+          {"throughput_per_second", latency.runs_per_second()},
+          {"model_macs", or_null(totals.model_macs.value())},
+          {"executed_macs", or_null(totals.executed_macs.value())},
+          {"effective_tops",
+           or_null(roofline_of(report.ledger, {}, latency.median_interval()).effective_tops)},
+          {"load_ms", or_null(load_ms)},
+          {"peak_memory_bytes", or_null(peak_bytes)}};
 }
 
 }  // namespace

@@ -95,6 +95,7 @@ void add_benchmark(Json& document, const Benchmark& benchmark) {
       json_of(ReportedLatency{latency.min, latency.median, latency.p90, latency.p99});
   document["device_ms"] = or_null(benchmark.device_ms);
   document["runs"] = latency.runs;
+  if (latency.streams > 1) document["streams"] = latency.streams;
   document["steady"] = latency.is_steady();
   document["throughput_per_second"] = latency.runs_per_second();
   document["load_ms"] = or_null(benchmark.load_ms);
@@ -167,7 +168,7 @@ Json document_of(const LedgerReport& report) {
     return report.backend.empty() ? Json() : Json(value);
   };
   const std::optional<double> median =
-      report.benchmark ? std::optional(report.benchmark->latency.median) : std::nullopt;
+      report.benchmark ? std::optional(report.benchmark->latency.median_interval()) : std::nullopt;
   const Roofline roofline =
       report.analysis ? report.analysis->roofline : roofline_of(report.ledger, {}, median);
   const Totals totals = add_up(report.ledger);

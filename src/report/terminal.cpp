@@ -139,6 +139,7 @@ Printout printout_of(const LedgerReport& report, std::size_t width) {
   for (const BoundPort& port : report.inputs) {
     printout.add_field("input", fmt::format("{}: {}", port.name, format_type(port.type)));
   }
+  if (latency.streams > 1) printout.add_field("streams", format_count(latency.streams));
   printout.add_field("runs", format_count(latency.runs));
   printout.add_field("latency (ms)",
                      fmt::format("min {}  median {}  p90 {}  p99 {}", format_measure(latency.min),
@@ -148,7 +149,7 @@ Printout printout_of(const LedgerReport& report, std::size_t width) {
   printout.add_field("throughput", format_measure(latency.runs_per_second()) + " runs/s");
   printout.add_field("model MACs", format_total(totals.model_macs));
   printout.add_field("executed MACs", format_total(totals.executed_macs));
-  printout.add_field("effective TOPS", format_tops(totals.model_macs, latency.median));
+  printout.add_field("effective TOPS", format_tops(totals.model_macs, latency.median_interval()));
   printout.add_field("load time", format_measure(load_ms) + " ms");
   printout.add_field(
       "peak memory",
@@ -169,10 +170,10 @@ Printout printout_of(std::span<const PrecisionRow> rows, std::size_t /*width*/) 
                {"error", right}});
   for (const PrecisionRow& row : rows) {
     TACHY_ASSERT(row.report.benchmark.has_value());
-    const double median = row.report.benchmark->latency.median;
+    const Latency& latency = row.report.benchmark->latency;
     table.add_row({row.precision, format_measure(static_cast<double>(row.file_bytes) / 1e6),
-                   format_measure(median), format_known(row.speedup, "x"),
-                   format_tops(add_up(row.report.ledger).model_macs, median),
+                   format_measure(latency.median), format_known(row.speedup, "x"),
+                   format_tops(add_up(row.report.ledger).model_macs, latency.median_interval()),
                    format_known(row.error_percent, "%")});
   }
 

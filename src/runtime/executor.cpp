@@ -45,9 +45,8 @@ struct Executor::State {
   std::shared_ptr<WeightStore> weights;
   EngineConstants constants{model->graph};
   std::shared_ptr<const Backend> backend;
-  int threads;
-  std::unique_ptr<ThreadPool> pool;  ///< Started when first needed.
-  std::shared_ptr<Queue> queue;      ///< Likewise, if there is an accelerator.
+  std::shared_ptr<LazyThreadPool> threads;
+  std::shared_ptr<Queue> queue;  ///< Made when first needed, if there is an accelerator.
   double device_ms = 0;
   bool overflowed = false;
   Arena arena;
@@ -60,7 +59,7 @@ struct Executor::State {
     const Tensor plain = cached.plan.source_of(buffer);
     const std::optional<ValueId> number = plain ? constants.number_of(plain) : std::nullopt;
     const auto fill = [&](std::byte* packed) {
-      buffer.packer(plain, packed, *pool);
+      buffer.packer(plain, packed, threads->started());
       if (!number || !model->file) return;
       model->file->release(plain.bytes());
       read_engine = true;
@@ -91,10 +90,6 @@ struct Executor::State {
     used = {};
   }
 
-  void start_pool() {
-    if (!pool) pool = std::make_unique<ThreadPool>(threads);
-  }
-
   void grow(Arena& grown, Space space, std::int64_t bytes) {
     if (bytes > grown.bytes / 2) grown.underused_runs = 0;
     if (bytes <= grown.bytes) return;
@@ -106,7 +101,6 @@ struct Executor::State {
   }
 
   void prepare(CachedPlan& cached) {
-    start_pool();
     if (!queue) queue = backend->open_queue();
     const Plan& plan = cached.plan;
     grow(arena, Space::host, plan.arena_bytes);
@@ -147,7 +141,7 @@ struct Executor::State {
     }
 
     const FloatMode mode(FloatMode::Denormals::flush);
-    const Frame frame(cached.addresses, *pool, queue.get());
+    const Frame frame(cached.addresses, threads->started(), queue.get());
     if (queue) {
       constexpr bool times_steps = !std::is_same_v<AfterStep, Untimed>;
       std::optional<Replay>& replay = std::get<times_steps ? 1 : 0>(cached.replays);
@@ -156,12 +150,12 @@ struct Executor::State {
       device_ms += replay->device_ms();
       return;
     }
-    pool->take_overflow_flags();  // Those of packing and preprocessing do not count.
+    threads->started().take_overflow_flags();  // Those of packing and preprocessing do not count.
     for (const Step& step : plan.steps) {
       run_step(plan, step, frame);
       after_step(std::nullopt);
     }
-    overflowed |= pool->take_overflow_flags();
+    overflowed |= threads->started().take_overflow_flags();
   }
 
   void trace_plan(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs,
@@ -222,16 +216,23 @@ struct Executor::State {
 
 Executor::Executor(std::shared_ptr<const CompiledModel> model, std::shared_ptr<WeightStore> weights,
                    std::shared_ptr<const Backend> backend, int threads, const TacticPolicy& policy)
+    : Executor(std::move(model), std::move(weights), std::move(backend),
+               std::make_shared<LazyThreadPool>(threads), policy) {}
+
+Executor::Executor(std::shared_ptr<const CompiledModel> model, std::shared_ptr<WeightStore> weights,
+                   std::shared_ptr<const Backend> backend,
+                   const std::shared_ptr<LazyThreadPool>& threads, const TacticPolicy& policy)
     : state_(std::make_unique<State>(
           State{.model = model,
                 .weights = std::move(weights),
                 .backend = backend,
                 .threads = threads,
-                .plans = {std::move(model), std::move(backend), threads, policy}})) {}
+                .plans = {std::move(model), std::move(backend), threads->size(), policy}})) {}
 
 Executor::~Executor() = default;
 
 void Executor::prepare(std::span<const Shape> input_shapes) {
+  state_->threads->started();
   state_->prepare(state_->plans.plan_for(input_shapes));
 }
 
@@ -307,10 +308,7 @@ const Plan& Executor::plan(std::span<const Shape> input_shapes) {
   return state_->plans.plan_for(input_shapes).plan;
 }
 
-ThreadPool& Executor::pool() {
-  state_->start_pool();
-  return *state_->pool;
-}
+ThreadPool& Executor::pool() { return state_->threads->started(); }
 
 std::vector<std::string> Executor::take_warnings() { return state_->plans.take_warnings(); }
 

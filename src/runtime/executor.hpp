@@ -17,6 +17,7 @@
 #include "runtime/backend.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/plan_cache.hpp"
+#include "runtime/streams.hpp"
 #include "runtime/weight_store.hpp"
 
 namespace tachy {
@@ -66,6 +67,10 @@ class Executor {
  public:
   Executor(std::shared_ptr<const CompiledModel> model, std::shared_ptr<WeightStore> weights,
            std::shared_ptr<const Backend> backend, int threads, const TacticPolicy& policy = {});
+  /// Executors that share `threads` must not run at the same time.
+  Executor(std::shared_ptr<const CompiledModel> model, std::shared_ptr<WeightStore> weights,
+           std::shared_ptr<const Backend> backend, const std::shared_ptr<LazyThreadPool>& threads,
+           const TacticPolicy& policy);
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   ~Executor();

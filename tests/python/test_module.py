@@ -1,6 +1,5 @@
 import gc
 import pickle
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -109,34 +108,12 @@ def test_the_ledger_is_the_commands() -> None:
     assert session.ledger() == command_json("inspect", model, "--shape", "x=2x3x8x8")
 
 
-def test_a_run_releases_the_gil_and_refuses_a_second_thread() -> None:
-    """Two calls can only collide if the first one lets the other thread run."""
-    session = tachy.Session(tachy.build(single_conv((1, 3, 512, 512))), threads=1)
-    feed = {"x": random_array(1, 3, 512, 512)}
-    refusals: list[str] = []
-
-    def run_until_refused() -> None:
-        for _ in range(1000):
-            if refusals:
-                return
-            try:
-                session.run(feed)
-            except tachy.Error as error:
-                refusals.append(str(error))
-
-    with ThreadPoolExecutor(2) as pool:
-        for future in [pool.submit(run_until_refused) for _ in range(2)]:
-            future.result()
-    assert "in use by another thread" in refusals[0]
-    assert session.run(feed)["out"].shape == (1, 4, 512, 512)
-
-
 def test_the_habits_of_other_runtimes_get_clear_errors() -> None:
     path = single_conv()
-    in_memory: list[Any] = [onnx.load(path), path.read_bytes()]
-    for model in in_memory:
-        with pytest.raises(tachy.Error, match="expected the path of a model file"):
-            tachy.build(model)
+    for model in [onnx.load(path), path.read_bytes()]:
+        assert tachy.build(model).serialize() == tachy.build(path).serialize()
+    with pytest.raises(tachy.Error, match="path, its bytes or a ModelProto, found list"):
+        tachy.build([path])
     names: Any = ["out"]
     with pytest.raises(tachy.Error, match="output buffers by name, found list"):
         tachy.Session(tachy.build(path)).run({"x": random_array(1, 3, 8, 8)}, names)
