@@ -7,13 +7,13 @@
 
 namespace tachy {
 
-StreamState::StreamState(const Session::State& session, std::size_t stream)
+StreamState::StreamState(const SessionState& session, std::size_t stream)
     : executor(session.engine->model, session.engine->weights, session.backend,
                session.streams->pool(stream), session.options.tactics),
       overflow(session.engine->model, session.backend, session.options.nan_search) {}
 
-Session::State::State(std::shared_ptr<const Engine::State> shared, SessionOptions::State given,
-                      std::size_t own_outputs)
+SessionState::SessionState(std::shared_ptr<const Engine::State> shared, SessionOptions::State given,
+                           std::size_t own_outputs)
     : engine(std::move(shared)),
       options(std::move(given)),
       backend(backend_named(options.backend)),
@@ -23,13 +23,13 @@ Session::State::State(std::shared_ptr<const Engine::State> shared, SessionOption
   add_warnings(stream(0).executor.take_warnings());
 }
 
-StreamState& Session::State::stream(std::size_t index) {
+StreamState& SessionState::stream(std::size_t index) {
   std::unique_ptr<StreamState>& state = stream_states_[index];
   if (!state) state = std::make_unique<StreamState>(*this, index);
   return *state;
 }
 
-void Session::State::expect_results() const {
+void SessionState::expect_results() const {
   if (!engine->model->has_placeholders || engine->record.allows_placeholders ||
       options.allows_placeholders) {
     return;
@@ -39,17 +39,17 @@ void Session::State::expect_results() const {
       "all the same, give the session the option 'allow_placeholders'");
 }
 
-std::vector<Shape> Session::State::latest_shapes() const {
+std::vector<Shape> SessionState::latest_shapes() const {
   const std::lock_guard lock(mutex_);
   return latest_shapes_;
 }
 
-void Session::State::set_latest_shapes(std::vector<Shape> shapes) {
+void SessionState::set_latest_shapes(std::vector<Shape> shapes) {
   const std::lock_guard lock(mutex_);
   latest_shapes_.swap(shapes);
 }
 
-void Session::State::add_warnings(std::vector<std::string> warnings) {
+void SessionState::add_warnings(std::vector<std::string> warnings) {
   if (warnings.empty()) return;
   const std::lock_guard lock(mutex_);
   for (std::string& warning : warnings) {
@@ -57,12 +57,12 @@ void Session::State::add_warnings(std::vector<std::string> warnings) {
   }
 }
 
-std::vector<std::string> Session::State::all_warnings() const {
+std::vector<std::string> SessionState::all_warnings() const {
   const std::lock_guard lock(mutex_);
   return warnings_;
 }
 
-std::vector<std::string> Session::State::take_warnings() {
+std::vector<std::string> SessionState::take_warnings() {
   const std::lock_guard lock(mutex_);
   return {warnings_.begin() + std::exchange(warnings_taken_, std::ssize(warnings_)),
           warnings_.end()};

@@ -16,8 +16,10 @@
 
 namespace tachy {
 
+class SessionState;
+
 struct StreamState {
-  StreamState(const Session::State& session, std::size_t stream);
+  StreamState(const SessionState& session, std::size_t stream);
 
   Executor executor;
   OverflowCheck overflow;
@@ -28,11 +30,10 @@ struct StreamState {
   std::vector<Tensor> picture_outputs;  ///< Kept, so that `predict` need not allocate them.
 };
 
-// It would otherwise be exported with its class.
-struct [[gnu::visibility("hidden")]] Session::State {
+class SessionState {
  public:
-  State(std::shared_ptr<const Engine::State> shared, SessionOptions::State given,
-        std::size_t own_outputs);
+  SessionState(std::shared_ptr<const Engine::State> shared, SessionOptions::State given,
+               std::size_t own_outputs);
 
   /// Made on first use.
   StreamState& stream(std::size_t index);
@@ -62,24 +63,29 @@ struct [[gnu::visibility("hidden")]] Session::State {
   std::ptrdiff_t warnings_taken_ = 0;
 };
 
+/// The members of a nested class would be exported with `Session`.
+struct Session::State : SessionState {
+  using SessionState::SessionState;
+};
+
 /// One of a session's streams, for the length of one call. The caller's way of rounding reaches no
 /// result.
 class SessionCall {
  public:
-  explicit SessionCall(Session::State& session)
+  explicit SessionCall(SessionState& session)
       : session_(session), turn_(*session.streams), stream_(session.stream(turn_.stream())) {}
   SessionCall(const SessionCall&) = delete;
   SessionCall& operator=(const SessionCall&) = delete;
   ~SessionCall() { gather_warnings(); }
 
-  [[nodiscard]] Session::State& session() const { return session_; }
+  [[nodiscard]] SessionState& session() const { return session_; }
   [[nodiscard]] const Engine::State& engine() const { return *session_.engine; }
   StreamState* operator->() const { return &stream_; }
 
   void gather_warnings() const { session_.add_warnings(stream_.executor.take_warnings()); }
 
  private:
-  Session::State& session_;
+  SessionState& session_;
   Streams::Turn turn_;
   FloatMode ieee_{FloatMode::Denormals::keep};
   StreamState& stream_;
