@@ -46,7 +46,7 @@ DataRun::DataRun(const Job& job, const Engine& engine, DataListing listing, NanS
       source_(std::move(listing), *Internals::state(engine)->model, rounds_up) {
   SessionOptions options = job.session_options(search);
   const SessionOptions::State settings = Internals::settings(options);
-  const int threads = settings.streams_to_run_on()->threads();
+  const int threads = streams_to_run_on(settings)->threads();
   const int count = settings.backend == "cpu" ? streams_for(source_.listing(), threads) : 1;
   options.set_threads(threads / count);
   streams_.reserve(static_cast<std::size_t>(count));

@@ -66,9 +66,6 @@ struct SessionOptions::State {
   std::vector<std::string> exposed;
   NanSearch nan_search = NanSearch::sample;
   bool allows_placeholders = false;
-
-  /// The pool's, or else new ones.
-  [[nodiscard]] std::shared_ptr<Streams> streams_to_run_on() const;
 };
 
 /// What a build knows and an engine file does not keep.
@@ -137,6 +134,9 @@ struct Internals {
   static LedgerReport profile(Session& session, const NamedTensors& inputs,
                               NamedShapes input_shapes, const Schedule& schedule);
 };
+
+/// Those of the options' pool, or else new ones.
+std::shared_ptr<Streams> streams_to_run_on(const SessionOptions::State& options);
 
 /// Gives `report`, which is the executor's for these inputs, the rows that ran with their times,
 /// the latency, and an analysis against this machine's measured peaks.

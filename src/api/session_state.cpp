@@ -17,7 +17,7 @@ SessionState::SessionState(std::shared_ptr<const Engine::State> shared, SessionO
     : engine(std::move(shared)),
       options(std::move(given)),
       backend(backend_named(options.backend)),
-      streams(options.streams_to_run_on()),
+      streams(streams_to_run_on(options)),
       model_outputs(own_outputs),
       stream_states_(static_cast<std::size_t>(streams->count())) {
   add_warnings(stream(0).executor.take_warnings());

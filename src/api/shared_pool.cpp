@@ -19,12 +19,12 @@ int SharedPool::threads() const { return streams_->threads(); }
 
 int SharedPool::streams() const { return streams_->count(); }
 
-std::shared_ptr<Streams> SessionOptions::State::streams_to_run_on() const {
-  if (!pool) return make_streams(threads, streams.value_or(1));
-  if (threads || streams) {
+std::shared_ptr<Streams> streams_to_run_on(const SessionOptions::State& options) {
+  if (!options.pool) return make_streams(options.threads, options.streams.value_or(1));
+  if (options.threads || options.streams) {
     fail_invalid("a session with a pool takes its threads and streams from it; set them there");
   }
-  return pool;
+  return options.pool;
 }
 
 }  // namespace tachy

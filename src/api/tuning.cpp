@@ -39,7 +39,7 @@ Engine tune(const Engine& engine, const SessionOptions& options, const NamedShap
   const Engine::State& state = *Internals::state(engine);
   const SessionOptions::State settings = Internals::settings(options);
   const std::shared_ptr<const Backend> backend = backend_named(settings.backend);
-  const int threads = settings.streams_to_run_on()->threads_each();
+  const int threads = streams_to_run_on(settings)->threads_each();
 
   CompiledModel model = *state.model;
   model.tactics.exclusions.insert(settings.tactics.exclusions.begin(),

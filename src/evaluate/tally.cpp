@@ -84,8 +84,10 @@ std::optional<std::size_t> find_entry(std::span<const LayerDifference> rows) {
 }  // namespace
 
 Tally::Tally(Postprocessing settings, std::optional<std::string> output_name,
-             const PredictionLimits& limits)
-    : settings_(std::move(settings)), output_name_(std::move(output_name)), limits_(limits) {
+             PredictionLimits limits)
+    : settings_(std::move(settings)),
+      output_name_(std::move(output_name)),
+      limits_(std::move(limits)) {
   settings_.output.reset();
 }
 

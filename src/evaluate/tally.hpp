@@ -14,8 +14,7 @@ namespace tachy {
 class Tally {
  public:
   /// `output_name` stands for `settings.output`, since each side has its own order.
-  Tally(Postprocessing settings, std::optional<std::string> output_name,
-        const PredictionLimits& limits);
+  Tally(Postprocessing settings, std::optional<std::string> output_name, PredictionLimits limits);
 
   /// Before the outputs are aligned.
   void note_unpaired(const NamedTensors& reference, const NamedTensors& actual);

@@ -58,13 +58,13 @@ Process start_ffmpeg(const std::vector<std::string>& arguments,
 }
 
 VideoFacts probe_video(const std::filesystem::path& path) {
+  const std::string entries =
+      "stream=avg_frame_rate,r_frame_rate,duration,nb_frames:format=format_name,duration:"
+      "format_tags=comment";
   // A playlist may hide behind any extension, and must not reach the network.
-  const std::optional<ProcessResult> result =
-      run_process({"ffprobe", "-loglevel", "error", "-protocol_whitelist", "file",
-                   "-select_streams", "V:0", "-show_library_versions", "-show_entries",
-                   "stream=avg_frame_rate,r_frame_rate,duration,nb_frames:format=format_name,"
-                   "duration:format_tags=comment",
-                   "-of", "json", ffmpeg_path(path)});
+  const std::optional<ProcessResult> result = run_process(
+      {"ffprobe", "-loglevel", "error", "-protocol_whitelist", "file", "-select_streams", "V:0",
+       "-show_library_versions", "-show_entries", entries, "-of", "json", ffmpeg_path(path)});
   if (!result) fail_without_ffmpeg("ffprobe");
   const json probed = json::parse(result->output, nullptr, /*allow_exceptions=*/false);
   if (!result->succeeded || !probed.is_object()) {

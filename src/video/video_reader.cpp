@@ -93,7 +93,7 @@ std::optional<VideoFrame> VideoReader::next() {
     }
     return std::nullopt;
   }
-  const VideoFrame frame = ready_.front();
+  VideoFrame frame = ready_.front();
   ready_.pop_front();
   changed_.notify_all();
   latest_ = frame.place;

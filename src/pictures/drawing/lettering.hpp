@@ -8,7 +8,7 @@
 
 #include "pictures/drawing/canvas.hpp"
 
-struct stbtt_fontinfo;
+struct stbtt_fontinfo;  // NOLINT(readability-identifier-naming): stb's name.
 
 namespace tachy {
 
