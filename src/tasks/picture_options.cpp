@@ -182,12 +182,26 @@ void leave_normalization_to_graph(const Graph& graph, const GraphPort& port,
   std::ranges::fill(settings.scale, static_cast<float>(white) / 255);
 }
 
+/// The outputs do not count the classes, so names that lack the background would all be off by one.
+void expect_named_background(const PictureOptions& options) {
+  const std::vector<std::string>& names = options.postprocessing.class_names;
+  if (options.input.preset != Preset::torchvision || options.postprocessing.head || names.empty() ||
+      lower_case(names.front()).find("background") != std::string::npos) {
+    return;
+  }
+  fail_invalid(
+      "torchvision's class 0 is the background, but the first name is '{}'; put 'background' "
+      "before it, or add --head separate if this model's class 0 has that name",
+      names.front());
+}
+
 }  // namespace
 
 void apply_picture_options(const PictureOptions& options, CompiledModel& model,
                            std::vector<std::string>& notes) {
   const Postprocessing outputs =
       settle_postprocessing(model, options, trial_picture(model, options.input));
+  expect_named_background(options);
   std::optional<Preprocessing> settings = model.preprocessing;
   if (options.input != PreprocessingOptions{}) {
     const GraphPort& port = required_picture_port(model, options.input.order);
@@ -207,14 +221,6 @@ void apply_picture_options(const PictureOptions& options, CompiledModel& model,
   }
   if (options.postprocessing.task == ModelTask::segment && outputs.task != ModelTask::segment) {
     notes.emplace_back("no output holds mask prototypes, so only the boxes are read");
-  }
-  const std::vector<std::string>& names = options.postprocessing.class_names;
-  if (options.input.preset == Preset::torchvision && !names.empty() &&
-      lower_case(names.front()).find("background") == std::string::npos) {
-    notes.push_back(fmt::format(
-        "torchvision's class 0 is the background, but it is named '{}'; if that is the first "
-        "object's name, put 'background' before it",
-        names.front()));
   }
   model.preprocessing = settings;
   model.postprocessing = outputs;

@@ -151,6 +151,19 @@ def test_a_layout_is_never_guessed(layout):
         tachy.build(constant_outputs(**LAYOUTS[layout][2]), scale=1, task="detect")
 
 
+def test_torchvisions_names_start_with_the_background():
+    model = constant_outputs(**LAYOUTS["torchvision"][2])
+
+    def name_found(names, **options):
+        engine = tachy.build(model, preset="torchvision", names=names, **options)
+        return tachy.Session(engine).predict(save_plain("a.png", RED))[0].name
+
+    with pytest.raises(tachy.Error, match="put 'background' before it"):
+        name_found(["cat", "dog", "cow"])
+    assert name_found(["__background__", "cat", "dog", "cow"]) == "dog"
+    assert name_found(["cat", "dog", "cow"], head="separate") == "cow"
+
+
 def test_yolox_gets_bgr_bytes_in_the_top_left_corner():
     engine = tachy.build(constant_outputs(output=yolox_rows(is_decoded=False)), preset="yolox")
     tensor = tachy.Session(engine).preprocess(save_plain("a.png", RED, (100, 37)))[0]
