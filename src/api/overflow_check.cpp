@@ -121,7 +121,8 @@ OverflowCheck::OverflowCheck(std::shared_ptr<const CompiledModel> model,
 void OverflowCheck::check(Executor& executor, std::span<const Tensor> inputs,
                           std::span<const Tensor> outputs) {
   if ((rounded_.empty() && !sums_halves_) || search_ == NanSearch::none) return;
-  const bool is_flagged = executor.take_overflow() && !flag_is_normal_;
+  std::set<std::string> flagged = executor.take_overflows();
+  const bool is_flagged = !std::ranges::includes(normally_flagged_, flagged);
   const auto spoiled = std::ranges::find_if(outputs, [&](const Tensor& output) {
     return !output.is_on_gpu() && is_spoiled(output, search_, infinity_is_normal_);
   });
@@ -159,7 +160,7 @@ void OverflowCheck::check(Executor& executor, std::span<const Tensor> inputs,
   }
   if (sums_halves_) check_partial_sums(graph, probed.outputs, outputs);
   infinity_is_normal_ |= is_spoiled_output;
-  flag_is_normal_ |= is_flagged;
+  normally_flagged_.merge(flagged);
 }
 
 }  // namespace tachy

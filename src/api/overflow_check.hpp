@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -46,7 +47,7 @@ class OverflowCheck {
   // A sign that has once proved harmless, such as a masked score, is not looked into again: that
   // would double the time of every run.
   bool infinity_is_normal_ = false;
-  bool flag_is_normal_ = false;
+  std::set<std::string> normally_flagged_;  ///< Steps, as the executor names them.
 };
 
 }  // namespace tachy

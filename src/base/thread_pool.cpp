@@ -96,7 +96,11 @@ class ThreadPool::Workers {
     }
   }
 
-  bool take_overflow() { return overflowed_.exchange(false, std::memory_order_relaxed); }
+  /// It is asked after every step, so it writes only if it must.
+  bool take_overflow() {
+    return overflowed_.load(std::memory_order_relaxed) &&
+           overflowed_.exchange(false, std::memory_order_relaxed);
+  }
 
  private:
   using Clock = std::chrono::steady_clock;

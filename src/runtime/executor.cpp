@@ -52,7 +52,7 @@ struct Executor::State {
   std::shared_ptr<LazyThreadPool> threads;
   std::shared_ptr<Queue> queue;  ///< Made when first needed, if there is an accelerator.
   double device_ms = 0;
-  bool overflowed = false;
+  std::set<std::string> overflowed;
   bool has_enqueued = false;  ///< A run that has not been waited for.
   Arena arena;
   Arena device_arena;
@@ -163,15 +163,20 @@ struct Executor::State {
       if (std::is_same_v<AfterStep, Unawaited>) return;
       for (const double ms : replay->finish(*queue)) after_step(ms);
       device_ms += replay->device_ms();
-      overflowed |= queue->take_overflow();
-      overflowed |= threads->started().take_overflow_flags();
+      if (queue->take_overflow()) overflowed.emplace("the device");
+      if (threads->started().take_overflow_flags()) overflowed.emplace("the host");
       return;
     }
     for (const Step& step : plan.steps) {
       run_step(plan, step, frame);
+      if (threads->started().take_overflow_flags()) {
+        const ValueId result = step.layers.empty()
+                                   ? step.converted
+                                   : plan.graph.layers[step.layers.back()].outputs()[0];
+        overflowed.insert(result == no_value ? step.tactic : plan.graph.values[result].name);
+      }
       after_step(std::nullopt);
     }
-    overflowed |= threads->started().take_overflow_flags();
   }
 
   void trace_plan(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs,
@@ -363,7 +368,7 @@ std::vector<double> Executor::run_timed(std::span<const Tensor> inputs, std::spa
   return times;
 }
 
-bool Executor::take_overflow() { return std::exchange(state_->overflowed, false); }
+std::set<std::string> Executor::take_overflows() { return std::exchange(state_->overflowed, {}); }
 
 std::optional<double> Executor::device_ms() const {
   return state_->queue ? std::optional(state_->device_ms) : std::nullopt;

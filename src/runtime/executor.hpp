@@ -7,6 +7,7 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -107,8 +108,9 @@ class Executor {
   /// milliseconds of each step, in the order of the ledger's rows.
   std::vector<double> run_timed(std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
-  /// Whether a kernel has overflowed since the last call; see `take_overflow_flag`.
-  bool take_overflow();
+  /// Where kernels have overflowed since the last call; see `take_overflow_flag`. A step has the
+  /// same name in every plan. With an accelerator, there is one name for it and one for the host.
+  std::set<std::string> take_overflows();
 
   /// The accelerator's total busy time so far, by its own clock; `nullopt` without one.
   [[nodiscard]] std::optional<double> device_ms() const;

@@ -59,12 +59,16 @@ def test_an_overflow_to_infinity_is_an_error_too():
         session.run({"x": filled(255)})
 
 
+def hidden_overflow(model, x):
+    """1 / (250 x), which is a finite 0 once 500 x overflows."""
+    scaled = model.add("Relu", model.add("Conv", x, model.constant([[[[500]]]])))
+    return model.add("Reciprocal", model.add("Conv", scaled, model.constant([[[[0.5]]]])))
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 def test_so_is_one_that_leaves_no_trace_in_the_output(threads):
     model = Model()
-    x = model.input("x", (1, 1, 256, 256))
-    scaled = model.add("Relu", model.add("Conv", x, model.constant([[[[500]]]])))
-    y = model.add("Reciprocal", model.add("Conv", scaled, model.constant([[[[0.5]]]])))
+    y = hidden_overflow(model, model.input("x", (1, 1, 256, 256)))
     session = tachy.Session(tachy.build(model.save(y), precision="fp16"), threads=threads)
     for row in (0, 255):
         values = np.ones((1, 1, 256, 256), np.float32)
@@ -72,6 +76,29 @@ def test_so_is_one_that_leaves_no_trace_in_the_output(threads):
         values[0, 0, row, 7] = 255
         with pytest.raises(tachy.Error, match="results are wrong because float16 overflowed"):
             session.run({"x": values})
+
+
+@pytest.mark.parametrize("environment", [{}, {"TACHY_ISA": "portable"}], ids=["best", "portable"])
+def test_it_begins_where_float16_rounds_to_infinity(environment):
+    model = Model()
+    model.save(hidden_overflow(model, model.input("x", (1, 1, 16, 16))))
+    run = ("run", "model.onnx", "x.npy", "--precision", "fp16")
+    np.save("x.npy", filled(131))  # 65500
+    command(*run, env=environment)
+    np.save("x.npy", filled(131.125))  # 65562.5
+    assert "results are wrong because float16 overflowed" in refusal(*run, env=environment)
+
+
+def test_a_harmless_overflow_of_float32_in_one_layer_does_not_hide_it_in_another():
+    model = Model()
+    x, huge = model.input("x", (1, 1, 16, 16)), model.input("huge", (1, 1, 16, 16))
+    harmless = model.add("Reciprocal", model.add("Mul", huge, huge), name="zero")
+    session = tachy.Session(
+        tachy.build(model.save(hidden_overflow(model, x), harmless), precision="fp16")
+    )
+    assert not session.run({"x": filled(1), "huge": filled(1e30)})["zero"].any()
+    with pytest.raises(tachy.Error, match="results are wrong because float16 overflowed"):
+        session.run({"x": filled(255), "huge": filled(1e30)})
 
 
 def test_an_infinity_that_the_model_computes_is_a_result():

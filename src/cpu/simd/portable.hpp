@@ -22,6 +22,9 @@ struct Portable : VectorBase<Portable, Float4, Bits4> {
 
   // It is long, and every tile would hold a copy for each accumulator.
   [[gnu::noinline]] static Halves narrow_to_halves(Float x) {
+    // A conversion instruction sets the overflow flag from 65520 on, and so does this product.
+    [[maybe_unused]] const volatile Float flagged =
+        (from_bits(to_bits(x) & 0x7FFF'FFFF) + 16.0F) * 0x1p112F;
     return VectorBase::narrow_to_halves(x);
   }
 
