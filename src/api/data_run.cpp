@@ -86,10 +86,8 @@ void DataRun::start(Stream& stream, Batch batch) {
   stream.running =
       std::async(streams_.size() > 1 ? std::launch::async : std::launch::deferred, [&stream] {
         const FloatMode ieee(FloatMode::Denormals::keep);
-        Executor& executor = Internals::executor(stream.session);
-        executor.run_reusing(stream.batch.inputs, stream.outputs);
-        Internals::overflow_check(stream.session)
-            .check(executor, stream.batch.inputs, stream.outputs);
+        Internals::executor(stream.session).run_reusing(stream.batch.inputs, stream.outputs);
+        Internals::check_range(stream.session, stream.batch.inputs, stream.outputs);
       });
 }
 

@@ -122,7 +122,8 @@ struct Internals {
 
   /// For the functions that stream data, which have a session of one stream to themselves.
   static Executor& executor(Session& session);
-  static OverflowCheck& overflow_check(Session& session);
+  static void check_range(Session& session, std::span<const Tensor> inputs,
+                          std::span<const Tensor> outputs);
   static void gather_warnings(Session& session);  ///< Those of that executor.
 
   /// What the session runs: its engine, with any tensors that it exposes.

@@ -204,7 +204,7 @@ NamedTensors Session::run(const NamedTensors& inputs, const NamedTensors& buffer
 
   call->executor.run(run.inputs, results);
   call.session().set_latest_shapes(std::move(run.shapes));
-  call->overflow.check(call->executor, run.inputs, results);
+  call->check_range(run.inputs, results);
   NamedTensors named;
   for (std::size_t index = 0; index < results.size(); ++index) {
     const std::string& name = call.engine().outputs[index].name;
@@ -267,7 +267,7 @@ std::vector<std::vector<Prediction>> Session::predict(std::span<const Picture> p
     plan_outputs(call, shapes_of(inputs));
     call.session().set_latest_shapes(shapes_of(inputs));
     call->executor.run_reusing(inputs, call->picture_outputs);
-    call->overflow.check(call->executor, inputs, call->picture_outputs);
+    call->check_range(inputs, call->picture_outputs);
 
     const auto outputs = std::span(call->picture_outputs).first(call.session().model_outputs);
     const std::int64_t batch = std::max(std::ssize(transforms), feed->preprocessor().batch_size());
@@ -343,8 +343,9 @@ void Internals::gather_warnings(Session& session) {
   session.state().add_warnings(executor(session).take_warnings());
 }
 
-OverflowCheck& Internals::overflow_check(Session& session) {
-  return session.state().stream(0).overflow;
+void Internals::check_range(Session& session, std::span<const Tensor> inputs,
+                            std::span<const Tensor> outputs) {
+  session.state().stream(0).check_range(inputs, outputs);
 }
 
 LedgerReport Internals::report(Session& session, const NamedShapes& input_shapes) {

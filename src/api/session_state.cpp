@@ -10,7 +10,13 @@ namespace tachy {
 StreamState::StreamState(const SessionState& session, std::size_t stream)
     : executor(session.engine->model, session.engine->weights, session.backend,
                session.streams->pool(stream), session.options.tactics),
-      overflow(session.engine->model, session.backend, session.options.nan_search) {}
+      overflow(session.engine->model, session.backend, session.options.nan_search),
+      underflow(session.options.nan_search == NanSearch::none ? nullptr : session.engine->model) {}
+
+void StreamState::check_range(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  overflow.check(executor, inputs, outputs);
+  underflow.check(inputs, outputs);
+}
 
 SessionState::SessionState(std::shared_ptr<const Engine::State> shared, SessionOptions::State given,
                            std::size_t own_outputs)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api/internals.hpp"
+#include "api/underflow_check.hpp"
 #include "base/float_mode.hpp"
 #include "base/fork_safe_mutex.hpp"
 #include "runtime/streams.hpp"
@@ -21,8 +22,12 @@ class SessionState;
 struct StreamState {
   StreamState(const SessionState& session, std::size_t stream);
 
+  /// Throws if the executor's latest run left the range of float16.
+  void check_range(std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+
   Executor executor;
   OverflowCheck overflow;
+  UnderflowCheck underflow;
   std::optional<Preprocessor> preprocessor;
   std::optional<PictureFeed> picture_feed;
   MaskTensors masks;

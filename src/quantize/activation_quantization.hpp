@@ -30,10 +30,12 @@ inline bool fits_in(const StorageType& storage, const Range& range) {
   return range.magnitude() <= storage.largest / 2;
 }
 
-/// Whether such a tensor is too small for a float type. Values down to a sixteenth of the largest
-/// must keep all their bits.
+/// What a tensor must reach in a float type: values down to a sixteenth of the largest keep all
+/// their bits.
+inline float least_magnitude(const StorageType& storage) { return 16 * storage.smallest_normal; }
+
 inline bool underflows(const StorageType& storage, const Range& range) {
-  return range.magnitude() > 0 && range.magnitude() < 16 * storage.smallest_normal;
+  return range.magnitude() > 0 && range.magnitude() < least_magnitude(storage);
 }
 
 /// The int16 value of a calibrated range's end. It leaves one bit spare, since at 16 bits any
