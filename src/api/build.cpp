@@ -91,10 +91,12 @@ Engine compile(const std::filesystem::path& path, BuildSettings settings, bool a
   }
   if (settings.adapt_to_target) settings.adapt_to_target(model.graph, settings);
   // An export needs the ranges even of a float16 model, since the passes have reordered its sums.
-  if (settings.quantization.target->is_exported && precision == SourcePrecision::fp16 &&
-      !settings.is_precision_given) {
-    settings.set_precision(Precision::fp16);
-  }
+  const quantize::Target& target = *settings.quantization.target;
+  const bool runs_as_fp16 =
+      precision == SourcePrecision::fp16
+          ? target.is_exported
+          : precision == SourcePrecision::fp32 && target.runs_floats_as_fp16();
+  if (runs_as_fp16 && !settings.is_precision_given) settings.set_precision(Precision::fp16);
   quantize_model(path, precision, settings, model, record);
   if (settings.tactics_file) {
     model.tactics = read_tactics(*settings.tactics_file, model.graph);

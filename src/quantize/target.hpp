@@ -39,6 +39,7 @@ struct Target {
   Precision widest = Precision::fp32;
 
   [[nodiscard]] constexpr bool has_only_int8() const { return widest == Precision::int8; }
+  [[nodiscard]] constexpr bool runs_floats_as_fp16() const { return widest == Precision::fp16; }
 };
 
 inline constexpr Target own_kernels{

@@ -19,6 +19,9 @@ XAVIER = "jetson-xavier-nx-dla"
 
 
 def for_dla(source, device=ORIN, **options):
+    """In FP32 unless told otherwise, so that rewrites can be held to be exact."""
+    if not isinstance(source, tachy.Engine):
+        options = {"precision": "fp32"} | options
     return Export(source, "body.onnx", target="dla", device=device, **options)
 
 
@@ -359,7 +362,9 @@ def test_a_widened_layer_is_fp16_without_float16_types():
 
 
 @pytest.mark.parametrize("has_other_layers", [False, True])
-def test_what_overflows_float16_is_pinned_and_falls_back(has_other_layers):
+@pytest.mark.parametrize("has_options", [False, True])
+@pytest.mark.filterwarnings("ignore:the DLA runs only")
+def test_what_overflows_float16_is_pinned_and_falls_back(has_other_layers, has_options):
     model = Model()
     x = model.add(
         "Conv",
@@ -369,7 +374,8 @@ def test_what_overflows_float16_is_pinned_and_falls_back(has_other_layers):
     )
     x = model.add("Conv", x, model.constant(np.full((2, 2, 1, 1), 1e-4)), name="tiny")
     source = model.save(conv(model, x, 2, 2, "usual") if has_other_layers else x)
-    export = for_dla(source, precision="fp16", calibration=noise(12, x=(1, 2, 4, 4)))
+    options = {"precision": "fp16", "calibration": noise(12, x=(1, 2, 4, 4))} if has_options else {}
+    export = Export(source, "body.onnx", target="dla", device=ORIN, **options)
     words = shlex.split(export.report["commands"][0]["command"])
     assert words[-1] == "--layerPrecisions=huge:fp32,tiny:fp32"
     assert [layer["name"] for layer in export.report["dla"]["fallbacks"]] == ["huge", "tiny"]

@@ -27,7 +27,7 @@ def test_an_fp32_export_matches_its_source(name):
 
 def test_yolo11n_s_body_has_fewer_hand_overs_and_matches_with_its_tail():
     model = network("yolo11n")
-    split = Export(model, "body.onnx", target="dla").report["dla"]
+    split = Export(model, "body.onnx", target="dla", precision="fp32").report["dla"]
     assert split["hand_overs"] < split["source_hand_overs"]
     feed, expected = example_run(model)
     found = run_by_name("body.tail.onnx", run_by_name("body.onnx", feed))
