@@ -18,3 +18,8 @@ set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 set(CMAKE_CXX_FLAGS_INIT -Wno-psabi)
 # Debian keeps the headers that differ between architectures apart, and no find module looks there.
 set(CMAKE_CXX_STANDARD_INCLUDE_DIRECTORIES ${CMAKE_FIND_ROOT_PATH}/usr/include/aarch64-linux-gnu)
+# libtiff needs further libraries, some of which Debian 12 keeps in /lib. Unlike a RUNPATH, an RPATH
+# also finds those.
+set(CMAKE_BUILD_RPATH ${CMAKE_FIND_ROOT_PATH}/usr/lib/aarch64-linux-gnu
+                      ${CMAKE_FIND_ROOT_PATH}/lib/aarch64-linux-gnu)
+add_link_options(LINKER:--disable-new-dtags)

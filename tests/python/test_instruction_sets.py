@@ -50,7 +50,7 @@ def test_neon_gemms_keep_to_vector_registers() -> None:
     assert_symbols_name_their_set(CROSS_BUILD)
     (neon,) = (path for path in kernel_objects(CROSS_BUILD) if path.name.startswith("neon."))
     listing = execute("aarch64-linux-gnu-objdump", "--disassemble", "--demangle", neon).stdout
-    loops = [text for text in listing.split("\n\n") if re.match(r".*to_floats<\d+, false>", text)]
+    loops = [text for text in listing.split("\n\n") if re.match(r".*to_floats<\d+>", text)]
     assert loops
     for text in loops:
         lanes = re.findall(r"fmla\s.*\.s\[(\d)\]", text)
