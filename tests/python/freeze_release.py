@@ -14,7 +14,10 @@ import onnxruntime
 
 import tachy
 from harness import ROOT, command, execute, operator_table
-from networks import Model, random_array
+from networks import Model, encoder, random_array
+from object_models import task_model
+from picture_models import fixed_answers
+from single_nodes import Draws, Fed, single
 
 CONFIG = """schema_version = 1
 precision = "fp16"
@@ -74,11 +77,67 @@ def save_engines_with_caveats():
     command("trtexec", *placeholders, "--saveEngine=made_up.engine")
 
 
+def uneven_channels():
+    """One channel is 16 times the others, so calibration equalizes them."""
+    model = Model()
+    gains = np.reshape([16, *[1] * 7], (8, 1, 1, 1))
+    first = model.constant(model.rng.uniform(-1, 1, (8, 3, 3, 3)) * gains)
+    second = model.constant(model.rng.uniform(-1, 1, (4, 8, 1, 1)) / gains.reshape(1, 8, 1, 1))
+    x = model.add("Relu", model.add("Conv", model.input("x", (1, 3, 12, 12)), first))
+    return model.save(model.add("Conv", x, second))
+
+
+def save_quantized(name, model, samples):
+    """An INT8 engine with its model and its calibration."""
+    model = model.rename(f"{name}.onnx")
+    engine = tachy.build(model, precision="int8", calibration=list(samples))
+    engine.save(f"{name}.engine")
+    engine.save_calibration(f"{name}.txt")
+    feed = {"x": samples[0]}
+    (own,) = tachy.Session(engine).run(feed).values()
+    (peer,) = onnxruntime.InferenceSession(model).run(None, feed)
+    np.savez(f"{name}.npz", x=samples[0], own=own, peer=peer)
+
+
+def save_coded_engine():
+    draws = Draws(0)
+    inputs = (Fed(draws.floats(3, 64)), draws.codes(16, 2, 16), draws.floats(32))
+    model, feed = single("MatMulNBits", *inputs, bits=4, K=64, N=16, block_size=32)
+    tachy.build(model).save("coded.engine")
+    (peer,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
+    np.savez("coded.npz", x=feed["in0"], peer=peer)
+
+
+def save_fixed_engine():
+    model = Model()
+    y = model.add("Mul", model.input("x", (2,)), model.input("gain", (1,)), name="y")
+    command("build", model.save(y), "--input-value", "gain=3", "-o", "fixed.engine")
+
+
+def save_task_engines():
+    pose = task_model("pose", [(8, 20, 24, 40, 0.9, 2)], [[10, 30, 0.8, 20, 36, 0.6]])
+    command("build", pose, "-o", "pose.engine")
+    command("build", pose, "--task", "detect", "-o", "boxes.engine")
+    scores = (fixed_answers(scores=np.float32([[2, -1, 0]])), "--scale", "1/255")
+    command("build", *scores, "--task", "classify", "--multi-label", "-o", "labels.engine")
+    command("build", *scores, "-o", "tensors.engine")
+    model = Model()
+    means = model.add("ReduceMean", model.input("x", (1, 3, 8, 8)), axes=[2, 3], keepdims=0)
+    sigmoids = model.save(model.add("Sigmoid", means))
+    command("build", sigmoids, "--scale", "1/255", "-o", "sigmoids.engine")
+
+
 def main():
     folder = ROOT / "tests/releases" / tachy.__version__.rpartition(".")[0]
     folder.mkdir()
     os.chdir(folder)
-    save_classifier()
+    save_quantized("equalized", uneven_channels(), random_array(32, 1, 3, 12, 12))
+    # Too few samples, so that it stores a warning.
+    save_quantized("attention", encoder((1, 32, 24)), random_array(6, 1, 32, 24))
+    save_coded_engine()
+    save_fixed_engine()
+    save_task_engines()
+    save_classifier()  # Last of those that write model.onnx.
     save_plugin_engine()
     save_engines_with_caveats()
     (folder / "config.toml").write_text(CONFIG)
@@ -86,7 +145,7 @@ def main():
 
     feed = {"x": random_array(8, 3, 12, 12)}
     arrays = feed | {"peer": onnxruntime.InferenceSession("model.onnx").run(None, feed)[0]}
-    for precision in ("fp32", "fp16", "int16", "int8"):
+    for precision in ("fp32", "fp16", "bf16", "int16", "int8"):
         data = [feed] if precision.startswith("int") else None
         engine = tachy.build("model.onnx", precision=precision, calibration=data)
         engine.save(f"{precision}.engine")

@@ -5,6 +5,7 @@ If a test here fails, the code must learn to read the old file; the file stays a
 
 import re
 import struct
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ RELEASES = sorted(path for path in (ROOT / "tests/releases").iterdir() if path.i
 TOLERANCES = {
     "fp32": (1e-5, 1e-5),
     "fp16": (5e-3, 5e-3),
+    "bf16": (3e-2, 3e-2),
     "int16": (2e-3, 1e-4),
     "int8": (5e-2, 1e-4),
 }
@@ -25,6 +27,12 @@ TOLERANCES = {
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
 def release(request):
+    return request.param
+
+
+@pytest.fixture(params=RELEASES[1:], ids=lambda path: path.name)
+def later_release(request):
+    """For the files and fields that 0.1 did not have."""
     return request.param
 
 
@@ -44,7 +52,15 @@ def distance(found, wanted):
     return np.linalg.norm(found - wanted) / np.linalg.norm(wanted)
 
 
-@pytest.mark.parametrize("precision", TOLERANCES)
+@pytest.mark.parametrize(
+    ("release", "precision"),
+    [
+        pytest.param(release, precision, id=f"{release.name}-{precision}")
+        for release in RELEASES
+        for precision in TOLERANCES
+        if (release.name, precision) != ("0.1", "bf16")
+    ],
+)
 def test_engines_give_their_outputs(release, arrays, precision):
     engine = release / f"{precision}.engine"
     found = output_of(engine)
@@ -105,6 +121,62 @@ def test_a_calibration_builds_its_engine_again(release, arrays):
     model = (release / "model.onnx", "--precision", "int8")
     found = output_of(*model, "--calibration", release / "calibration.txt")
     assert distance(found, arrays["int8"]) < TOLERANCES["int8"][1]
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "warning"),
+    [("equalized", "equalize", None), ("attention", "product", "samples are too few")],
+)
+def test_later_quantization(later_release, name, line, warning):
+    stem = later_release / name
+    calibration = stem.with_suffix(".txt")
+    assert re.search(f"^{line} ", calibration.read_text(), re.MULTILINE)
+
+    def expected():
+        return pytest.warns(tachy.EngineWarning, match=warning) if warning else nullcontext()
+
+    with expected():
+        loaded = tachy.load(stem.with_suffix(".engine"))
+    with expected():
+        rebuilt = tachy.build(stem.with_suffix(".onnx"), precision="int8", calibration=calibration)
+    with np.load(stem.with_suffix(".npz")) as stored:
+        for engine in (loaded, rebuilt):
+            (found,) = tachy.Session(engine).run({"x": stored["x"]}).values()
+            assert distance(found, stored["peer"]) < TOLERANCES["int8"][0]
+            # A last bit of a softmax or a norm may round a byte the other way.
+            assert distance(found, stored["own"]) < 2e-3
+
+
+def test_an_engine_with_coded_weights(later_release):
+    session = tachy.Session(tachy.load(later_release / "coded.engine"))
+    with np.load(later_release / "coded.npz") as stored:
+        assert distance(session.run({"in0": stored["x"]})["y"], stored["peer"]) < 1e-5
+
+
+def test_an_engine_with_a_fixed_input(later_release):
+    session = tachy.Session(tachy.load(later_release / "fixed.engine"))
+    x = np.float32([1, 2])
+    assert session.run({"x": x})["y"].tolist() == [3, 6]
+    with pytest.raises(tachy.Error, match="gain"):
+        session.run({"x": x, "gain": np.float32([4])})
+
+
+def test_engines_keep_their_tasks(later_release):
+    def predict(name):
+        session = tachy.Session(tachy.load(later_release / f"{name}.engine"))
+        return session.predict(np.full((64, 64, 3), 255, np.uint8), order="rgb")
+
+    def sigmoid(*values):
+        return pytest.approx(1 / (1 + np.exp(-np.array(values))))
+
+    (person,), (box,) = predict("pose"), predict("boxes")
+    assert person.box == box.box == (8, 20, 24, 40)
+    np.testing.assert_allclose(person.keypoints, [[10, 30, 0.8], [20, 36, 0.6]], atol=1e-5)
+    assert box.keypoints is None
+    assert [found.score for found in predict("labels")] == sigmoid(2, 0, -1)
+    assert [found.score for found in predict("sigmoids")] == sigmoid(1, 1, 1)
+    with pytest.raises(tachy.Error, match="task"):
+        predict("tensors")
 
 
 def test_a_plugin_with_the_release_s_header(release, arrays):
