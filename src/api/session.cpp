@@ -249,8 +249,8 @@ std::vector<std::vector<Prediction>> Session::predict(std::span<const Picture> p
   const SessionCall call(state());
   const CompiledModel& model = *call.engine().model;
   call.session().expect_results();
-  std::optional<PictureFeed>& feed = call->picture_feed;
-  if (!feed) feed.emplace(model, "use preprocess and run");
+  std::optional<PictureFeed>& kept = call->picture_feed;
+  PictureFeed& feed = kept ? *kept : kept.emplace(model, "use preprocess and run");
   const Postprocessing& settings = model.postprocessing;
   expect_task(settings);
   const PredictOptions::State wanted = Internals::settings(options);
@@ -263,14 +263,14 @@ std::vector<std::vector<Prediction>> Session::predict(std::span<const Picture> p
   std::vector<std::vector<Prediction>> results;
   while (results.size() < pictures.size()) {
     allow_interruption();
-    const auto [inputs, transforms] = prepare_batch(call, *feed, pictures.subspan(results.size()));
+    const auto [inputs, transforms] = prepare_batch(call, feed, pictures.subspan(results.size()));
     plan_outputs(call, shapes_of(inputs));
     call.session().set_latest_shapes(shapes_of(inputs));
     call->executor.run_reusing(inputs, call->picture_outputs);
     call->check_range(inputs, call->picture_outputs);
 
     const auto outputs = std::span(call->picture_outputs).first(call.session().model_outputs);
-    const std::int64_t batch = std::max(std::ssize(transforms), feed->preprocessor().batch_size());
+    const std::int64_t batch = std::max(std::ssize(transforms), feed.preprocessor().batch_size());
     for (std::int64_t slot = 0; const LetterboxTransform& transform : transforms) {
       results.push_back(with_masks(
           postprocess(settings, outputs_of_sample(outputs, slot++, batch), transform, limits),

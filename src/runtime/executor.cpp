@@ -22,6 +22,14 @@ std::byte* address_of(const Tensor& tensor) {
   return static_cast<std::byte*>(const_cast<void*>(tensor.data()));
 }
 
+/// That of its result, if it has one.
+const std::string& name_in_any_plan(const Plan& plan, const Step& step) {
+  const ValueId result = step.layers.empty()
+                             ? step.converted
+                             : plan.graph.layers[step.layers.back()].outputs().front();
+  return result == no_value ? step.tactic : plan.graph.values[result].name;
+}
+
 /// Shared by all plans, and as large as the largest needs.
 struct Arena {
   std::shared_ptr<std::byte> memory;
@@ -134,6 +142,20 @@ struct Executor::State {
     cached.addresses = std::move(addresses);
   }
 
+  template <class AfterStep>
+  void replay_plan(CachedPlan& cached, const Frame& frame, const std::vector<DeviceRoute>& routes,
+                   const AfterStep& after_step) {
+    constexpr bool times_steps = !std::is_base_of_v<Untimed, AfterStep>;
+    std::optional<Replay>& replay = std::get<times_steps ? 1 : 0>(cached.replays);
+    if (!replay) replay.emplace(cached.plan, times_steps);
+    replay->start(frame, routes);
+    if (std::is_same_v<AfterStep, Unawaited>) return;
+    for (const double ms : replay->finish(*queue)) after_step(ms);
+    device_ms += replay->device_ms();
+    if (queue->take_overflow()) overflowed.emplace("the device");
+    if (threads->started().take_overflow_flags()) overflowed.emplace("the host");
+  }
+
   /// `after_step` gets the step's milliseconds if an accelerator's run has measured them.
   template <class AfterStep = Untimed>
   void run_plan(CachedPlan& cached, std::span<const Tensor> inputs, std::span<Tensor> outputs,
@@ -155,26 +177,10 @@ struct Executor::State {
     const FloatMode mode(FloatMode::Denormals::flush);
     const Frame frame(cached.addresses, threads->started(), queue.get());
     threads->started().take_overflow_flags();  // Those of packing and preprocessing do not count.
-    if (queue) {
-      constexpr bool times_steps = !std::is_base_of_v<Untimed, AfterStep>;
-      std::optional<Replay>& replay = std::get<times_steps ? 1 : 0>(cached.replays);
-      if (!replay) replay.emplace(plan, times_steps);
-      replay->start(frame, routes_taken(plan, inputs, outputs));
-      if (std::is_same_v<AfterStep, Unawaited>) return;
-      for (const double ms : replay->finish(*queue)) after_step(ms);
-      device_ms += replay->device_ms();
-      if (queue->take_overflow()) overflowed.emplace("the device");
-      if (threads->started().take_overflow_flags()) overflowed.emplace("the host");
-      return;
-    }
+    if (queue) return replay_plan(cached, frame, routes_taken(plan, inputs, outputs), after_step);
     for (const Step& step : plan.steps) {
       run_step(plan, step, frame);
-      if (threads->started().take_overflow_flags()) {
-        const ValueId result = step.layers.empty()
-                                   ? step.converted
-                                   : plan.graph.layers[step.layers.back()].outputs()[0];
-        overflowed.insert(result == no_value ? step.tactic : plan.graph.values[result].name);
-      }
+      if (threads->started().take_overflow_flags()) overflowed.insert(name_in_any_plan(plan, step));
       after_step(std::nullopt);
     }
   }

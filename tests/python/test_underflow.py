@@ -30,14 +30,14 @@ def error_of(y, x):
 def test_a_fading_input_gives_the_right_result_or_an_error(seed):
     session = tachy.Session(tachy.build(network(has_biases=False), precision="fp16"))
     generator = np.random.default_rng(seed)
-    failed = []
+    failed = {}
     for exponent in np.sort(generator.uniform(0, 40, 60)):
         x = (generator.uniform(-1, 1, SHAPE) * 2**-exponent).astype(np.float32)
         try:
             assert error_of(session.run({"x": x})["y"], x) < 0.15
         except tachy.Error as error:
-            assert "float16 underflowed: input 'x' reaches only" in str(error)
-            failed.append(exponent)
+            failed[exponent] = str(error)
+    assert all("float16 underflowed: input 'x' reaches only" in text for text in failed.values())
     # Down to 2^-16 the input still has eight bits.
     assert min(failed) > 16
 
