@@ -11,14 +11,18 @@ namespace tachy {
 namespace {
 
 /// Taps are taken two at a time, which halves the passes, and is all that a plain bilinear has.
-/// `pass(tap, is_first, is_last)` gets the flags as types, so that its loop has no branch.
-template <class Pass>
-void for_pairs_of_taps(std::int64_t count, const Pass& pass) {
-  if (count <= 2) return pass(0, std::true_type(), std::true_type());
-  pass(0, std::true_type(), std::false_type());
-  std::int64_t tap = 2;
-  for (; tap + 2 < count; tap += 2) pass(tap, std::false_type(), std::false_type());
-  pass(tap, std::false_type(), std::true_type());
+/// `pass(tap, is_first, is_last)` gets the flags as types, so that its loop has no branch. That
+/// makes four copies of it, so whatever needs no flag belongs in `load(tap)`, which comes before.
+template <class Load, class Pass>
+void for_pairs_of_taps(std::int64_t count, const Load& load, const Pass& pass) {
+  for (std::int64_t tap = 0; tap < count; tap += 2) {
+    load(tap);
+    const auto pass_as = [&](auto is_first) {
+      if (tap + 2 < count) return pass(tap, is_first, std::false_type());
+      pass(tap, is_first, std::true_type());
+    };
+    tap == 0 ? pass_as(std::true_type()) : pass_as(std::false_type());
+  }
 }
 
 template <class Arithmetic>
@@ -44,12 +48,18 @@ class RowResampler {
       planes_[channel] =
           target.origin + channel % channels_ * target.channel_stride + y * target.row_stride;
     }
-    for_pairs_of_taps(rows_.count, [&](std::int64_t tap, auto is_first, auto is_last) {
+    std::array<const std::int32_t*, 2> pair{};
+    const auto load = [&](std::int64_t tap) {
+      const std::int64_t needed = rows_.weights[(tap + 1) * height + y] == 0 ? 1 : 2;
+#pragma GCC unroll 1
+      for (std::int64_t row = 0; row < needed; ++row) {
+        pair[row] = pair[1] = filtered_row(rows_.first[y] + tap + row);
+      }
+    };
+    for_pairs_of_taps(rows_.count, load, [&](std::int64_t tap, auto is_first, auto is_last) {
       const std::int32_t upper_weight = rows_.weights[tap * height + y];
       const std::int32_t lower_weight = rows_.weights[(tap + 1) * height + y];
-      const std::int32_t* const upper = filtered_row(rows_.first[y] + tap);
-      const std::int32_t* const lower =
-          lower_weight == 0 ? upper : filtered_row(rows_.first[y] + tap + 1);
+      const auto [upper, lower] = pair;
       const std::int64_t width = width_;
       for (std::int64_t channel = 0; channel < channels_; ++channel) {
         const std::int64_t plane = channel * width;
@@ -138,16 +148,18 @@ class RowResampler {
     const std::int64_t width = width_;
     const std::int64_t size = pixel_size_;
     const std::uint64_t* const fetched = scratch_.fetched.data();
-    for_pairs_of_taps(columns_.count, [&](std::int64_t tap, auto is_first, auto is_last) {
+    const auto load = [&](std::int64_t tap) {
       fetch_pairs(tap);
-
       std::uint32_t* __restrict const lefts = scratch_.pairs.data();
       std::uint32_t* __restrict const rights = lefts + width;
       for (std::int64_t x = 0; x < width; ++x) {
         lefts[x] = static_cast<std::uint32_t>(fetched[x]);
         rights[x] = static_cast<std::uint32_t>(fetched[x] >> (8 * size));
       }
-
+    };
+    for_pairs_of_taps(columns_.count, load, [&](std::int64_t tap, auto is_first, auto is_last) {
+      const std::uint32_t* __restrict const lefts = scratch_.pairs.data();
+      const std::uint32_t* __restrict const rights = lefts + width;
       const std::int32_t* const left_weights = &columns_.weights[tap * width];
       const std::int32_t* const right_weights = left_weights + width;
       for (std::int64_t channel = 0; channel < channels_; ++channel) {
