@@ -123,6 +123,8 @@ tachy_source_library(tachy_font SOURCES ${PROJECT_BINARY_DIR}/_deps/font.cpp)
 target_link_libraries(tachy_font PUBLIC tachy_stb)
 # So that a glyph has the same pixels on every CPU.
 target_compile_options(tachy_font PRIVATE -ffp-contract=off)
+# So that the linker can drop the two thirds of stb that nothing calls.
+target_compile_options(tachy_font PRIVATE -ffunction-sections)
 
 find_package(ZLIB QUIET)
 find_path(MINIZIP_INCLUDE_DIR minizip/unzip.h)

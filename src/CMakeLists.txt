@@ -37,7 +37,7 @@ endforeach()
 # Parsing, formatting and planning for the GPU are never hot. Their templates are large, and slow to
 # optimise for speed.
 foreach(cold IN ITEMS import engine plugin numpy video evaluate ledger cuda datasets measure settings formats interop export report api)
-  target_compile_options(tachy_${cold} PRIVATE $<$<CONFIG:Release>:-Os>)
+  target_compile_options(tachy_${cold} PRIVATE "$<$<CONFIG:Release>:-Os;-ffunction-sections>")
 endforeach()
 
 # What the tactic harness links, so that a cross build of it compiles half as much.
@@ -54,7 +54,7 @@ add_library(tachy::tachy ALIAS tachy_shared)
 target_compile_features(tachy_shared PUBLIC cxx_std_20)
 target_include_directories(tachy_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tachy_shared PRIVATE tachy_dependencies ${CMAKE_DL_LIBS} ${tachy_codecs} ${cuda_runtime})
-target_link_options(tachy_shared PRIVATE
+target_link_options(tachy_shared PRIVATE LINKER:--gc-sections
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(
   tachy_shared
