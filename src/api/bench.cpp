@@ -72,8 +72,7 @@ BenchRun run_bench(const Job& job, const BenchOptions& options) {
   LedgerReport report = Internals::report(session, shapes);
   job.log().note_all(notes_on_slow_layers(report.ledger));
 
-  for (const Port& port : engine.inputs()) {
-    if (has_input(inputs, port.name)) continue;
+  for (const Port& port : missing_inputs(engine, inputs)) {
     inputs.emplace_back(port.name, random_input(port, shapes.at(port.name)));
   }
   const auto time = options.streams == 1 ? time_session : time_streams;

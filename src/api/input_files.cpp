@@ -102,8 +102,13 @@ std::vector<Tensor> random_inputs(const Engine& engine, const NamedShapes& shape
   return inputs;
 }
 
-bool has_input(const NamedTensors& inputs, const std::string& name) {
-  return std::ranges::count(inputs, name, &NamedTensors::value_type::first) != 0;
+std::vector<Port> missing_inputs(const Engine& engine, const NamedTensors& inputs) {
+  const std::vector<Tensor> given = in_port_order(engine.inputs(), inputs, "input");
+  std::vector<Port> missing;
+  for (std::size_t index = 0; index < given.size(); ++index) {
+    if (!given[index]) missing.push_back(engine.inputs()[index]);
+  }
+  return missing;
 }
 
 NamedShapes merge_shapes(NamedShapes shapes, const NamedTensors& inputs) {

@@ -35,7 +35,8 @@ class InputFiles {
 /// Of these shapes, in the order of the ports. They are the same every time.
 std::vector<Tensor> random_inputs(const Engine& engine, const NamedShapes& shapes);
 
-bool has_input(const NamedTensors& inputs, const std::string& name);
+/// The ports for which `inputs` has no tensor.
+std::vector<Port> missing_inputs(const Engine& engine, const NamedTensors& inputs);
 
 /// `shapes` and those of `inputs` together; throws where they disagree.
 NamedShapes merge_shapes(NamedShapes shapes, const NamedTensors& inputs);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "base/error.hpp"
 #include "base/shape.hpp"
@@ -11,6 +12,28 @@ namespace tachy {
 namespace {
 
 using SymbolSizes = std::map<std::string, std::int64_t>;
+
+/// Finds each of many ports in constant time. Names that come in the ports' order need no index.
+class PortFinder {
+ public:
+  PortFinder(std::span<const Port> ports, std::string_view role) : ports_(ports), role_(role) {}
+
+  std::size_t find(std::string_view name) {
+    if (next_ < ports_.size() && ports_[next_].name == name) return next_++;
+    if (positions_.empty()) {
+      for (const Port& port : ports_) positions_.emplace(port.name, &port - ports_.data());
+    }
+    const auto found = positions_.find(name);
+    next_ = found == positions_.end() ? find_port(ports_, name, role_) : found->second;
+    return next_++;
+  }
+
+ private:
+  std::span<const Port> ports_;
+  std::string_view role_;
+  std::size_t next_ = 0;
+  std::unordered_map<std::string_view, std::size_t> positions_;
+};
 
 std::string format_axes(const Port& port) {
   if (!port.axes) return "of any rank";
@@ -86,10 +109,8 @@ std::size_t find_port(std::span<const Port> ports, std::string_view name, std::s
 std::vector<Tensor> in_port_order(std::span<const Port> ports, const NamedTensors& tensors,
                                   std::string_view role) {
   std::vector<Tensor> ordered(ports.size());
-  for (std::size_t next = 0; const auto& [name, tensor] : tensors) {
-    const bool is_in_order = next < ports.size() && ports[next].name == name;
-    const std::size_t index = is_in_order ? next : find_port(ports, name, role);
-    next = index + 1;
+  for (PortFinder finder(ports, role); const auto& [name, tensor] : tensors) {
+    const std::size_t index = finder.find(name);
     if (ordered[index]) fail_invalid("{} '{}' is given twice", role, name);
     if (!tensor) fail_invalid("{} '{}': the tensor handle is empty", role, name);
     if (tensor.type() != ports[index].type) {
@@ -109,8 +130,8 @@ std::vector<std::optional<Shape>> bind_shapes(std::span<const Port> inputs,
                                               const NamedShapes& given) {
   std::vector<std::optional<Shape>> shapes(inputs.size());
   SymbolSizes sizes;
-  for (const auto& [name, shape] : given) {
-    const std::size_t index = find_port(inputs, name, "input");
+  for (PortFinder finder(inputs, "input"); const auto& [name, shape] : given) {
+    const std::size_t index = finder.find(name);
     shapes[index] = shape;
     learn_symbols(inputs[index], shape, sizes);
   }

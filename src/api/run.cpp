@@ -148,8 +148,8 @@ class SampleResults {
 };
 
 void expect_every_input(const Engine& engine, const NamedTensors& inputs) {
-  for (const Port& port : engine.inputs()) {
-    if (!port.fixed_value && !has_input(inputs, port.name)) {
+  for (const Port& port : missing_inputs(engine, inputs)) {
+    if (!port.fixed_value) {
       fail_invalid("input {} is missing; give it with --input {}=FILE.npy", describe(port),
                    printable(port.name));
     }

@@ -56,15 +56,18 @@ class TrialOutputs {
 
   /// The head whose own decoding the graph ends in, or whose ports it has.
   [[nodiscard]] std::optional<Head> proven_head(const Postprocessing& settings) const {
+    const std::vector<Head> heads = detector_heads();
+    const auto by_ports = std::ranges::find_if(heads, [&](Head head) {
+      const HeadReader& reader = reader_of(head);
+      return reader.has_ports != nullptr && reader.has_ports(graph_);
+    });
     for (const std::size_t output : candidates(settings)) {
       const Node* const last = ancestry_.maker(graph_.outputs[output].value);
-      for (const Head head : detector_heads()) {
+      const auto found = std::find_if(heads.begin(), by_ports, [&](Head head) {
         const HeadReader& reader = reader_of(head);
-        if ((reader.ends_graph != nullptr && reader.ends_graph(ancestry_, last)) ||
-            (reader.has_ports != nullptr && reader.has_ports(graph_))) {
-          return head;
-        }
-      }
+        return reader.ends_graph != nullptr && reader.ends_graph(ancestry_, last);
+      });
+      if (found != heads.end()) return *found;
     }
     return std::nullopt;
   }
