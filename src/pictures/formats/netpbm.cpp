@@ -90,6 +90,10 @@ Picture decode_netpbm(FileBytes file) {
   text.expect(size);
 
   Pixels pixels(format, width, height);
+  if (binary && white == 255) {
+    std::ranges::copy(text.take(size), pixels.bytes().begin());
+    return std::move(pixels).finish();
+  }
   for (std::uint8_t& sample : pixels.bytes()) {
     std::int64_t value = binary ? 0 : text.number();
     for (const char byte : text.take(binary ? sample_size : 0)) {
