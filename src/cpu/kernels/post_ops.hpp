@@ -19,7 +19,7 @@ class PostOps {
   using Float = typename Simd::Float;
 
   static constexpr std::int64_t width = Simd::width;
-  static constexpr int together = Simd::bundle_size;
+  static constexpr int together = Simd::post_op_bundle_size;
   static constexpr PostOpKind last_binary = PostOpKind::prelu;
   static constexpr PostOpKind last = PostOpKind::nearest_bfloat;
 

@@ -1,6 +1,6 @@
 // From a block of accumulators to the result's storage type, by the sequence of operations in
-// docs/reference/precision.md. Without post-ops that is one pass. With them, the accumulators first
-// become floats in place.
+// docs/reference/precision.md. That is one pass, or with post-ops or a split activation several:
+// the accumulators then first become floats in place.
 #pragma once
 
 #include "cpu/interface/kernel_set.hpp"
@@ -15,11 +15,14 @@ template <class Simd>
 class Requantize {
  public:
   static bool run(const AccumulatorBlock& block, const Requantization& to) {
-    const bool is_bare = to.is_integer && block.row_quantization == nullptr &&
-                         to.activation == Activation::none && to.residual.data == nullptr &&
-                         to.result.quantization.storage == DataType::uint8 &&
-                         block.columns % Simd::width == 0;
-    if (to.post_op_count == 0) {
+    const bool is_bytes = to.is_integer && to.result.quantization.storage == DataType::uint8;
+    const bool stores_bare =
+        is_bytes && to.residual.data == nullptr && block.columns % Simd::width == 0;
+    const bool is_bare =
+        stores_bare && block.row_quantization == nullptr && to.activation == Activation::none;
+    const bool is_split =
+        Simd::splits_requantization && is_bytes && to.activation != Activation::none;
+    if (to.post_op_count == 0 && !is_split) {
       is_bare ? store_bare<false>(block, to) : store_any<false>(block, to);
       return !is_bare && loses_nan(block, to);
     }
@@ -29,7 +32,7 @@ class Requantize {
     for (int index = 0; index < to.post_op_count; ++index) {
       to.post_ops[index].run(to.post_ops[index], floats);
     }
-    is_bare ? store_bare<true>(block, to) : store_any<true>(block, to);
+    stores_bare ? store_bare<true>(block, to) : store_any<true>(block, to);
     return loses_nan(block, to);
   }
 

@@ -17,6 +17,8 @@ using Bits8 = std::uint32_t __attribute__((vector_size(32)));
 struct Avx2 : VectorBase<Avx2, Float8, Bits8> {
   static constexpr const char* name = "avx2";
   static constexpr int macs_per_cycle = 16;
+  static constexpr int post_op_bundle_size = 3;
+  static constexpr bool splits_requantization = true;
 
   // Beside the accumulators, a panel row takes a register per vector and the broadcast one. Integer
   // products take one more, and bytes another for a vector of ones. The one-vector tile is held to

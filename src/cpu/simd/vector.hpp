@@ -90,6 +90,12 @@ struct VectorBase {
 
   /// See bundle.hpp: enough chains to fill two pipes, and few enough for 16 registers.
   static constexpr int bundle_size = 4;
+  /// The same for post-ops, whose formulas hold more constants.
+  static constexpr int post_op_bundle_size = 4;
+
+  /// Whether an activation and the quantization after it take a pass each. As one chain, they may
+  /// be longer than a core can overlap with the next.
+  static constexpr bool splits_requantization = false;
 
   /// Whether reduced precision is worth special cases, each of which adds to the library's size.
   static constexpr bool is_tuned = true;
@@ -351,6 +357,7 @@ struct Fusing : Simd {
   using Float = typename Simd::Float;
 
   static constexpr int bundle_size = 1;
+  static constexpr int post_op_bundle_size = 1;
 
   // Each lane is a call into the C library anyway.
   [[gnu::noinline]] static Float fma(Float a, Float b, Float c) {
